@@ -1,0 +1,74 @@
+/** Bundles gsd and Pi into `build/gsd`, with the files that Pi looks for beside its code. */
+import { cpSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { type BuildOptions, build } from "esbuild";
+
+const OUT = "build/gsd";
+const PI = "node_modules/@earendil-works/pi-coding-agent";
+const PI_ASSETS = ["dist/core/export-html", "dist/modes/interactive/theme", "dist/modes/interactive/assets"];
+
+interface Manifest {
+  name: string;
+  version: string;
+  license?: string;
+  dependencies?: Record<string, string>;
+}
+
+const manifestOf = (folder: string): Manifest => JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
+
+/** The licence of every package that went into the bundle. */
+function notices(inputs: string[]): string {
+  const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+  const entries = [...folders].sort().map((folder) => {
+    const { name, version, license } = manifestOf(folder);
+    const texts = globSync("{[Ll][Ii][Cc][Ee][Nn],NOTICE}*", { cwd: folder }).map((file) =>
+      readFileSync(`${folder}/${file}`, "utf8").trim(),
+    );
+    return [`${name} ${version} (${license})`, ...texts].join("\n\n");
+  });
+  return `gsd's bundle contains these packages.\n\n${entries.join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
+}
+
+const common = {
+  bundle: true,
+  platform: "node",
+  format: "esm",
+  target: "node24",
+  outdir: OUT,
+  minifyWhitespace: true,
+  minifySyntax: true,
+  metafile: true,
+  logLevel: "warning",
+  external: Object.keys(manifestOf(".").dependencies ?? {}),
+  define: { PI_BUNDLED_NODE: "true" },
+} satisfies BuildOptions;
+
+rmSync("build", { recursive: true, force: true });
+const results = await Promise.all([
+  build({
+    ...common,
+    entryPoints: { main: "src/ui/cli/main.ts", "image-resize-worker": `${PI}/dist/utils/image-resize-worker.js` },
+    splitting: true,
+    banner: {
+      js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
+    },
+  }),
+  build({ ...common, entryPoints: { "codemode-worker": `${PI}/dist/extensions/codemode/worker.js` } }),
+]);
+
+const isAsset = (path: string): boolean => !/\.(map|ts)$/.test(path);
+for (const folder of PI_ASSETS) cpSync(`${PI}/${folder}`, `${OUT}/${folder}`, { recursive: true, filter: isAsset });
+for (const folder of globSync("native/*/prebuilds", { cwd: "node_modules/@earendil-works/pi-tui" })) {
+  cpSync(`node_modules/@earendil-works/pi-tui/${folder}`, `${OUT}/${folder}`, { recursive: true });
+}
+// Pi takes its name and folders from this file. The version is Pi's own, as it sends that to providers.
+const piManifest = {
+  name: "gsd",
+  version: manifestOf(PI).version,
+  type: "module",
+  piConfig: { name: "gsd", configDir: ".gsd" },
+};
+writeFileSync(`${OUT}/package.json`, JSON.stringify(piManifest));
+writeFileSync(
+  "build/THIRD-PARTY-NOTICES.txt",
+  notices(results.flatMap(({ metafile }) => Object.keys(metafile.inputs))),
+);
