@@ -1,0 +1,30 @@
+import type { Milestone } from "./model.ts";
+
+/** How often each loop may go round before it needs the user. */
+export const CAPS = {
+  /** Failed attempts of one unit. */
+  attempts: 3,
+  /** Reviews that ask for more work. */
+  rounds: 3,
+  /** Tasks that merge the target branch. */
+  merges: 3,
+  /** Plans that workers ask for. */
+  replans: 3,
+} as const;
+
+/** `key` is a unit's key for `attempts`, and the cap's own name otherwise. */
+export const capOf = (milestone: Milestone, cap: keyof typeof CAPS, key: string = cap): number =>
+  CAPS[cap] + (milestone.allowances[key] ?? 0);
+
+export const withAllowance = (milestone: Milestone, key: string, amount: number): Milestone => ({
+  ...milestone,
+  allowances: { ...milestone.allowances, [key]: (milestone.allowances[key] ?? 0) + amount },
+});
+
+/** Whether the review being given now may still turn into tasks. */
+export function mayRepair(milestone: Milestone): boolean {
+  const rounds = milestone.reviews.filter(
+    ({ findings, broken, verdicts }) => findings.length + broken.length > 0 || verdicts.some(({ met }) => !met),
+  );
+  return rounds.length + 1 < capOf(milestone, "rounds");
+}

@@ -1,0 +1,124 @@
+import type { Nodes, RootContent } from "mdast";
+import { fromMarkdown } from "mdast-util-from-markdown";
+import { gfmTableFromMarkdown } from "mdast-util-gfm-table";
+import { gfmTable } from "micromark-extension-gfm-table";
+import type { Statement } from "./model.ts";
+import { oneLine } from "./text.ts";
+
+const OTHER_BULLETS = /^([ \t]*)(?:[•◦▪▫‣●○■·⁃・][ \t\u00a0]*|[–—*+-]\u00a0|[–—][ \t])/gm;
+const FRONT_MATTER = /^---\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t]).*\n)*---\n/;
+const ABBREVIATION = /\b(?:e\.g|i\.e|vs|cf|approx|incl|Mr|Mrs|Ms|Dr|St|No|Fig)\.\s*$/;
+
+export function parseMarkdown(text: string): RootContent[] {
+  const tidy = text
+    .replace(/^\ufeff/, "")
+    .replace(/\r\n?/g, "\n")
+    .normalize("NFC");
+  const body = tidy.replace(FRONT_MATTER, "").replace(OTHER_BULLETS, "$1- ");
+  return fromMarkdown(body, { extensions: [gfmTable()], mdastExtensions: [gfmTableFromMarkdown()] }).children;
+}
+
+/** A node's words with code spans and link targets kept, and decoration dropped. */
+export function wordsOf(node: Nodes): string {
+  if (node.type === "inlineCode") return `\`${node.value}\``;
+  if (node.type === "break") return " ";
+  if (node.type === "image") return `${node.alt ?? ""} (${node.url})`;
+  if (node.type === "html") return node.value.replace(/<!--[\s\S]*?(?:-->|$)/g, "");
+  if ("value" in node) return node.value;
+  const inner = "children" in node ? node.children.map(wordsOf).join("") : "";
+  return node.type === "link" && inner !== node.url ? `${inner} (${node.url})` : inner;
+}
+
+const segmenter = new Intl.Segmenter("en", { granularity: "sentence" });
+
+function sentencesOf(paragraph: string): string[] {
+  // Code and quotations never end a sentence, so the segmenter sees letters in their place.
+  const hidden = paragraph.replace(/`[^`]*`|"[^"]{0,200}[^".]"|\w[?!](?=\w)/g, (span) => "X".repeat(span.length));
+  const sentences: string[] = [];
+  let start = 0;
+  for (const { index, segment } of segmenter.segment(hidden)) {
+    const end = index + segment.length;
+    if (end < hidden.length && ABBREVIATION.test(segment)) continue;
+    sentences.push(paragraph.slice(start, end));
+    start = end;
+  }
+  return sentences;
+}
+
+class Cutter {
+  readonly statements: Statement[] = [];
+  title = "";
+  private headings: string[] = [];
+  /** The statement that a code block found now would belong to. */
+  private last: Statement | undefined;
+
+  walk(nodes: RootContent[], parents: string[]): void {
+    for (const node of nodes) {
+      if (node.type === "heading") this.heading(node.depth, oneLine(wordsOf(node)));
+      else if (node.type === "code") this.code(node.value, parents);
+      else if (node.type === "blockquote") this.walk(node.children, parents);
+      else if (node.type === "list") for (const item of node.children) this.item(item.children, parents);
+      else if (node.type === "table")
+        this.table(
+          node.children.map((row) => row.children.map(wordsOf)),
+          parents,
+        );
+      else if (node.type === "paragraph") this.prose(wordsOf(node), parents);
+      else if (node.type === "html")
+        this.prose(wordsOf(node).replace(/<\/?(?:details|summary|p|div|br|center)\b[^>]*>/gi, " "), parents);
+    }
+  }
+
+  private heading(depth: number, text: string): void {
+    this.title ||= text;
+    this.headings = this.headings.slice(0, depth - 1);
+    this.headings[depth - 1] = text;
+    this.last = undefined;
+  }
+
+  private prose(text: string, parents: string[]): void {
+    for (const sentence of sentencesOf(oneLine(text))) this.add(sentence, parents);
+  }
+
+  private item(children: RootContent[], parents: string[]): void {
+    const own = oneLine(
+      children
+        .filter(({ type }) => type === "paragraph")
+        .map(wordsOf)
+        .join(" "),
+    );
+    const text = own.replace(/^(?:\[[ xX]\]|[☐☑☒])\s*/, "");
+    this.add(text, parents);
+    this.walk(
+      children.filter(({ type }) => type !== "paragraph"),
+      [...parents, text],
+    );
+  }
+
+  private table([header = [], ...rows]: string[][], parents: string[]): void {
+    for (const row of rows) {
+      const cells = row.map((cell, column) => (cell && header[column] ? `${header[column]}: ${cell}` : cell));
+      this.add(cells.filter(Boolean).join("; "), parents);
+    }
+  }
+
+  private code(value: string, parents: string[]): void {
+    if (value.trim() === "") return;
+    if (!this.last) this.add("As in this block:", parents);
+    if (this.last) this.last.code = this.last.code ? `${this.last.code}\n\n${value}` : value;
+  }
+
+  private add(words: string, parents: string[]): void {
+    const text = oneLine(words);
+    if (!/[\p{L}\p{N}]/u.test(text)) return;
+    this.last = { text, section: [...this.headings, ...parents].filter(Boolean).join(" > ") };
+    this.statements.push(this.last);
+  }
+}
+
+/** Cuts a spec into its list items, table rows and sentences. */
+export function cutSpec(spec: string): { title: string; statements: Statement[] } {
+  const cutter = new Cutter();
+  cutter.walk(parseMarkdown(spec), []);
+  return { title: cutter.title, statements: cutter.statements };
+}

@@ -1,0 +1,241 @@
+import { capOf } from "./caps.ts";
+import { finishedSlices, isSettled, remainingPaths } from "./graph.ts";
+import { headOf, taskUnit, unitKey } from "./ids.ts";
+import { isManifest } from "./manifests.ts";
+import type { Milestone, Slice, State, Task, Unit } from "./model.ts";
+import { awaitsAnswer, checkCannotRun, outOfAttempts, type Stop, unmetCriteria } from "./stops.ts";
+import { currentReview, unmetOf } from "./verdicts.ts";
+
+export interface Policy {
+  /** Worker sessions at once. */
+  jobs: number;
+  research: boolean;
+  approve: boolean;
+  discussSlices: boolean;
+  reassess: boolean;
+  uat: boolean;
+  /** How much must land before it goes to the target branch. */
+  cadence: "task" | "slice" | "milestone";
+  deliver: boolean;
+}
+
+/** An action with a `unit` needs a model; the others are the engine's own. */
+export type Action =
+  | { type: "write" | "plan" | "uat" | "validate"; unit: Unit }
+  | { type: "work"; unit: Unit; taskId: string }
+  | { type: "check"; taskId: string }
+  | { type: "land"; taskIds: string[] }
+  | { type: "ask"; kind: "approval" | "discussion"; unitId: string }
+  | { type: "deliver"; final: boolean };
+
+export interface Decision {
+  /** What may start now, in the order in which it should. */
+  actions: Action[];
+  /** What waits for the user. */
+  stops: Stop[];
+}
+
+class Scheduler {
+  readonly actions: Action[] = [];
+  readonly stops: Stop[];
+  private readonly state: State;
+  private readonly milestone: Milestone;
+  private readonly running: Action[];
+  private readonly policy: Policy;
+  private readonly finished: Slice[];
+  /** Ids of the tasks and slices that nothing has to wait for. */
+  private readonly done: Set<string>;
+
+  constructor(state: State, running: Action[], policy: Policy) {
+    this.state = state;
+    this.milestone = state.milestone;
+    this.running = running;
+    this.policy = policy;
+    this.stops = state.questions.map(awaitsAnswer);
+    this.finished = finishedSlices(state.milestone);
+    this.done = new Set([...this.finished, ...state.milestone.tasks.filter(isSettled)].map(({ id }) => id));
+  }
+
+  decide(): void {
+    if (this.milestone.status === "delivered") return;
+    const mayStart = !this.reshape() && this.approved();
+    this.integrate();
+    if (mayStart) this.prepareSlices();
+    this.work(mayStart);
+    if (mayStart && this.running.length + this.actions.length === 0) this.conclude();
+  }
+
+  private has(...types: Action["type"][]): boolean {
+    return [...this.running, ...this.actions].some(({ type }) => types.includes(type));
+  }
+
+  /** Whether a unit has neither an open question nor used up its attempts. */
+  private isFree(unit: Unit): boolean {
+    if (this.state.questions.some(({ unitType, unitId }) => unitType === unit.type && unitId === unit.id)) return false;
+    const failures = this.state.failures[unitKey(unit)];
+    if (!failures || failures.count < capOf(this.milestone, "attempts", unitKey(unit))) return true;
+    this.stops.push(outOfAttempts(unit, failures));
+    return false;
+  }
+
+  /** The planning that must come before more tasks start. */
+  private reshaper(): Unit | undefined {
+    const { id, criteria, research, replan, slices, idea } = this.milestone;
+    if (idea !== undefined) return { type: "draft-spec", id };
+    if (criteria.some(({ state, waived }) => state === "new" && waived === undefined)) {
+      return { type: this.policy.research && research === undefined ? "research-milestone" : "plan-milestone", id };
+    }
+    if (replan) return replan.unit;
+    const unseen = this.finished.find(({ reassessed, repair }) => !reassessed && !repair);
+    const wanted = this.policy.reassess && unseen && this.finished.length < slices.length;
+    return wanted ? { type: "reassess-roadmap", id: `${id}/${unseen.id}` } : undefined;
+  }
+
+  private reshape(): boolean {
+    const unit = this.reshaper();
+    if (!unit) return false;
+    // Planning that is stuck holds up no task that is already planned.
+    if (!this.isFree(unit)) return this.milestone.tasks.length === 0;
+    if (!this.has("plan", "write", "validate", "deliver")) {
+      this.actions.push({
+        type: unit.type === "research-milestone" || unit.type === "draft-spec" ? "write" : "plan",
+        unit,
+      });
+    }
+    return true;
+  }
+
+  private asked(kind: "approval" | "discussion", unitId: string): void {
+    const isOpen = this.state.questions.some((question) => question.kind === kind && question.unitId === unitId);
+    if (!isOpen && !this.has("ask")) this.actions.push({ type: "ask", kind, unitId });
+  }
+
+  private approved(): boolean {
+    if (this.state.questions.some(({ kind }) => kind === "approval")) return false;
+    if (!this.policy.approve || this.milestone.approved) return true;
+    this.asked("approval", this.milestone.id);
+    return false;
+  }
+
+  /** Checks, the merge queue and deliveries of a part. The last two move the tip, so they take turns. */
+  private integrate(): void {
+    const { tasks, published = { tasks: [], slices: 0 } } = this.milestone;
+    for (const task of tasks) {
+      if (task.status === "checking" && !task.stuck && !this.isBusy(task))
+        this.actions.push({ type: "check", taskId: task.id });
+    }
+    if (this.has("land", "deliver")) return;
+    const { cadence, deliver } = this.policy;
+    const landed = tasks.filter(({ status }) => status === "landed").length;
+    const isDue =
+      landed > published.tasks.length &&
+      (cadence === "task" || (cadence === "slice" && this.finished.length > published.slices));
+    const isMerging = tasks.some((task) => task.merges && !isSettled(task));
+    const taskIds = tasks.filter((task) => task.status === "ready" && !this.isBusy(task)).map(({ id }) => id);
+    if (deliver && isDue && !isMerging && this.milestone.kind === "spec")
+      this.actions.push({ type: "deliver", final: false });
+    else if (taskIds.length > 0) this.actions.push({ type: "land", taskIds });
+  }
+
+  private isBusy(task: Task): boolean {
+    return this.running.some((action) =>
+      action.type === "land" ? action.taskIds.includes(task.id) : "taskId" in action && action.taskId === task.id,
+    );
+  }
+
+  private isOpen(slice: Slice): boolean {
+    const mayBegin = !this.policy.discussSlices || slice.discussed || slice.repair;
+    return Boolean(mayBegin) && slice.depends.every((id) => this.done.has(id));
+  }
+
+  private prepareSlices(): void {
+    for (const slice of this.milestone.slices) {
+      const id = `${this.milestone.id}/${slice.id}`;
+      if (this.done.has(slice.id)) {
+        const unit: Unit = { type: "run-uat", id };
+        if (this.needsTrying(slice) && this.isFree(unit) && !this.has("uat")) this.actions.push({ type: "uat", unit });
+      } else if (!this.isOpen(slice)) {
+        if (slice.depends.every((need) => this.done.has(need))) this.asked("discussion", id);
+      } else if (slice.sketch && !this.awaitsScaffold()) {
+        const unit: Unit = { type: "refine-slice", id };
+        if (this.isFree(unit) && !this.has("plan")) this.actions.push({ type: "plan", unit });
+      }
+    }
+  }
+
+  private needsTrying({ tried, repair }: Slice): boolean {
+    return this.policy.uat && this.milestone.kind === "spec" && !tried && !repair;
+  }
+
+  private awaitsScaffold(): boolean {
+    const { scaffold, tasks } = this.milestone;
+    return Boolean(scaffold) && !tasks.some(({ status }) => status === "landed") && !tasks.every(isSettled);
+  }
+
+  private work(mayStart: boolean): void {
+    const { milestone, policy } = this;
+    const live = milestone.tasks.filter((task) => {
+      if (isSettled(task)) return false;
+      if (task.stuck) this.stops.push(checkCannotRun(taskUnit(milestone, task), task.stuck));
+      return !task.stuck && this.isFree(taskUnit(milestone, task));
+    });
+    const begun = live.filter(({ status }) => status !== "pending");
+    let places = policy.jobs - this.running.filter(({ type }) => type === "work").length;
+    const start = (task: Task): void => {
+      this.actions.push({ type: "work", unit: taskUnit(milestone, task), taskId: task.id });
+      places--;
+    };
+    for (const task of begun) if (places > 0 && task.status === "working" && !this.isBusy(task)) start(task);
+    if (!mayStart || places <= 0) return;
+
+    const inFlight = [...begun, ...live.filter((task) => task.status === "pending" && this.isBusy(task))];
+    const claimed = new Set(inFlight.flatMap(({ files }) => files));
+    // Checks hold worktrees too, so slow checks must not let sessions run far ahead of them.
+    places = Math.min(places, 2 * policy.jobs - inFlight.filter(({ status }) => status !== "ready").length);
+    for (const task of this.startable(live)) {
+      if (places <= 0) break;
+      if (this.isBusy(task) || task.files.some((file) => claimed.has(file) && !isManifest(file))) continue;
+      for (const file of task.files) claimed.add(file);
+      start(task);
+    }
+  }
+
+  /** Pending tasks whose dependencies have landed, the one with the longest path behind it first. */
+  private startable(live: Task[]): Task[] {
+    const open = new Set(this.milestone.slices.filter((slice) => this.isOpen(slice)).map(({ id }) => id));
+    const isDue = (task: Task): boolean => open.has(headOf(task.id)) && task.depends.every((id) => this.done.has(id));
+    const due = live.filter((task) => task.status === "pending" && isDue(task));
+    if (this.awaitsScaffold()) {
+      const first = this.milestone.tasks.find((task) => !isSettled(task) && isDue(task));
+      return due.filter((task) => task === first);
+    }
+    if (due.length < 2) return due;
+    const paths = remainingPaths(this.milestone);
+    return due.sort((a, b) => (paths.get(b.id) ?? 0) - (paths.get(a.id) ?? 0));
+  }
+
+  private conclude(): void {
+    const { milestone } = this;
+    const isBuilt =
+      this.finished.length === milestone.slices.length && !this.finished.some((slice) => this.needsTrying(slice));
+    if (!isBuilt || this.reshaper()) return;
+    if (milestone.kind === "spec") {
+      const review = currentReview(milestone);
+      const unit: Unit = { type: "validate-milestone", id: milestone.id };
+      if (!review) {
+        if (this.isFree(unit)) this.actions.push({ type: "validate", unit });
+        return;
+      }
+      const unmet = unmetOf(milestone, review);
+      if (unmet.length + review.broken.length > 0) this.stops.push(unmetCriteria(milestone.id, unmet, review));
+    }
+    if (this.stops.length === 0 && this.policy.deliver) this.actions.push({ type: "deliver", final: true });
+  }
+}
+
+/** What may start now, given what is running. With no actions and nothing running, the run is over. */
+export function decide(state: State, running: Action[], policy: Policy): Decision {
+  const scheduler = new Scheduler(state, running, policy);
+  scheduler.decide();
+  return { actions: scheduler.actions, stops: scheduler.stops };
+}
