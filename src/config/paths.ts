@@ -1,0 +1,20 @@
+import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+
+/** Two folders up, from `src/config` and from the bundle in `build/gsd` alike. */
+export const PACKAGE_DIR = resolve(import.meta.dirname, "../..");
+
+export const gsdHome = (): string => resolve(process.env.GSD_HOME || join(homedir(), ".gsd"));
+
+export const agentDir = (): string => resolve(process.env.GSD_CODING_AGENT_DIR || join(gsdHome(), "agent"));
+
+/** A text file with its line ends as LF and no byte order mark, or undefined where there is none. */
+export function readText(path: string): string | undefined {
+  try {
+    return new TextDecoder().decode(readFileSync(path)).replaceAll("\r\n", "\n");
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR", "EISDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    throw error;
+  }
+}

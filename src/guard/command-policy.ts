@@ -1,0 +1,58 @@
+/** Catches the destructive commands that a model types by mistake. The sandbox, not this, stops a determined one. */
+import { homedir, tmpdir } from "node:os";
+import { basename, resolve } from "node:path";
+import { isWithin } from "./paths.ts";
+import { simpleCommands } from "./shell-words.ts";
+
+export type Violation = "publishes" | "changes-repository" | "destroys" | "speaks-for-user";
+
+const PUBLISHES =
+  /^((npm|pnpm|yarn|bun|cargo|poetry|uv) (un)?publish|twine upload|(docker|gem) push|gh (pr|release|repo|issue|gist) (?!view|list|diff|status|checks|clone))/;
+const DESTROYS =
+  /^(sudo|doas|su|shutdown|reboot|halt|poweroff|mkfs\S*|killall|pkill)( |$)|^dd .*of=\/dev\/(?!null)|^kill .* -1$/;
+const SPEAKS_FOR_USER = /^(node )?(\S*\/)?gsd(\.js)? (headless )?(waive|verdict|uat-answer|answer|skip|retry|trust)\b/;
+
+/** Branches, tags, the stash and the settings are shared with the user's checkout. */
+const SHARED_STATE =
+  /^(stash(?! list| show)|update-ref|symbolic-ref \S+ \S|worktree (?!list)|gc|prune|reflog (expire|delete)|filter-branch|remote (add|remove|rm|set-url|rename)|(branch|tag) (?!-l|--list|-a|-r|-v|--show|--contains)\S|checkout -[bB]|switch|config (?!--get|--list|-l)\S+ \S)/;
+
+function gitViolation(words: string[], inOwnRepository: boolean): Violation | undefined {
+  const rest = [...words];
+  while (rest[0]?.startsWith("-")) rest.splice(0, /^-[cC]$/.test(rest[0]) ? 2 : 1);
+  if (rest[0] === "push") return "publishes";
+  return inOwnRepository && SHARED_STATE.test(rest.join(" ")) ? "changes-repository" : undefined;
+}
+
+/** `guarded` are folders that stay out of reach even where they lie in a temporary one. */
+export function violationOf(line: string, worktree: string, guarded: string[]): Violation | undefined {
+  let cwd = worktree;
+  const locate = (path: string): string => resolve(cwd, path.replace(/^(~|\$HOME)(?=\/|$)/, homedir()));
+  const isOutOfReach = (path: string): boolean => {
+    if (isWithin(worktree, path)) return path === resolve(worktree, ".git");
+    const isTemporary = [tmpdir(), "/tmp"].some(
+      (folder) => path !== folder && isWithin(folder, path) && path !== resolve(folder, "*"),
+    );
+    return !isTemporary || [...guarded, homedir()].some((folder) => isWithin(folder, path) || isWithin(path, folder));
+  };
+  let inOwnRepository = true;
+  for (const [path = "", ...rest] of simpleCommands(line)) {
+    const program = basename(path);
+    const whole = [program, ...rest].join(" ");
+    if (program === "cd") cwd = locate(rest[0] ?? "~");
+    if (whole.startsWith("git init")) inOwnRepository = false;
+    if (PUBLISHES.test(whole)) return "publishes";
+    if (DESTROYS.test(whole)) return "destroys";
+    if (SPEAKS_FOR_USER.test(whole)) return "speaks-for-user";
+    const redirect = rest.findIndex((word) => /^[<>]/.test(word));
+    const operands = rest.slice(0, redirect < 0 ? undefined : redirect).filter((word) => !word.startsWith("-"));
+    const deletes = /^(rm|rmdir|shred)$/.test(program) || (program === "find" && rest.includes("-delete"));
+    if (deletes && operands.map(locate).some(isOutOfReach)) return "destroys";
+    if (program === "git") {
+      const where = rest[0] === "-C" ? locate(rest[1] ?? ".") : cwd;
+      if (/\b(reset|clean|checkout|restore|commit|add)\b/.test(whole) && isOutOfReach(where)) return "destroys";
+      const violation = gitViolation(rest, inOwnRepository);
+      if (violation) return violation;
+    }
+  }
+  return undefined;
+}

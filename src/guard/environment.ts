@@ -1,0 +1,53 @@
+import { delimiter, join } from "node:path";
+
+/** What toolchains need to find themselves, their caches and the network. */
+const ALLOWED = `PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ TMPDIR TEMP TMP XDG_*_HOME DISPLAY
+  SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES*
+  HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_* NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO
+  NPM_CONFIG_REGISTRY NPM_CONFIG_CACHE NPM_CONFIG_CAFILE NPM_CONFIG_OFFLINE NPM_CONFIG_NODEDIR NVM_DIR VOLTA_HOME PNPM_HOME
+  COREPACK_HOME BUN_INSTALL FNM_* ASDF_* MISE_* PLAYWRIGHT_BROWSERS_PATH PYENV_* PIP_* UV_* CONDA_PREFIX
+  GOPATH GOROOT GOFLAGS GOPROXY GOPRIVATE GOSUMDB GOCACHE GOMODCACHE GOTOOLCHAIN GO111MODULE CGO_*
+  CARGO_HOME CARGO_NET_* CARGO_HTTP_* RUSTUP_* RUSTFLAGS JAVA_HOME GRADLE_USER_HOME ANDROID_HOME GEM_HOME GEM_PATH DOTNET_ROOT
+  CC CXX CFLAGS CXXFLAGS LDFLAGS PKG_CONFIG_PATH LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR NIX_*`.split(/\s+/);
+
+/** Set for every command of a unit, so that commands meant for people can refuse it. */
+export const UNIT_MARKER = "GSD_UNIT";
+
+export const isSecretName = (name: string): boolean =>
+  /(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|AUTH|PAT|DSN)(_|$)|(TOKEN|SECRET|PASSWORD)$/i.test(
+    name,
+  ) &&
+  !/PUBLIC|PUBLISHABLE|^GIT_CONFIG_KEY|_(NAME|FILE|PATH|DIR|SOCK|TYPE|MODE|PROVIDER|DOMAIN|HEADER|PREFIX)$/i.test(name);
+
+export const isEnvFile = (name: string): boolean =>
+  /^\.env(\.|$)|\.env$/.test(name) && !/example|sample|template|dist|default/.test(name);
+
+const matcher = (patterns: string[]): RegExp =>
+  new RegExp(`^(${patterns.map((pattern) => pattern.split("*").map(RegExp.escape).join(".*")).join("|")})$`, "i");
+
+const IS_ALLOWED = matcher(ALLOWED);
+
+/** The whole environment of a command in `cwd`. `extra` is the user's own allow-list, which may name secrets. */
+export function commandEnvironment(cwd: string, extra: string[]): Record<string, string> {
+  const isExtra = matcher(extra);
+  const passed = Object.entries(process.env).filter(
+    ([name]) => isExtra.test(name) || (IS_ALLOWED.test(name) && !isSecretName(name)),
+  );
+  const ownTools = [
+    join(cwd, ".venv", process.platform === "win32" ? "Scripts" : "bin"),
+    join(cwd, "node_modules", ".bin"),
+  ];
+  return {
+    ...Object.fromEntries(passed.filter(([name]) => name.toUpperCase() !== "PATH")),
+    PATH: [...ownTools, process.env.PATH].join(delimiter),
+    CI: "true",
+    NO_COLOR: "1",
+    TERM: "dumb",
+    PAGER: "cat",
+    GIT_TERMINAL_PROMPT: "0",
+    GIT_OPTIONAL_LOCKS: "0",
+    PYTHONDONTWRITEBYTECODE: "1",
+    npm_config_update_notifier: "false",
+    [UNIT_MARKER]: "1",
+  };
+}

@@ -1,0 +1,162 @@
+import { execFile } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { promisify } from "node:util";
+import { SandboxManager, type SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
+import { agentDir, gsdHome, readText } from "../config/paths.ts";
+import type { Preferences } from "../config/settings.ts";
+import { UserError } from "../core/stops.ts";
+import { messageOf, oneLine } from "../core/text.ts";
+import { isEnvFile } from "./environment.ts";
+
+/** Set-up may read what an install needs: registry logins, and the checkout's `.env` files. */
+export type Access = "work" | "setup";
+
+const inHome = (paths: string): string[] => paths.split(/\s+/).map((path) => join(homedir(), path));
+
+const CREDENTIALS = `.ssh .gnupg .aws .azure .kube .docker/config.json .config/gh .config/gcloud .config/op .git-credentials
+  .config/git/credentials .password-store .local/share/keyrings .vault-token .terraform.d .pgpass .pypirc .cargo/credentials
+  .cargo/credentials.toml .gem/credentials .pi .claude .claude.json .codex .cache/huggingface/token .bash_history .zsh_history
+  Library/Keychains`;
+const REGISTRY_LOGINS = ".npmrc .yarnrc.yml .netrc .config/pip/pip.conf";
+
+/** Where package managers keep downloads. None of these is on a PATH. */
+const CACHES = `.npm .cache .yarn/berry .bun/install/cache .local/share/pnpm/store .local/share/uv/python .cargo/registry .cargo/git
+  .cargo/.package-cache .cargo/.package-cache-mutate .cargo/.global-cache go/pkg .m2/repository .gradle/caches .gradle/wrapper
+  .nuget/packages Library/Caches Library/pnpm/store`;
+
+function caches(): string[] {
+  const { CARGO_HOME, GOPATH, GOCACHE, GOMODCACHE, XDG_CACHE_HOME, npm_config_cache } = process.env;
+  const moved = [
+    CARGO_HOME && join(CARGO_HOME, "registry"),
+    CARGO_HOME && join(CARGO_HOME, "git"),
+    GOPATH && join(GOPATH, "pkg"),
+  ];
+  return [
+    ...inHome(CACHES),
+    ...[...moved, GOCACHE, GOMODCACHE, XDG_CACHE_HOME, npm_config_cache].flatMap((path) => path || []),
+  ];
+}
+
+/** A cache that is not there yet could not be made from inside. */
+const FIRST_USE: Record<string, string> = {
+  "": ".npm .cache",
+  "go.mod": "go/pkg",
+  "Cargo.toml": ".cargo/registry .cargo/git",
+};
+
+export interface Places {
+  root: string;
+  commonDir: string;
+  stateDir: string;
+}
+
+/** Confines commands with the operating system's sandbox, where there is one. */
+export class Sandbox {
+  /** Why commands run unconfined. Undefined when the sandbox is on. */
+  offBecause: string | undefined;
+  private readonly places: Places;
+  private readonly preferences: Preferences;
+  private readonly wrapped = new Map<string, Promise<string>>();
+  private last: Promise<unknown> = Promise.resolve();
+
+  private constructor(places: Places, preferences: Preferences) {
+    this.places = places;
+    this.preferences = preferences;
+  }
+
+  static async start(places: Places, preferences: Preferences): Promise<Sandbox> {
+    const sandbox = new Sandbox(places, preferences);
+    sandbox.offBecause = preferences["sandbox.enabled"] ? await sandbox.tryOut() : "sandbox.enabled is false";
+    if (sandbox.offBecause && preferences["sandbox.allowed_domains"]) {
+      throw new UserError(
+        `sandbox.allowed_domains cannot be enforced: ${sandbox.offBecause}. Mend that, or remove the setting.`,
+      );
+    }
+    return sandbox;
+  }
+
+  private async tryOut(): Promise<string | undefined> {
+    if (process.platform !== "linux" && process.platform !== "darwin") return `there is none for ${process.platform}`;
+    const allowedDomains = this.preferences["sandbox.allowed_domains"];
+    const config = {
+      network: { allowedDomains, deniedDomains: [], allowAllUnixSockets: true, allowLocalBinding: true },
+      filesystem: { denyRead: [], allowWrite: [], denyWrite: [] },
+      // The library searches its working folder for files to protect. `wrap` gives it an empty one.
+      ripgrep: { command: "true" },
+    } as SandboxRuntimeConfig;
+    try {
+      for (const [sign, folders] of Object.entries(FIRST_USE)) {
+        if (existsSync(join(this.places.root, sign)))
+          for (const folder of inHome(folders)) mkdirSync(folder, { recursive: true });
+      }
+      if (allowedDomains) await SandboxManager.initialize(config);
+      else SandboxManager.updateConfig(config);
+      await promisify(execFile)("bash", ["-c", await this.wrap("true", tmpdir(), "work")], {
+        env: { PATH: process.env.PATH },
+      });
+      return undefined;
+    } catch (error) {
+      const reason = oneLine((error as { stderr?: string }).stderr || messageOf(error));
+      return /bwrap.*not (found|installed)/.test(reason) ? "bubblewrap is not installed" : reason;
+    }
+  }
+
+  /** A shell command that runs `script` with `cwd` as the only part of the project that it can write to. */
+  wrap(script: string, cwd: string, access: Access): Promise<string> {
+    if (this.offBecause) return Promise.resolve(script);
+    const key = [script, cwd, access].join("\0");
+    const wrapped = this.wrapped.get(key) ?? this.last.then(() => this.compose(script, cwd, access));
+    this.wrapped.set(key, wrapped);
+    this.last = wrapped.catch(() => undefined);
+    return wrapped;
+  }
+
+  private async compose(script: string, cwd: string, access: Access): Promise<string> {
+    const { root, commonDir, stateDir } = this.places;
+    const logins = inHome(REGISTRY_LOGINS).filter((path) => /auth|password|:\/\/[^/\s]*@/i.test(readText(path) ?? ""));
+    const envFiles =
+      cwd === root
+        ? []
+        : readdirSync(root)
+            .filter(isEnvFile)
+            .map((name) => join(root, name));
+    const own = this.preferences["sandbox.allow_write"].map((path) =>
+      resolve(root, path.replace(/^~(?=\/|$)/, homedir())),
+    );
+    // The checkout and the settings may lie in a temporary folder, which is writable as a whole.
+    const guarded = [
+      cwd === root ? "" : root,
+      commonDir,
+      join(cwd, ".git"),
+      join(gsdHome(), "PREFERENCES.md"),
+      join(homedir(), ".gitconfig"),
+    ];
+    const filesystem = {
+      allowWrite: [cwd, tmpdir(), "/tmp", "/var/tmp", ...caches(), ...own].filter(existsSync),
+      denyWrite: guarded.filter(existsSync),
+      denyRead: [agentDir(), ...inHome(CREDENTIALS), ...(access === "work" ? [...logins, ...envFiles] : [])].filter(
+        existsSync,
+      ),
+    };
+    // The library puts stub dotfiles in the process's working folder, which must not be the user's.
+    const [here, empty] = [process.cwd(), join(stateDir, "empty")];
+    mkdirSync(empty, { recursive: true });
+    process.chdir(empty);
+    try {
+      return await SandboxManager.wrapWithSandbox(script, "bash", { filesystem });
+    } finally {
+      process.chdir(here);
+    }
+  }
+
+  describe(): string {
+    if (this.offBecause) return `off (${this.offBecause})`;
+    return this.preferences["sandbox.allowed_domains"] ? "on, network limited to the allow-list" : "on, network open";
+  }
+
+  async stop(): Promise<void> {
+    if (!this.offBecause) await SandboxManager.reset();
+  }
+}

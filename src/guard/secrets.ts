@@ -1,0 +1,105 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { parseEnv } from "node:util";
+import { lintSource } from "@secretlint/core";
+import { secretLintProfiler } from "@secretlint/profiler";
+import { rules } from "@secretlint/secretlint-rule-preset-recommend";
+import { readText } from "../config/paths.ts";
+import { isEnvFile, isSecretName } from "./environment.ts";
+
+export const MASK = "[masked-secret]";
+
+// The profiler keeps every measurement for the life of the process.
+secretLintProfiler.setEnabled(false);
+
+/** A comment in a file must not be able to switch the scan off. */
+const CONFIG = {
+  rules: rules.filter(({ meta }) => !meta.id.endsWith("filter-comments")).map((rule) => ({ id: rule.meta.id, rule })),
+} as Parameters<typeof lintSource>[0]["options"]["config"];
+
+const SHORTEST = 12;
+const LOCAL_URL =
+  /:\/\/[^@\s]*:([^@\s]*)@(?:localhost|127\.0\.0\.1|\[::1\]|[\w-]+|(?:[\w.-]+\.)?(?:example(?:\.\w+)?|test|invalid))(?![\w.-])/;
+const PLACEHOLDER = /^(?:[a-z]{1,12}[-_ ]?){1,6}$|^(.)\1+$|^<.*>$|^\$\{.*\}$/;
+
+/** Long enough to be a key, and neither a path nor words that stand in for one. */
+function isSecretValue(value: string): boolean {
+  const isWords = value.length < 60 && PLACEHOLDER.test(value) && /[-_ <$]|^(.)\1+$/.test(value);
+  return value.length >= SHORTEST && !isWords && !/^(~|\.{0,2})\/[\w./-]+$|^https?:\/\/[^@?]*$/.test(value);
+}
+
+export interface Finding {
+  index: number;
+  what: string;
+}
+
+/** The one detector. It remembers every secret that it has seen, so that masking can be synchronous. */
+export class Secrets {
+  private readonly known = new Map<string, string>();
+  private longestFirst: string[] = [];
+
+  /** Knows the secret-named variables of `env`, and of the `.env` files in `root` unless an example has them too. */
+  constructor(env: NodeJS.ProcessEnv, root?: string) {
+    const files = root ? readdirSync(root).filter((name) => /^\.env\b|\.env$/.test(name)) : [];
+    const read = (name: string): [string, string | undefined][] =>
+      Object.entries(parseEnv(readText(join(root ?? "", name)) ?? ""));
+    const examples = new Set(
+      files
+        .filter((name) => !isEnvFile(name))
+        .flatMap(read)
+        .map(([, value]) => value),
+    );
+    for (const [name, value = ""] of [...Object.entries(env), ...files.filter(isEnvFile).flatMap(read)]) {
+      if (isSecretName(name) && isSecretValue(value) && !examples.has(value)) this.add(value, `the value of ${name}`);
+    }
+  }
+
+  add(value: string, what: string): void {
+    if (value.length < SHORTEST || this.known.has(value) || value.includes(MASK)) return;
+    this.known.set(value, what).set(JSON.stringify(value).slice(1, -1), what);
+    this.longestFirst = [...this.known.keys()].sort((a, b) => b.length - a.length);
+  }
+
+  /** Hides the secrets seen so far. It is safe on JSON text too. */
+  readonly mask = (text: string): string =>
+    this.longestFirst.reduce((masked, secret) => masked.replaceAll(secret, MASK), text);
+
+  /** Where `text` holds a secret. `path` lets rules for particular files apply. */
+  async find(text: string, path = "text.txt"): Promise<Finding[]> {
+    const source = {
+      content: text,
+      filePath: path,
+      ext: path.slice(path.lastIndexOf(".")),
+      contentType: "text" as const,
+    };
+    const { messages } = await lintSource({ source, options: { config: CONFIG, noPhysicFilePath: true } });
+    const found: Finding[] = [];
+    for (const { range, ruleId } of messages) {
+      const value = text.slice(range[0], range[1]);
+      // A short password for a local or made-up host is a development default.
+      const localPassword = LOCAL_URL.exec(value)?.[1];
+      if (value.includes(MASK) || (localPassword !== undefined && localPassword.length < 16)) continue;
+      const what = `a ${ruleId.replace("@secretlint/secretlint-rule-", "")} credential`;
+      this.add(value, what);
+      found.push({ index: range[0], what });
+    }
+    const seen = [...this.known].map(([value, what]) => ({ index: text.indexOf(value), what }));
+    return [...found, ...seen.filter(({ index }) => index >= 0)];
+  }
+
+  async redact(text: string): Promise<string> {
+    await this.find(text);
+    return this.mask(text);
+  }
+
+  /** A copy of JSON data with no secret in any string. */
+  async redactData<T>(data: T): Promise<T> {
+    const strings: string[] = [];
+    const json = JSON.stringify(data, (key, value) => {
+      if (typeof value === "string" && !/^data$|signature$/i.test(key)) strings.push(value);
+      return value;
+    });
+    await this.find(strings.join("\n"));
+    return JSON.parse(this.mask(json));
+  }
+}

@@ -1,0 +1,35 @@
+/**
+ * Locks that the operating system holds for a process, taken through SQLite. They vanish with the process and
+ * survive its sleep, so there is no heartbeat and no process id to go stale.
+ */
+import { mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { sqliteCode } from "./database.ts";
+
+const BUSY = 5;
+
+export type Release = () => void;
+
+export const runLockFile = (stateDir: string): string => join(stateDir, "run.lock");
+
+/** Undefined when another holder still has the lock after `waitMs`. */
+export function tryLock(file: string, waitMs = 0): Release | undefined {
+  mkdirSync(dirname(file), { recursive: true });
+  const sqlite = new DatabaseSync(file, { timeout: waitMs });
+  try {
+    sqlite.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+    return () => sqlite.close();
+  } catch (error) {
+    sqlite.close();
+    if (sqliteCode(error) === BUSY) return undefined;
+    throw error;
+  }
+}
+
+export function isLocked(file: string): boolean {
+  // The wait outlasts another reader's look, which takes the lock for an instant too.
+  const release = tryLock(file, 5);
+  release?.();
+  return release === undefined;
+}

@@ -1,0 +1,38 @@
+import { headOf } from "../core/ids.ts";
+import type { Question } from "../core/model.ts";
+import type { Database } from "./database.ts";
+
+export class Questions {
+  private readonly db: Database;
+
+  constructor(db: Database) {
+    this.db = db;
+  }
+
+  private select(where: string, milestoneId: string): Question[] {
+    const query = `SELECT * FROM questions WHERE (?1 = '' OR milestone = ?1) AND ${where} ORDER BY id`;
+    const rows = this.db.all<{ id: number; data: string; answer: string | null }>(query, milestoneId);
+    return rows.map(({ id, data, answer }) => ({ id, ...JSON.parse(data), ...(answer !== null && { answer }) }));
+  }
+
+  open(milestoneId = ""): Question[] {
+    return this.select("answer IS NULL", milestoneId);
+  }
+
+  answered(milestoneId: string): Question[] {
+    return this.select("answer != ''", milestoneId);
+  }
+
+  ask(question: Omit<Question, "id" | "answer">): void {
+    const { unitId } = question;
+    this.db.change({ event: "question-asked", unitId, text: `Asks: ${question.question}` }, () =>
+      this.db.run("INSERT INTO questions (milestone, data) VALUES (?, ?)", headOf(unitId), JSON.stringify(question)),
+    );
+  }
+
+  /** An empty answer withdraws the question. */
+  settle({ id, unitId }: Question, answer: string): void {
+    const entry = { event: "question-settled", unitId, text: answer ? `Answered: ${answer}` : undefined };
+    this.db.change(entry, () => this.db.run("UPDATE questions SET answer = ? WHERE id = ?", answer, id));
+  }
+}

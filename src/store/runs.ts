@@ -1,0 +1,90 @@
+import type { Stop } from "../core/stops.ts";
+import type { Database } from "./database.ts";
+import { isLocked, runLockFile } from "./lock.ts";
+
+/** How a run was asked for. `resume` repeats it. */
+export interface RunOptions {
+  /** `plan` stops after planning, `step` after one unit, `deliver` uses no model. */
+  mode: "auto" | "plan" | "step" | "deliver";
+  /** Absent for every open milestone, in order. */
+  milestoneId?: string;
+  model?: string;
+  thinking?: string;
+  jobs?: number;
+  budget?: number;
+  approve?: boolean;
+  research?: boolean;
+  /** Keep the finished work back from the target branch. */
+  hold?: boolean;
+  bare?: boolean;
+  /** The subject of the delivery commit. */
+  message?: string;
+}
+
+export interface RunRecord {
+  id: number;
+  pid: number;
+  startedAt: number;
+  endedAt: number | null;
+  options: RunOptions;
+  control: "pause" | "stop" | null;
+  /** What ended the run early, if anything did. */
+  outcome: Stop | null;
+}
+
+type Row = Omit<RunRecord, "options" | "outcome"> & { options: string; outcome: string | null };
+
+export class Runs {
+  private readonly db: Database;
+
+  constructor(db: Database) {
+    this.db = db;
+  }
+
+  /** Newest first. */
+  recent(count: number): RunRecord[] {
+    const rows = this.db.all<Row>("SELECT * FROM runs ORDER BY id DESC LIMIT ?", count);
+    return rows.map((row) => ({
+      ...row,
+      options: JSON.parse(row.options),
+      outcome: JSON.parse(row.outcome ?? "null"),
+    }));
+  }
+
+  last(): RunRecord | undefined {
+    return this.recent(1)[0];
+  }
+
+  /** The run that a living process is working on. */
+  live(): RunRecord | undefined {
+    const last = this.last();
+    return last && last.endedAt === null && isLocked(runLockFile(this.db.stateDir)) ? last : undefined;
+  }
+
+  begin(options: RunOptions): number {
+    const insert = "INSERT INTO runs (pid, startedAt, options) VALUES (?, ?, ?)";
+    return this.db.change({ event: "run-started" }, () =>
+      this.db.run(insert, process.pid, Date.now(), JSON.stringify(options)),
+    );
+  }
+
+  aim(id: number, options: RunOptions): void {
+    this.db.change({ event: "run-aimed" }, () =>
+      this.db.run("UPDATE runs SET options = ? WHERE id = ?", JSON.stringify(options), id),
+    );
+  }
+
+  control(id: number, control: RunRecord["control"]): void {
+    const text = { pause: "Pausing after the current turns.", stop: "Stopping.", resume: "Going on." }[
+      control ?? "resume"
+    ];
+    this.db.change({ event: "run-control", text }, () =>
+      this.db.run("UPDATE runs SET control = ? WHERE id = ?", control, id),
+    );
+  }
+
+  end(id: number, outcome: Stop | undefined): void {
+    const update = "UPDATE runs SET endedAt = ?, outcome = ? WHERE id = ?";
+    this.db.change({ event: "run-ended" }, () => this.db.run(update, Date.now(), JSON.stringify(outcome ?? null), id));
+  }
+}

@@ -1,0 +1,90 @@
+import type { State } from "../core/model.ts";
+import { unique } from "../core/text.ts";
+import { Attempts } from "./attempts.ts";
+import { Database, type Entry, type JournalEntry } from "./database.ts";
+import { Milestones } from "./milestones.ts";
+import { Questions } from "./questions.ts";
+import { Runs } from "./runs.ts";
+
+export class Store {
+  readonly db: Database;
+  readonly milestones: Milestones;
+  readonly attempts: Attempts;
+  readonly questions: Questions;
+  readonly runs: Runs;
+
+  constructor(stateDir: string, create = false) {
+    this.db = new Database(stateDir, create);
+    this.milestones = new Milestones(this.db);
+    this.attempts = new Attempts(this.db);
+    this.questions = new Questions(this.db);
+    this.runs = new Runs(this.db);
+  }
+
+  state(id: string): State {
+    return {
+      milestone: this.milestones.get(id),
+      questions: this.questions.open(id),
+      failures: this.attempts.failures(id),
+    };
+  }
+
+  note(entry: Entry): void {
+    this.db.change(entry, () => undefined);
+  }
+
+  /** The entries after `id` that have something to say. */
+  journalAfter(id: number): JournalEntry[] {
+    return this.db.all("SELECT * FROM journal WHERE id > ? AND text IS NOT NULL ORDER BY id", id);
+  }
+
+  /** When the journal was last written, which is about when a killed run died. */
+  lastActivity(before = Number.MAX_SAFE_INTEGER): number | undefined {
+    return this.db.get<{ at: number }>("SELECT at FROM journal WHERE at < ? ORDER BY id DESC LIMIT 1", before)?.at;
+  }
+
+  journalEnd(): number {
+    return this.db.get<{ id: number | null }>("SELECT max(id) AS id FROM journal")?.id ?? 0;
+  }
+
+  /** A small value with no table of its own: a cooldown, a model's real window, a view's last render. */
+  fact<T>(key: string): T | undefined {
+    const row = this.db.get<{ value: string }>("SELECT value FROM facts WHERE key = ?", key);
+    return row && JSON.parse(row.value);
+  }
+
+  setFact(key: string, value: unknown, entry: Entry = { event: "fact-set" }): void {
+    this.db.change(entry, () => this.db.run("REPLACE INTO facts VALUES (?, ?)", key, JSON.stringify(value)));
+  }
+
+  evidence<Result>(tree: string, command: string): Result | undefined {
+    const row = this.db.get<{ result: string }>(
+      "SELECT result FROM evidence WHERE tree = ? AND command = ?",
+      tree,
+      command,
+    );
+    return row && JSON.parse(row.result);
+  }
+
+  addEvidence(tree: string, command: string, result: unknown): void {
+    this.db.change({ event: "evidence" }, () =>
+      this.db.run("REPLACE INTO evidence VALUES (?, ?, ?)", tree, command, JSON.stringify(result)),
+    );
+  }
+
+  remember(unitId: string, text: string): void {
+    this.db.change({ event: "memory", unitId }, () => this.db.run("INSERT INTO memories VALUES (?, ?)", text, unitId));
+  }
+
+  /** The memories that best match the words of `about`. */
+  recall(about: string, count: number): string[] {
+    const words = unique(about.toLowerCase().match(/[\p{L}\p{N}]{3,}/gu) ?? []).slice(0, 80);
+    if (words.length === 0) return [];
+    const query = "SELECT text FROM memories WHERE memories MATCH ? ORDER BY rank LIMIT ?";
+    return unique(
+      this.db
+        .all<{ text: string }>(query, words.map((word) => `"${word}"`).join(" OR "), count)
+        .map(({ text }) => text),
+    );
+  }
+}
