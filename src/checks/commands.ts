@@ -1,0 +1,99 @@
+import { createHash, randomUUID } from "node:crypto";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { debug } from "../config/debug.ts";
+import type { Preferences } from "../config/settings.ts";
+import { printable } from "../core/text.ts";
+import { commandEnvironment } from "../guard/environment.ts";
+import type { Access, Sandbox } from "../guard/sandbox.ts";
+import type { Secrets } from "../guard/secrets.ts";
+import { type Execution, Shell } from "./shell.ts";
+
+const KEPT_LOGS = 200;
+
+export const logsDir = (stateDir: string): string => join(stateDir, "logs");
+
+/** How a project's commands are run: one shell, environment, sandbox and redaction for models and checks alike. */
+export class Commands {
+  readonly logsDir: string;
+  private readonly scratch: string;
+  private readonly preferences: Preferences;
+  private readonly sandbox: Sandbox;
+  private readonly secrets: Secrets;
+  private logs: string[];
+
+  /** Commands of one `purpose` share a scratch folder, and what a crash left in it goes now. */
+  constructor(stateDir: string, purpose: string, preferences: Preferences, sandbox: Sandbox, secrets: Secrets) {
+    this.logsDir = logsDir(stateDir);
+    this.scratch = join(
+      tmpdir(),
+      `gsd-${createHash("sha256")
+        .update(stateDir + purpose)
+        .digest("hex")
+        .slice(0, 16)}`,
+    );
+    this.preferences = preferences;
+    this.sandbox = sandbox;
+    this.secrets = secrets;
+    this.clean();
+    mkdirSync(this.logsDir, { recursive: true });
+    this.logs = readdirSync(this.logsDir)
+      .filter((name) => name.endsWith(".log"))
+      .sort();
+  }
+
+  get isSandboxed(): boolean {
+    return this.sandbox.offBecause === undefined;
+  }
+
+  /** With access `user`, commands are the user's own, such as git hooks, and run outside the sandbox. */
+  open(cwd: string, access: Access | "user", extraEnv: Record<string, string> = {}): Shell {
+    const env = { ...commandEnvironment(cwd, this.preferences["sandbox.env"]), ...extraEnv };
+    const wrap = async (script: string): Promise<string> =>
+      access === "user" ? script : this.sandbox.wrap(script, cwd, access);
+    return new Shell({ cwd, env, scratch: this.scratch, wrap });
+  }
+
+  /** Output as it may be shown or kept: plain, redacted, and with paths relative to the worktree. */
+  tidy(output: string, cwd: string): Promise<string> {
+    return this.secrets.redact(printable(output).replaceAll(`file://${cwd}/`, "").replaceAll(`${cwd}/`, ""));
+  }
+
+  /** Runs one command and ends all that it started. */
+  async once(
+    cwd: string,
+    command: string,
+    access: Access | "user",
+    signal: AbortSignal,
+    extraEnv?: Record<string, string>,
+  ): Promise<Execution> {
+    debug(`run ${this.secrets.mask(command)} (in ${cwd})`);
+    const shell = this.open(cwd, access, extraEnv);
+    const execution = await shell
+      .run(command, this.preferences.verification_timeout_ms, signal)
+      .finally(() => shell.close());
+    signal.throwIfAborted();
+    return { ...execution, output: await this.tidy(execution.output, cwd) };
+  }
+
+  /** Keeps tidied output among the newest logs, and gives the file. */
+  log(output: string): string {
+    const name = `${Date.now()}-${randomUUID().slice(0, 4)}.log`;
+    writeFileSync(join(this.logsDir, name), output);
+    this.logs.push(name);
+    for (const old of this.logs.splice(0, Math.max(0, this.logs.length - KEPT_LOGS)))
+      rmSync(join(this.logsDir, old), { force: true });
+    return join(this.logsDir, name);
+  }
+
+  /** Keeps a text under a name of its own, where units can read it. */
+  keep(name: string, text: string): string {
+    writeFileSync(join(this.logsDir, name), text);
+    return join(this.logsDir, name);
+  }
+
+  clean(): void {
+    rmSync(this.scratch, { recursive: true, force: true });
+  }
+}

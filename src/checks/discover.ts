@@ -1,0 +1,130 @@
+/** Finds a project's set-up and checks from the files at its root. */
+import { existsSync, globSync } from "node:fs";
+import { join } from "node:path";
+import { readText } from "../config/paths.ts";
+
+export interface Toolchain {
+  setup?: string;
+  checks: string[];
+}
+
+interface Folder {
+  has(...names: string[]): boolean;
+  read(name: string): string;
+  glob(...patterns: string[]): string[];
+}
+
+interface Manifest {
+  scripts?: Record<string, string>;
+  packageManager?: string;
+  [field: string]: unknown;
+}
+
+function manifestOf(folder: Folder): Manifest {
+  try {
+    return JSON.parse(folder.read("package.json")) ?? {};
+  } catch {
+    // The package manager says best what is wrong with it.
+    return { dependencies: { unreadable: "" } };
+  }
+}
+
+function javascript(folder: Folder): Toolchain | undefined {
+  if (!folder.has("package.json")) return undefined;
+  const manifest = manifestOf(folder);
+  const locks = {
+    pnpm: ["pnpm-lock.yaml"],
+    yarn: ["yarn.lock"],
+    bun: ["bun.lock", "bun.lockb"],
+    npm: ["package-lock.json", "npm-shrinkwrap.json"],
+  };
+  const managers = Object.keys(locks) as (keyof typeof locks)[];
+  const manager =
+    managers.find((name) => manifest.packageManager?.startsWith(`${name}@`)) ??
+    managers.find((name) => folder.has(...locks[name])) ??
+    "npm";
+  const frozen = manager === "yarn" && folder.has(".yarnrc.yml") ? "--immutable" : "--frozen-lockfile";
+  const [locked, loose] =
+    manager === "npm"
+      ? ["npm ci --no-audit --no-fund", "npm install --no-audit --no-fund --no-package-lock"]
+      : [`${manager} install ${frozen}`, `${manager} install`];
+  const fields = ["dependencies", "devDependencies", "optionalDependencies", "workspaces"];
+  const needsInstall =
+    fields.some((field) => Object.keys(manifest[field] ?? {}).length > 0) || folder.has("pnpm-workspace.yaml");
+  const scripts = ["typecheck", "lint", "test"].filter(
+    (name) => manifest.scripts?.[name] && !manifest.scripts[name].includes("no test specified"),
+  );
+  return {
+    setup: needsInstall ? (folder.has(...locks[manager]) ? locked : loose) : undefined,
+    checks: scripts.map((name) =>
+      name === "test" && manager !== "bun" ? `${manager} test` : `${manager} run ${name}`,
+    ),
+  };
+}
+
+function python(folder: Folder): Toolchain | undefined {
+  const requirements = folder.glob(
+    "{,dev-,test-}requirements{,-dev,_dev,-test,_test}.txt",
+    "requirements/{dev,test,tests}.txt",
+  );
+  const tests = folder.glob("{,tests/**/,test/**/,*/tests/,*/}{test_*,*_test}.py", "test{,s}.py");
+  const project = folder.read("pyproject.toml");
+  const isPackage = /^\[(project|build-system|tool\.poetry)\]/m.test(project) || folder.has("setup.py");
+  if (!isPackage && requirements.length + tests.length === 0) return undefined;
+
+  const mentions = [project, ...["setup.py", "setup.cfg", "tox.ini", ...requirements].map(folder.read)].join("\n");
+  const isUnittest = tests.every(
+    (path) => /unittest|TestCase/.test(folder.read(path)) && !folder.read(path).includes("pytest"),
+  );
+  const usesPytest = mentions.includes("pytest") || folder.has("pytest.ini", "conftest.py") || !isUnittest;
+  const loose = tests
+    .map((path) => path.split(/[\\/]/)[0] ?? "")
+    .find((top) => /^tests?$/.test(top) && !folder.has(`${top}/__init__.py`));
+  const check = usesPytest ? "python -m pytest -q" : `python -m unittest discover${loose ? ` -s ${loose}` : ""}`;
+  const checks = tests.length > 0 ? [check] : [];
+  if (folder.has("uv.lock")) return { setup: "uv sync --locked --all-extras", checks };
+  if (folder.has("poetry.lock")) return { setup: "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install", checks };
+
+  const extras = ["dev", "test", "tests", "testing"].filter((name) =>
+    new RegExp(`^\\s*["']?${name}["']?\\s*[=:]`, "m").test(mentions),
+  );
+  const groups = project.includes("[dependency-groups]") && extras.length > 0;
+  const own = isPackage ? [`-e '.${extras.length > 0 ? `[${extras}]` : ""}'`] : [];
+  const installs = [...requirements.map((path) => `-r ${path}`), ...own];
+  const steps = [
+    "python3 -m venv --system-site-packages .venv",
+    installs.length > 0 && `python -m pip install -q ${installs.join(" ")}`,
+    groups && `{ ${extras.map((name) => `python -m pip install -q --group ${name} || `).join("")}true; }`,
+    usesPytest && "{ python -c 'import pytest' 2>/dev/null || python -m pip install -q pytest; }",
+  ];
+  return { setup: steps.filter(Boolean).join(" && "), checks };
+}
+
+const go = (folder: Folder): Toolchain | undefined =>
+  folder.has("go.mod")
+    ? { setup: folder.has("go.sum") ? "go mod download" : undefined, checks: ["go vet ./...", "go test ./..."] }
+    : undefined;
+
+const rust = (folder: Folder): Toolchain | undefined =>
+  folder.has("Cargo.toml") ? { setup: "cargo fetch", checks: ["cargo test --workspace --no-fail-fast"] } : undefined;
+
+function makeChecks(folder: Folder): string[] {
+  const makefile = ["GNUmakefile", "makefile", "Makefile"].map(folder.read).join("\n");
+  const target = ["test", "check"].find((name) => new RegExp(`^${name}\\s*:(?!=)`, "m").test(makefile));
+  return target ? [`make ${target}`] : [];
+}
+
+export function discover(dir: string): Toolchain {
+  const folder: Folder = {
+    has: (...names) => names.some((name) => existsSync(join(dir, name))),
+    read: (name) => readText(join(dir, name)) ?? "",
+    glob: (...patterns) => globSync(patterns, { cwd: dir, exclude: ["node_modules"] }).sort(),
+  };
+  const others = [javascript, go, rust].flatMap((find) => find(folder) ?? []);
+  // Stray Python scripts do not make another language's project a Python project.
+  const isPython = others.length === 0 || folder.has("pyproject.toml", "setup.py", "requirements.txt");
+  const found = others.concat((isPython && python(folder)) || []);
+  const checks = found.flatMap((toolchain) => toolchain.checks);
+  const setup = found.flatMap((toolchain) => toolchain.setup ?? []).join(" && ") || undefined;
+  return { setup, checks: checks.length > 0 ? checks : makeChecks(folder) };
+}

@@ -1,0 +1,198 @@
+import { existsSync, globSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { readText } from "../config/paths.ts";
+import { outwaitLock } from "./advance.ts";
+import { Git, GitError, nulJoined } from "./git.ts";
+import type { Repository } from "./repository.ts";
+import { populateSubmodules } from "./submodules.ts";
+
+/** Installed dependencies. They survive from task to task, and are never committed. */
+const DEPENDENCIES = ["node_modules", ".venv"];
+const ARTEFACTS =
+  `__pycache__ *.pyc .pytest_cache .mypy_cache .ruff_cache .tox *.egg-info .coverage .nyc_output *.tsbuildinfo .eslintcache
+  .next .turbo .DS_Store *.o /coverage /dist /.gsd`.split(/\s+/);
+
+export interface SetupRecord {
+  command: string;
+  commit: string;
+  /** What set-up left that git does not track. */
+  outputs: string[];
+}
+
+interface WorktreeRecord {
+  /** Its folder under `worktrees/` in the git directory. */
+  admin: string;
+  setup?: SetupRecord;
+}
+
+const anchored = (path: string): string => `/${path.replace(/[\\*?[\] ]/g, "\\$&")}`;
+
+/** One of the engine's checkouts, always on a detached HEAD. */
+export class Worktree extends Git {
+  readonly name: string;
+  private readonly repository: Repository;
+  private readonly recordFile: string;
+  private record: WorktreeRecord | undefined;
+
+  constructor(repository: Repository, path: string) {
+    super(path, ["core.sparseCheckout=false", "advice.detachedHead=false"]);
+    this.name = basename(path);
+    this.repository = repository;
+    this.recordFile = `${path}.json`;
+    this.record = JSON.parse(readText(this.recordFile) ?? "null") ?? undefined;
+  }
+
+  private get gitDir(): string {
+    return join(this.repository.project.commonDir, "worktrees", this.record?.admin ?? this.name);
+  }
+
+  /** The record is written last, so a worktree that a crash left half made does not count. */
+  get exists(): boolean {
+    return this.record !== undefined && existsSync(this.cwd) && existsSync(this.gitDir);
+  }
+
+  get setup(): SetupRecord | undefined {
+    return this.record?.setup;
+  }
+
+  private save(record: WorktreeRecord): void {
+    writeFileSync(`${this.recordFile}.part`, JSON.stringify(record));
+    renameSync(`${this.recordFile}.part`, this.recordFile);
+    this.record = record;
+  }
+
+  async create(commit: string): Promise<void> {
+    this.remove();
+    mkdirSync(dirname(this.cwd), { recursive: true });
+    await this.repository.run(["worktree", "add", "-q", "-f", "-f", "--detach", "--no-checkout", this.cwd, commit]);
+    this.save({ admin: basename(readText(join(this.cwd, ".git"))?.trim() ?? "") });
+  }
+
+  /** Links are removed, not followed. A file that another program holds for a moment is tried again. */
+  remove(): void {
+    const admins = join(this.repository.project.commonDir, "worktrees");
+    const own = globSync(`${this.name}*`, { cwd: admins }).filter((name) => {
+      const target = readText(join(admins, name, "gitdir"))?.trim();
+      return !target || join(target) === join(this.cwd, ".git");
+    });
+    this.record = undefined;
+    for (const path of [this.recordFile, this.cwd, ...own.map((name) => join(admins, name))]) {
+      rmSync(path, { recursive: true, force: true, maxRetries: 8, retryDelay: 100 });
+    }
+  }
+
+  /** Mends the link to the repository, which a model or a move of the project may have broken, and clears dead locks. */
+  async repair(): Promise<void> {
+    const [file, link] = [join(this.cwd, ".git"), `gitdir: ${this.gitDir}\n`];
+    if (readText(file) !== link) {
+      rmSync(file, { recursive: true, force: true });
+      writeFileSync(file, link);
+    }
+    for (const lock of ["index.lock", "HEAD.lock"]) await outwaitLock(join(this.gitDir, lock), () => true);
+  }
+
+  private get warm(): string[] {
+    return existsSync(join(this.cwd, "Cargo.toml")) ? [...DEPENDENCIES, "/target"] : DEPENDENCIES;
+  }
+
+  /** Makes the files those of `commit`. Unless `bare`, dependencies and what set-up made stay. */
+  async checkout(commit: string, bare = false): Promise<void> {
+    await this.repair();
+    if (bare) this.recordSetup(undefined);
+    await this.run(["checkout", "-q", "-f", "--detach", commit]);
+    const kept = bare ? [] : [...this.warm, ...(this.setup?.outputs ?? []).map(anchored)];
+    await this.run(["clean", "-qffdx", ...kept.flatMap((pattern) => ["-e", pattern])]);
+    await populateSubmodules(this, this.repository.cwd);
+  }
+
+  recordSetup(setup: SetupRecord | undefined): void {
+    if (this.record) this.save({ ...this.record, setup });
+  }
+
+  async untracked(): Promise<string[]> {
+    const skipped = DEPENDENCIES.map((name) => `:(exclude,glob)**/${name}/**`);
+    const entries = await this.list([
+      "status",
+      "--porcelain",
+      "-z",
+      "-uall",
+      "--ignored=matching",
+      "--no-renames",
+      "--",
+      ".",
+      ...skipped,
+    ]);
+    return entries.filter((entry) => /^(\?\?|!!) /.test(entry)).map((entry) => entry.slice(3));
+  }
+
+  /** Writes files, or deletes those whose content is undefined. */
+  overlay(files: Map<string, string | undefined>): void {
+    for (const [path, content] of files) {
+      const file = join(this.cwd, path);
+      rmSync(file, { force: true });
+      if (content === undefined) continue;
+      mkdirSync(dirname(file), { recursive: true });
+      writeFileSync(file, content);
+    }
+  }
+
+  /** Takes these paths as they are in `commit`. */
+  async takeFrom(commit: string, paths: string[]): Promise<void> {
+    if (paths.length === 0) return;
+    await this.run(
+      ["--literal-pathspecs", "checkout", "-q", "-f", commit, "--pathspec-from-file=-", "--pathspec-file-nul"],
+      { input: nulJoined(paths) },
+    );
+  }
+
+  /** Applies one commit's change without committing. Returns the conflicted paths. */
+  async pick(commit: string): Promise<string[]> {
+    const args = ["cherry-pick", "-n", commit];
+    // An untracked file that set-up made would stop git from writing a tracked one in its place.
+    const outputs = new Set(this.setup?.outputs);
+    const arriving = outputs.size > 0 ? await this.changes("HEAD", commit) : [];
+    this.overlay(
+      new Map(arriving.filter(({ path, before }) => !before && outputs.has(path)).map(({ path }) => [path, undefined])),
+    );
+    const { ok, stderr } = await this.attempt(args);
+    if (ok) return [];
+    const conflicts = await this.list(["diff-files", "-z", "--name-only", "--diff-filter=U"]);
+    if (conflicts.length === 0) throw new GitError(args, this.cwd, stderr);
+    return [...new Set(conflicts)];
+  }
+
+  /** Puts HEAD and the index at `base`, whatever was done to them, and leaves the files alone. */
+  async rebase(base: string): Promise<void> {
+    await this.repair();
+    if (readText(join(this.gitDir, "HEAD"))?.trim() !== base)
+      await this.run(["update-ref", "--no-deref", "HEAD", base]);
+    await this.run(["reset", "-q"]);
+  }
+
+  /** Stages the files on top of `base`, less dependencies, artefacts and set-up output that the task did not declare. */
+  async stage(base: string, declared: string[]): Promise<string> {
+    await this.rebase(base);
+    const isDeclared = (pattern: string): boolean =>
+      declared.some((path) => `/${path}/`.startsWith(`${pattern.replace(/\/$/, "")}/`));
+    const made = [...ARTEFACTS, ...(this.setup?.outputs ?? []).map(anchored)];
+    const excluded = [...this.warm, ...made.filter((pattern) => !isDeclared(pattern))].flatMap((pattern) => [
+      "-x",
+      pattern,
+    ]);
+    const listChanged = (): Promise<string[]> =>
+      this.list(["ls-files", "-z", "-m", "-o", "--exclude-standard", ...excluded]);
+    let paths = await listChanged();
+    // A generator may have made a repository inside. Its files are the work; its history is not.
+    for (
+      let nested = paths.find((path) => path.endsWith("/"));
+      nested;
+      nested = paths.find((path) => path.endsWith("/"))
+    ) {
+      rmSync(join(this.cwd, nested, ".git"), { recursive: true });
+      paths = await listChanged();
+    }
+    const input = nulJoined(paths.filter((path) => !path.startsWith(".gsd/")));
+    if (input) await this.run(["update-index", "-z", "--add", "--remove", "--replace", "--stdin"], { input });
+    return this.run(["write-tree"]);
+  }
+}

@@ -1,0 +1,195 @@
+/** Renders a milestone as markdown. Views hold no time, cost or commit id, so the same work gives the same files. */
+import { basename, isAbsolute } from "node:path";
+import { finishedSlices, tasksBySlice } from "../core/graph.ts";
+import { headOf, tailOf } from "../core/ids.ts";
+import type { Criterion, Milestone, Slice, Task } from "../core/model.ts";
+import { fenced, oneLine, unique } from "../core/text.ts";
+import { currentReview, declaredChanges, proofTable, unmetOf } from "../core/verdicts.ts";
+import { blocks, type Front, milestoneView, sliceView, taskView, withFront } from "./document.ts";
+
+const bullets = (items: string[]): string => items.map((item) => `- ${oneLine(item)}`).join("\n");
+const section = (title: string, body: string): string => body && `## ${title}\n\n${body}`;
+const box = (done: boolean): string => (done ? "[x]" : "[ ]");
+const cell = (text: string): string => oneLine(text).replaceAll("|", "\\|");
+const code = (text: string): string => (text.includes("`") ? `\`\` ${oneLine(text)} \`\`` : `\`${oneLine(text)}\``);
+const statement = ({ id, text, removed }: Criterion): string => `${id}: ${removed ? "No longer: " : ""}${text}`;
+const landed = (tasks: Task[]): Task[] => tasks.filter(({ status }) => status === "landed");
+const summaries = (tasks: Task[]): string =>
+  bullets(landed(tasks).map(({ id, title, report }) => `**${id}: ${title}** ${report?.summary ?? ""}`));
+
+function context(milestone: Milestone): string {
+  const { id, title, source, baseline, setup, criteria, spec } = milestone;
+  const front: Front<"context"> = {
+    spec: isAbsolute(source) ? basename(source) : source,
+    last_criterion: milestone.lastCriterion,
+    setup,
+    checks: baseline?.checks ?? [],
+    known_failures: Object.fromEntries(
+      Object.entries(baseline?.known ?? {}).map(([command, { names }]) => [command, names]),
+    ),
+    criteria: criteria.map(({ id, text, code, section, state, removed, waived }) => ({
+      id,
+      text,
+      code,
+      section,
+      state,
+      removed,
+      waived,
+    })),
+  };
+  return withFront(front, `# ${id}: ${title}\n\n${spec}\n`);
+}
+
+function roadmap(milestone: Milestone, finished: Set<Slice>): string {
+  const line = (slice: Slice): string => {
+    const badge = slice.sketch ? " `[sketch]`" : slice.repair ? " `[repair]`" : "";
+    const demo = slice.demo && `\n  > After this: ${slice.demo}`;
+    return `- ${box(finished.has(slice))} **${slice.id}: ${slice.title}**${badge} \`depends:[${slice.depends}]\`${demo}`;
+  };
+  return blocks(
+    `# ${milestone.id}: ${milestone.title}`,
+    section("Success Criteria", bullets(milestone.criteria.map(statement))),
+    section("Assumptions", bullets(milestone.assumptions)),
+    section("Slices", milestone.slices.map(line).join("\n")),
+  );
+}
+
+function slicePlan(slice: Slice, tasks: Task[]): string {
+  const entry = (task: Task): string =>
+    [
+      `- ${box(task.status === "landed")} **${tailOf(task.id)}: ${task.title}**${task.status === "dropped" ? " (dropped)" : ""}`,
+      task.files.length > 0 && `  - Files: ${task.files.map(code).join(", ")}`,
+      task.check && `  - Verify: ${code(task.check)}`,
+    ]
+      .filter(Boolean)
+      .join("\n");
+  return blocks(
+    `# ${slice.id}: ${slice.title}`,
+    slice.demo && `**Demo:** ${slice.demo}`,
+    slice.sketch && `**Covers:** ${slice.sketch.join(", ")}`,
+    section("Tasks", tasks.map(entry).join("\n")),
+  );
+}
+
+/** The steps by which a person, or a reviewer, tries a slice. */
+export function uatScript(milestone: Milestone, slice: Slice): string {
+  const tasks = landed(milestone.tasks).filter(({ id }) => headOf(id) === slice.id);
+  const covered = new Set(tasks.flatMap(({ covers }) => covers));
+  const cases = milestone.criteria
+    .filter(({ id }) => covered.has(id))
+    .map((criterion, position) => {
+      const covering = tasks.filter(({ covers }) => covers.includes(criterion.id));
+      return blocks(
+        `### ${position + 1}. ${criterion.id}`,
+        `**Expected:** ${criterion.removed ? "This no longer holds: " : ""}${criterion.text}`,
+        criterion.code && fenced(criterion.code),
+        bullets(unique(covering.flatMap(({ behavior }) => behavior))),
+      ).trimEnd();
+    });
+  const checks = unique(tasks.map(({ check }) => check).filter(Boolean));
+  const unproven = tasks
+    .filter(({ proof }) => proof?.level === "unverified")
+    .map(({ id, proof }) => `${id}: ${proof?.note}`);
+  return blocks(
+    `# ${slice.id}: ${slice.title} — UAT`,
+    section("UAT Type", "- UAT mode: live-runtime"),
+    section(
+      "Preconditions",
+      milestone.setup ? fenced(milestone.setup, "sh") : "The project's dependencies are installed.",
+    ),
+    section(
+      "Smoke Test",
+      [slice.demo, checks.length > 0 && fenced(checks.join("\n"), "sh")].filter(Boolean).join("\n\n"),
+    ),
+    section("Test Cases", cases.join("\n\n")),
+    section("Not Proven By This UAT", bullets(unproven)),
+  );
+}
+
+function taskPlan(task: Task): string {
+  const { kind, check, covers, depends, files, behavior, artifacts, links } = task;
+  const dropped = task.status === "dropped" ? (task.dropReason ?? "") : undefined;
+  const front: Front<"taskPlan"> = {
+    kind,
+    check,
+    planned_check: task.plannedCheck,
+    covers,
+    depends,
+    files,
+    behavior,
+    artifacts,
+    links,
+    dropped,
+  };
+  return withFront(front, `# ${tailOf(task.id)}: ${task.title}\n\n${task.do}\n`);
+}
+
+function taskSummary(milestone: Milestone, { id, title, report, proof, replaces = [] }: Task): string {
+  const front: Front<"taskSummary"> = {
+    verification_result: proof?.level ?? "unverified",
+    note: proof?.note,
+    key_files: proof?.changed ?? [],
+    weakened: proof?.weakened ?? [],
+    learned: report?.learned ?? [],
+    supersedes: report?.supersedes ?? [],
+    replaces,
+  };
+  const place = { id: tailOf(id), parent: headOf(id), milestone: milestone.id };
+  return withFront({ ...place, ...front }, `# ${tailOf(id)}: ${title}\n\n${report?.summary ?? ""}\n`);
+}
+
+function validation(milestone: Milestone): string | undefined {
+  const review = currentReview(milestone);
+  if (!review) return undefined;
+  const { verdicts, findings, broken, measured } = review;
+  const verdict = unmetOf(milestone, review).length + broken.length > 0 ? "needs-remediation" : "pass";
+  const front: Front<"validation"> = { criteria: verdicts, findings, failed_checks: broken, measured };
+  const rows = proofTable([milestone]).rows.map(({ criterion, status, evidence, witnesses }) => {
+    const checks = unique(witnesses.map(({ task }) => code(task.check))).join(", ");
+    return `| ${[statement(criterion), status, checks, evidence].map(cell).join(" | ")} |`;
+  });
+  const table = ["| Criterion | Status | Check | Evidence |", "|---|---|---|---|", ...rows].join("\n");
+  return withFront(
+    { verdict, ...front },
+    blocks(
+      `# Milestone Validation: ${milestone.id}`,
+      section("Success Criteria Checklist", table),
+      section("Declared Changes", bullets(declaredChanges(milestone.tasks))),
+      section("Measured", bullets(measured)),
+    ),
+  );
+}
+
+/** Every view of a milestone, by its path in the project. */
+export function renderViews(milestone: Milestone, onlySlices?: Set<string>): Map<string, string> {
+  const { id, title, research } = milestone;
+  const finished = new Set(finishedSlices(milestone));
+  const bySlice = tasksBySlice(milestone);
+  const views = new Map<string, string>();
+  const add = (path: string, content: string | false | undefined): unknown => content && views.set(path, content);
+  add(milestoneView(id, "ROADMAP"), roadmap(milestone, finished));
+  if (!onlySlices) {
+    add(milestoneView(id, "CONTEXT"), context(milestone));
+    add(milestoneView(id, "RESEARCH"), research && `${research}\n`);
+    add(milestoneView(id, "VALIDATION"), validation(milestone));
+    add(
+      milestoneView(id, "SUMMARY"),
+      milestone.status === "delivered" &&
+        withFront({ id }, blocks(`# ${id}: ${title}`, section("What Happened", summaries(milestone.tasks)))),
+    );
+  }
+  for (const slice of milestone.slices.filter((candidate) => onlySlices?.has(candidate.id) ?? true)) {
+    const tasks = bySlice.get(slice.id) ?? [];
+    add(sliceView(id, slice.id, "PLAN"), slicePlan(slice, tasks));
+    if (finished.has(slice)) {
+      const body = blocks(`# ${slice.id}: ${slice.title}`, section("What Happened", summaries(tasks)));
+      add(sliceView(id, slice.id, "SUMMARY"), withFront({ id: slice.id, parent: id, milestone: id }, body));
+      add(sliceView(id, slice.id, "UAT"), uatScript(milestone, slice));
+    }
+    for (const task of tasks) {
+      add(taskView(id, task.id, "PLAN"), taskPlan(task));
+      add(taskView(id, task.id, "SUMMARY"), task.status === "landed" && taskSummary(milestone, task));
+    }
+  }
+  return views;
+}
