@@ -1,0 +1,76 @@
+/** Reads a conversation for the ruts that models get into. All of it comes from the transcript, so a restart resets nothing. */
+import { isDeepStrictEqual } from "node:util";
+import { contentText, type Message, type ToolCall, type ToolResultMessage } from "@earendil-works/pi-ai";
+import { SUBMISSIONS } from "../core/submissions.ts";
+import { onlyReads } from "../guard/shell-words.ts";
+import { prompt } from "./prompts.ts";
+
+export const READING_TURNS = 5;
+
+export const isEnding = (toolName: string): boolean => Object.hasOwn(SUBMISSIONS, toolName);
+
+export const callsOf = (message: Message): ToolCall[] =>
+  message.role === "assistant" ? message.content.filter((part) => part.type === "toolCall") : [];
+
+const resultsOf = (messages: Message[]): ToolResultMessage[] =>
+  messages.filter((message) => message.role === "toolResult");
+
+const lastTurn = (messages: Message[]): Message[] =>
+  messages.slice(
+    Math.max(
+      0,
+      messages.findLastIndex(({ role }) => role === "assistant"),
+    ),
+  );
+
+/** Whether the last turn ended the unit, and nothing has been said since. */
+export const hasEnded = (messages: Message[]): boolean =>
+  messages.at(-1)?.role === "toolResult" &&
+  resultsOf(lastTurn(messages)).some(({ toolName, isError }) => isEnding(toolName) && !isError);
+
+/** The calls that a crash left with no result. */
+export function unanswered(messages: Message[]): ToolCall[] {
+  const turn = lastTurn(messages);
+  const answered = new Set(resultsOf(turn).map(({ toolCallId }) => toolCallId));
+  return turn.flatMap(callsOf).filter(({ id }) => !answered.has(id));
+}
+
+/** How many of the latest turns only looked at files. */
+export function readingStreak(messages: Message[]): number {
+  const reads = ({ name, arguments: args }: ToolCall): boolean =>
+    name === "read" || (name === "bash" && onlyReads(String(args.command)));
+  const turns = messages.filter(({ role }) => role === "assistant").map(callsOf);
+  return turns.length - 1 - turns.findLastIndex((calls) => calls.length === 0 || !calls.every(reads));
+}
+
+/** Whether `call` would be the third in a row with the same arguments, after two with the same result. */
+export function isRepeat(messages: Message[], call: ToolCall): boolean {
+  const calls = new Map(messages.flatMap(callsOf).map((made) => [made.id, made]));
+  const [first, second] = resultsOf(messages)
+    .filter(({ content }) => contentText(content) !== prompt("repeated"))
+    .slice(-2);
+  const isSame = ({ toolCallId }: ToolResultMessage): boolean => {
+    const made = calls.get(toolCallId);
+    return made?.name === call.name && isDeepStrictEqual(made.arguments, call.arguments);
+  };
+  return (
+    !isEnding(call.name) &&
+    first !== undefined &&
+    second !== undefined &&
+    isSame(first) &&
+    isSame(second) &&
+    isDeepStrictEqual(first.content, second.content)
+  );
+}
+
+/** Why going on would only waste money, if it would. */
+export function deadlock(messages: Message[]): string | undefined {
+  const results = resultsOf(messages);
+  const texts = (some: ToolResultMessage[]): string[] => some.map(({ content }) => contentText(content));
+  if (texts(results.slice(-3)).filter((text) => text === prompt("repeated")).length === 3)
+    return "The model kept repeating one call.";
+  const refusals = texts(results.filter(({ toolName, isError }) => isEnding(toolName) && isError));
+  const last = refusals.at(-1);
+  const isHopeless = refusals.length >= 12 || refusals.filter((text) => text === last).length >= 3;
+  return isHopeless ? `The model's submission was refused ${refusals.length} times. ${last}` : undefined;
+}

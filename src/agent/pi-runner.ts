@@ -1,0 +1,125 @@
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import type { AgentEvent } from "@earendil-works/pi-agent-core";
+import { cleanupSessionResources } from "@earendil-works/pi-ai";
+import { EnvHttpProxyAgent, install, setGlobalDispatcher } from "undici";
+import type { Commands } from "../checks/commands.ts";
+import { readText } from "../config/paths.ts";
+import type { Preferences } from "../config/settings.ts";
+import type { Price } from "../core/budget.ts";
+import type { UnitType } from "../core/model.ts";
+import { clip } from "../core/text.ts";
+import type { Project } from "../git/project.ts";
+import type { Secrets } from "../guard/secrets.ts";
+import type { Attempt } from "../store/attempts.ts";
+import type { Store } from "../store/store.ts";
+import { transcriptFile } from "../store/transcripts.ts";
+import type { Models } from "./models.ts";
+import { bullets, prompt, type Role } from "./prompts.ts";
+import { Providers } from "./providers.ts";
+import type { Assignment, AttemptRunner, SessionEnd } from "./runner.ts";
+import { Session } from "./session.ts";
+import { toolsFor } from "./tools.ts";
+import { Transcript } from "./transcript.ts";
+
+const INSTRUCTIONS_CHARS = 32_000;
+
+export interface Services {
+  project: Project;
+  store: Store;
+  preferences: Preferences;
+  secrets: Secrets;
+  commands: Commands;
+  signal: AbortSignal;
+  /** Leave out the project's `AGENTS.md`. */
+  bare: boolean;
+  /** Throws `Halt` when no more may be spent. */
+  checkBudget(): void;
+  /** Gets the sessions' events, redacted. */
+  onEvent?(event: { type: string; unitId: string; [field: string]: unknown }): void;
+}
+
+/** A partial reply may hold half a secret inside a tool call, where no rule can see it. */
+function withoutPartialCalls(event: AgentEvent): object | undefined {
+  if (event.type !== "message_start" && event.type !== "message_update") return event;
+  if (event.message.role !== "assistant") return event;
+  const message = { ...event.message, content: event.message.content.filter(({ type }) => type !== "toolCall") };
+  if (event.type === "message_start") return { ...event, message };
+  const { partial: _, ...update } = event.assistantMessageEvent as { type: string; partial?: unknown };
+  return update.type.startsWith("toolcall") ? undefined : { ...event, message, assistantMessageEvent: update };
+}
+
+/** Runs attempts in this process, on Pi's agent loop, providers and file tools. */
+export class PiRunner implements AttemptRunner {
+  readonly services: Services;
+  readonly models: Models;
+  readonly providers: Providers;
+  readonly cacheKey: string;
+  private instructions = "";
+
+  private constructor(services: Services, models: Models) {
+    this.services = services;
+    this.models = models;
+    this.providers = new Providers(
+      services.store,
+      models.runtime,
+      services.preferences.provider_retry_minutes * 60_000,
+    );
+    this.cacheKey = `gsd-${createHash("sha256").update(services.project.commonDir).digest("hex").slice(0, 16)}`;
+  }
+
+  static async start(services: Services, models: Models): Promise<PiRunner> {
+    // Sessions keep their own time limits.
+    setGlobalDispatcher(new EnvHttpProxyAgent({ allowH2: false, headersTimeout: 0, bodyTimeout: 0 }));
+    install();
+    const { project, preferences, secrets, bare } = services;
+    const agents = bare
+      ? ""
+      : (["AGENTS.md", "CLAUDE.md"].map((name) => readText(join(project.root, name))).find(Boolean) ?? "");
+    const runner = new PiRunner(services, models);
+    const custom = bullets(preferences.custom_instructions);
+    runner.instructions = await secrets.redact(
+      prompt("roles/instructions", { agents: clip(agents.trim(), INSTRUCTIONS_CHARS), custom }),
+    );
+    return runner;
+  }
+
+  systemPrompt(role: Role): string {
+    return prompt(`roles/${role}`, { instructions: this.instructions });
+  }
+
+  modelFor(type: UnitType): { name: string; price: Price } {
+    const [{ name, model }] = this.models.routesFor(type);
+    return { name, price: model.cost };
+  }
+
+  async run(assignment: Assignment): Promise<SessionEnd> {
+    const { project, commands, secrets, preferences, onEvent } = this.services;
+    const { unitId, id } = assignment.attempt;
+    const shell = commands.open(assignment.cwd, "work");
+    const defaultTimeoutMs = preferences["auto_supervisor.idle_timeout_minutes"] * 60_000;
+    const transcript = new Transcript(transcriptFile(project.stateDir, assignment.attempt), assignment.cwd, secrets);
+    const tools = toolsFor({ assignment, project, commands, secrets, shell, defaultTimeoutMs });
+    const known = transcript.messages.length;
+    onEvent?.({ type: "agent_start", unitId });
+    try {
+      return await new Session(this, assignment, tools, transcript).run();
+    } finally {
+      onEvent?.({ type: "agent_end", unitId, messages: transcript.messages.slice(known) });
+      await shell.close();
+      cleanupSessionResources(`${this.cacheKey}-${id}`);
+    }
+  }
+
+  async publish({ unitId }: Attempt, event: AgentEvent): Promise<void> {
+    const { onEvent, secrets } = this.services;
+    const shown = onEvent && event.type !== "agent_start" && event.type !== "agent_end" && withoutPartialCalls(event);
+    if (!shown) return;
+    const isDelta = event.type === "message_update";
+    onEvent({
+      ...(isDelta ? JSON.parse(secrets.mask(JSON.stringify(shown))) : await secrets.redactData(shown)),
+      unitId,
+    });
+  }
+}
+export { Models } from "./models.ts";

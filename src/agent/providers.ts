@@ -1,0 +1,125 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import type { Fault } from "../core/provider-faults.ts";
+import { Halt } from "../core/stops.ts";
+import { clip, duration, messageOf, oneLine } from "../core/text.ts";
+import type { Store } from "../store/store.ts";
+import type { Route } from "./models.ts";
+
+const LONGEST_BACKOFF_MS = 60_000;
+const LONGEST_WAIT_MS = 8 * 86_400_000;
+/** A provider that has not answered yet is more likely set up wrongly than down. */
+const FIRST_CONTACT_MS = 15_000;
+const UNSTATED_LIMIT_MS = 6 * 3_600_000;
+const STATED_WAITS = 100;
+
+const REMEDIES = {
+  login: "refused the key or login. Set a valid API key in the environment, or run `gsd` and type /login",
+  billing: "refused for billing reasons. Add credit, or choose another model with --model",
+  "unknown-model": "is not known at its endpoint. Check the model's id and base URL, or choose another with --model",
+  transient: "cannot be reached. Check the connection and the provider's status",
+  limit: "stays over its limit. Wait for the quota, or choose another model with --model",
+};
+
+interface Health {
+  hasAnswered?: boolean;
+  refreshed?: boolean;
+  /** Faults in a row, and the time waited for them. */
+  faults: number;
+  waitedMs: number;
+  unusable?: string;
+}
+
+/** The state of each model, shared by all sessions. Every request passes through `choose`. */
+export class Providers {
+  private readonly store: Store;
+  private readonly runtime: ModelRuntime;
+  private readonly patienceMs: number;
+  private readonly health = new Map<string, Health>();
+
+  constructor(store: Store, runtime: ModelRuntime, patienceMs: number) {
+    this.store = store;
+    this.runtime = runtime;
+    this.patienceMs = patienceMs;
+  }
+
+  private healthOf({ name }: Route): Health {
+    const health = this.health.get(name) ?? { faults: 0, waitedMs: 0 };
+    this.health.set(name, health);
+    return health;
+  }
+
+  /** Cooldowns are stored, so that a restart respects them. */
+  private coolsUntil({ name }: Route): number {
+    return this.store.fact<number>(`cooldown ${name}`) ?? 0;
+  }
+
+  /** The first route that may be asked, as soon as there is one. Undefined if `giveUp` comes first. */
+  async choose(routes: Route[], signal: AbortSignal, giveUp: () => boolean): Promise<Route | undefined> {
+    for (let announced = 0; !giveUp(); await sleep(100, undefined, { signal })) {
+      const usable = routes.filter((route) => !this.healthOf(route).unusable);
+      if (usable.length === 0)
+        throw new Halt("provider", routes.map((route) => this.healthOf(route).unusable).join("\n"));
+      const ready = usable.find((route) => this.coolsUntil(route) <= Date.now());
+      if (ready) return ready;
+      const until = Math.min(...usable.map((route) => this.coolsUntil(route)));
+      if (until !== announced && until !== this.store.fact("waiting-until")) {
+        const text = `Waiting ${duration(until - Date.now())} for the provider, until ${new Date(until).toLocaleString("sv")}.`;
+        this.store.setFact("waiting-until", until, { event: "provider-wait", text });
+      }
+      announced = until;
+    }
+    return undefined;
+  }
+
+  answered(route: Route): void {
+    Object.assign(this.healthOf(route), { hasAnswered: true, refreshed: false, faults: 0, waitedMs: 0 });
+  }
+
+  /** Cools a model down, or sets it aside for this run. */
+  async faulted(
+    route: Route,
+    fault: Exclude<Fault, { kind: "overflow" | "rejected" }>,
+    message: string,
+  ): Promise<void> {
+    const health = this.healthOf(route);
+    const said = clip(oneLine(message), 300);
+    if (fault.kind === "login" && (await this.refreshLogin(route))) return;
+    if (fault.kind === "limit" || fault.kind === "transient") {
+      const now = Date.now();
+      // Sessions that were in flight when the first one was refused report the same fault.
+      if (this.coolsUntil(route) > now && this.coolsUntil(route) >= (fault.until ?? 0)) return;
+      const backoff = Math.min(LONGEST_BACKOFF_MS, 1000 * 2 ** health.faults++);
+      const waitMs = fault.until ? Math.max(fault.until - now, 250) : backoff;
+      const ifDown = health.hasAnswered ? this.patienceMs : Math.min(FIRST_CONTACT_MS, this.patienceMs);
+      health.waitedMs += waitMs;
+      const mayWait = fault.until
+        ? health.faults <= STATED_WAITS && waitMs <= LONGEST_WAIT_MS
+        : health.waitedMs <= (fault.kind === "limit" ? UNSTATED_LIMIT_MS : ifDown);
+      if (mayWait)
+        return this.store.setFact(`cooldown ${route.name}`, now + waitMs, {
+          event: "provider-fault",
+          text: `${route.name}: ${said}`,
+        });
+    }
+    if (health.unusable) return;
+    health.unusable = `${route.name} ${REMEDIES[fault.kind]}. It said: ${said}`;
+    this.store.note({ event: "provider-unusable", text: `${route.name} is set aside for this run: ${said}` });
+  }
+
+  private async refreshLogin(route: Route): Promise<boolean> {
+    const health = this.healthOf(route);
+    if (health.refreshed || !this.runtime.isUsingOAuth(route.model.provider)) return false;
+    health.refreshed = true;
+    // No token lasts this long, so Pi fetches a new one. It may then object that the new one does not either.
+    await this.runtime.getAuth(route.model, { minOAuthValidityMs: 365 * 86_400_000 }).catch((error) => {
+      this.store.note({
+        event: "login-refreshed",
+        text: /validity|expires/i.test(messageOf(error))
+          ? undefined
+          : `The login could not be refreshed: ${messageOf(error)}`,
+      });
+    });
+    return true;
+  }
+}

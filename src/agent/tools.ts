@@ -1,0 +1,140 @@
+import { basename, join, relative, sep } from "node:path";
+import { parseEnv } from "node:util";
+import type { AgentTool, AgentToolResult } from "@earendil-works/pi-agent-core";
+import { createEditTool, createReadTool, createWriteTool } from "@earendil-works/pi-coding-agent";
+import Type from "typebox";
+import type { Commands } from "../checks/commands.ts";
+import type { Shell } from "../checks/shell.ts";
+import { readText } from "../config/paths.ts";
+import { type Ending, SUBMISSIONS, tidyArguments } from "../core/submissions.ts";
+import { digest } from "../core/test-output.ts";
+import type { Project } from "../git/project.ts";
+import { violationOf } from "../guard/command-policy.ts";
+import { isEnvFile } from "../guard/environment.ts";
+import { isWithin, locate } from "../guard/paths.ts";
+import { MASK, type Secrets } from "../guard/secrets.ts";
+import { prompt, type Role } from "./prompts.ts";
+import type { Assignment } from "./runner.ts";
+
+const OUTPUT_CHARS = 12_000;
+
+export const ENDINGS: Record<Role, [Ending, ...Ending[]]> = {
+  planner: ["submit_plan", "ask_user"],
+  worker: ["finish_task"],
+  reviewer: ["submit_review"],
+  writer: ["submit_document"],
+};
+
+export interface ToolContext {
+  assignment: Assignment;
+  project: Project;
+  commands: Commands;
+  secrets: Secrets;
+  shell: Shell;
+  defaultTimeoutMs: number;
+}
+
+const result = (text: string, isError = false): AgentToolResult => ({
+  content: [{ type: "text", text }],
+  details: undefined,
+  isError,
+});
+
+/** Why a file tool may not use this path. */
+function refusalOf(
+  { assignment: { cwd }, project, commands }: ToolContext,
+  given: string,
+  writes: boolean,
+): string | undefined {
+  const path = locate(given, cwd);
+  if (!writes && isWithin(commands.logsDir, path)) return undefined;
+  if (!isWithin(cwd, path)) {
+    return prompt("outside-worktree", {
+      path: given,
+      instead: isWithin(project.root, path) && join(cwd, relative(project.root, path)),
+    });
+  }
+  const parts = relative(cwd, path).toLowerCase().split(sep);
+  if (writes)
+    return parts.includes(".git") || parts[0] === ".gsd" ? prompt("protected-path", { path: given }) : undefined;
+  const secrets = isEnvFile(basename(path)) ? readText(path) : undefined;
+  return secrets ? prompt("secret-file", { path: given, names: Object.keys(parseEnv(secrets)).join(", ") }) : undefined;
+}
+
+function confined(tool: AgentTool, context: ToolContext): AgentTool {
+  const writes = tool.name !== "read";
+  return {
+    ...tool,
+    async execute(id, params, signal) {
+      const given = String((params as { path: string }).path);
+      const isMasked = writes && JSON.stringify(params).includes(MASK);
+      const refusal =
+        refusalOf(context, given, writes) ?? (isMasked ? prompt("masked-write", { mask: MASK }) : undefined);
+      if (refusal) return result(refusal, true);
+      // Pi gets the place that was judged, so that it cannot read the path another way.
+      const { content } = await tool.execute(
+        id,
+        { ...(params as object), path: locate(given, context.assignment.cwd) },
+        signal,
+      );
+      const shorten = (text: string): string => (writes ? text.replaceAll(context.assignment.cwd + sep, "") : text);
+      return {
+        content: content.map((part) => (part.type === "text" ? { ...part, text: shorten(part.text) } : part)),
+        details: undefined,
+      };
+    },
+  };
+}
+
+function bash({ assignment: { cwd }, project, commands, shell, defaultTimeoutMs }: ToolContext): AgentTool {
+  return {
+    name: "bash",
+    label: "bash",
+    description: prompt("tool-bash"),
+    parameters: Type.Object({ command: Type.String(), timeout: Type.Optional(Type.Number()) }),
+    async execute(_id, params, signal) {
+      const { command, timeout = 0 } = params as { command: string; timeout?: number };
+      const violation = violationOf(command, cwd, [project.root]);
+      if (violation) return result(prompt(`command-${violation}`), true);
+      const { code, ended, output } = await shell.run(
+        command,
+        timeout > 0 ? timeout * 1000 : defaultTimeoutMs,
+        signal ?? new AbortController().signal,
+      );
+      const whole = await commands.tidy(output, cwd);
+      const log = whole.length > OUTPUT_CHARS && commands.log(whole);
+      const text = prompt("command-ended", {
+        output: digest(whole, OUTPUT_CHARS),
+        log,
+        code,
+        cutShort: ended !== "exited" && ended,
+      });
+      return result(text || "(no output)", code !== 0);
+    },
+  };
+}
+
+function ending(name: Ending, { assignment, secrets }: ToolContext): AgentTool {
+  const handle = assignment.endings[name] as (submission: unknown) => Promise<string | undefined>;
+  return {
+    name,
+    label: name,
+    description: prompt(`tool-${name}`),
+    parameters: SUBMISSIONS[name],
+    prepareArguments: (args) => tidyArguments(SUBMISSIONS[name], args),
+    async execute(_id, params) {
+      const refusal = await handle(await secrets.redactData(params));
+      return refusal === undefined ? result(prompt("accepted")) : result(refusal, true);
+    },
+  } as AgentTool;
+}
+
+/** A role's tools. Their names, order and schemas are the same in every session, so that providers can cache them. */
+export function toolsFor(context: ToolContext): AgentTool[] {
+  const { role, cwd } = context.assignment;
+  const writing = role === "worker" ? [createEditTool(cwd), createWriteTool(cwd)] : [];
+  const [read, ...others] = [createReadTool(cwd), ...writing].map((tool) =>
+    confined(tool as unknown as AgentTool, context),
+  );
+  return [read as AgentTool, bash(context), ...others, ...ENDINGS[role].map((name) => ending(name, context))];
+}
