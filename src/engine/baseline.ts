@@ -1,0 +1,84 @@
+import { type CheckResult, describeResult } from "../checks/checker.ts";
+import { discover } from "../checks/discover.ts";
+import type { Baseline, KnownFailure } from "../core/model.ts";
+import { Halt } from "../core/stops.ts";
+import { isCodePath } from "../core/test-files.ts";
+import { listed, plural } from "../core/text.ts";
+import { deliveredMilestones, notice, type Run } from "./run.ts";
+import { prepare } from "./workspace.ts";
+
+/** Runs `checks` on a commit that no model has touched, and gives their failures. */
+export async function failuresAt(run: Run, commit: string, checks: string[]): Promise<Record<string, KnownFailure>> {
+  const { engine } = run.pool;
+  await prepare(run, engine, commit);
+  const tree = await engine.treeOf(commit);
+  const known: Record<string, KnownFailure> = {};
+  for (const command of checks) {
+    if (run.store.evidence<CheckResult>(tree, command)?.status === "passed") continue;
+    const result = await run.checker.run(engine.cwd, command);
+    if (result.status === "could-not-run") {
+      const advice = "Install what is missing, or set verification_commands in .gsd/PREFERENCES.md.";
+      throw new Halt(
+        "environment",
+        `A project check cannot run before any change: ${describeResult(result)}\n${advice}`,
+      );
+    }
+    run.store.addEvidence(tree, command, result);
+    if (result.status === "failed") known[command] = { names: result.failures, output: result.output };
+  }
+  return known;
+}
+
+async function reportRed(run: Run, known: Record<string, KnownFailure>): Promise<void> {
+  for (const [command, { names }] of Object.entries(known)) {
+    const what =
+      names.length > 0
+        ? `${plural(names.length, "failure")} (${listed(names, 3)}). Only new failures block`
+        : "it names no failures, so the reviewer will compare its output";
+    notice(run, `\`${command}\` already fails: ${what}.`);
+  }
+  if (Object.keys(known).length === 0) return;
+  const ignored = await run.repository.list(["ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory"]);
+  const candidates = ignored.filter(
+    (path) => /(^|\/)\.env|local|config|settings|\.(env|json|ya?ml|toml|ini)$/.test(path) && !/\/$|^\.gsd\//.test(path),
+  );
+  if (candidates.length > 0)
+    notice(
+      run,
+      `Worktrees lack your ignored files. If the checks need ${listed(candidates, 5)}, add them to git.worktree_include.`,
+    );
+}
+
+/** Finds the project's checks. Until something has landed, the work starts from the target's newest commit. */
+export async function survey(run: Run): Promise<Baseline | undefined> {
+  const { milestone, preferences, repository, store, pool } = run;
+  const configured = preferences.verification_commands;
+  const isBegun = milestone.tip !== milestone.start || milestone.tasks.some(({ status }) => status === "landed");
+  const isOverridden = configured.length > 0 && String(configured) !== String(milestone.baseline?.checks);
+  if (milestone.baseline && isBegun && !isOverridden) return undefined;
+  const newest = isBegun ? undefined : await repository.branchTip(milestone.target);
+  if (newest && newest !== milestone.start) {
+    store.milestones.patch(
+      run.id,
+      { event: "start-moved" },
+      { formerStart: milestone.start, start: newest, tip: newest },
+    );
+  }
+  const { start, baseline: old } = run.milestone;
+  if (!pool.engine.exists) await pool.create(pool.engine, start);
+  const [files] = await Promise.all([repository.files(start), pool.engine.checkout(start)]);
+  const found = discover(pool.engine.cwd);
+  // Checks that only a plan supplied cannot be discovered again.
+  const last = found.checks.length === 0 ? deliveredMilestones(store).at(-1) : undefined;
+  if (last?.setup && !found.setup) store.milestones.patch(run.id, { event: "setup-inherited" }, { setup: last.setup });
+  const checks = [configured, found.checks, last?.baseline?.checks ?? []].find(({ length }) => length > 0) ?? [];
+  if (checks.length === 0 && old?.bare) return undefined;
+  return { checks, known: {}, bare: checks.length === 0, hasCode: files.some(isCodePath) };
+}
+
+/** Runs set-up and the checks before any spending, and records what already fails. */
+export async function takeBaseline(run: Run, baseline: Baseline): Promise<void> {
+  const known = await failuresAt(run, run.milestone.start, baseline.checks);
+  run.store.milestones.patch(run.id, { event: "baseline" }, { baseline: { ...baseline, known } });
+  await reportRed(run, known);
+}

@@ -1,0 +1,236 @@
+/** What a person can decide. Each is one change to the store, so it works during a run as well as between runs. */
+import { prompt } from "../agent/prompts.ts";
+import { CAPS, withAllowance } from "../core/caps.ts";
+import { isSettled } from "../core/graph.ts";
+import { headOf, tailOf, taskUnit, tidyId, unitKey } from "../core/ids.ts";
+import type { Milestone, Question, Unit } from "../core/model.ts";
+import { withoutWorkFor } from "../core/spec-change.ts";
+import { UserError } from "../core/stops.ts";
+import { listed, plural } from "../core/text.ts";
+import { currentReview, unmetOf } from "../core/verdicts.ts";
+import type { Store } from "../store/store.ts";
+
+const YES = /^(y|yes|ok|okay|approved?|go( ahead)?|true)[.!]?$/i;
+const NO = /^(n|no|false)[.!]?$/i;
+
+/** The open milestone that `reference` names or lies in. With no milestone in it, the one last worked on. */
+export function openMilestone(store: Store, reference = ""): Milestone {
+  const named = /^[MQ]\d/.test(tidyId(reference)) ? headOf(tidyId(reference)) : undefined;
+  const open = store.milestones.heads().filter(({ status }) => status === "open");
+  const last = store.runs.last()?.options.milestoneId;
+  const head = named ? open.find(({ id }) => id === named) : (open.find(({ id }) => id === last) ?? open[0]);
+  if (head) return store.milestones.get(head.id);
+  throw new UserError(
+    `${named ? `${named} is not an open milestone` : "No milestone is open"}. \`gsd status\` shows what there is.`,
+  );
+}
+
+const fullId = ({ id }: Milestone, reference: string): string =>
+  /^[MQ]\d/.test(tidyId(reference)) ? tidyId(reference) : [id, tidyId(reference)].filter(Boolean).join("/");
+
+const isUnder = (unitId: string, scope: string): boolean => unitId === scope || unitId.startsWith(`${scope}/`);
+
+const withFeedback = (milestone: Milestone, reason: string): Milestone => ({
+  ...milestone,
+  replan: {
+    unit: { type: "plan-milestone", id: milestone.id },
+    reason: [milestone.replan?.reason, reason].filter(Boolean).join("\n"),
+  },
+});
+
+function openQuestion(store: Store, id: number): Question {
+  const question = store.questions.open().find((candidate) => candidate.id === id);
+  if (!question) throw new UserError(`There is no open question ${id}. \`gsd questions\` lists them.`);
+  return question;
+}
+
+/** False where a plain "no" leaves a plan waiting for approval. */
+export function answer(store: Store, id: number, text: string): boolean {
+  return store.db.change({ event: "answer" }, () => {
+    const question = openQuestion(store, id);
+    const { kind, unitId, unitType } = question;
+    const update = (edit: (milestone: Milestone) => Milestone): unknown =>
+      store.milestones.update(headOf(unitId), { event: kind }, edit);
+    if (kind === "uat")
+      throw new UserError(
+        `Question ${id} asks for a person's judgement. Give it with \`gsd uat-answer accept|reject --question ${id}\`.`,
+      );
+    if (kind === "approval" && NO.test(text.trim())) return false;
+    store.questions.settle(question, text.trim());
+    const attempt = unitType && store.attempts.current({ type: unitType, id: unitId });
+    if (attempt) store.attempts.post(attempt, prompt("answered", { answer: text }));
+    if (kind === "approval")
+      update((milestone) => (YES.test(text.trim()) ? { ...milestone, approved: true } : withFeedback(milestone, text)));
+    if (kind === "discussion") {
+      update((milestone) => ({
+        ...milestone,
+        slices: milestone.slices.map((slice) => (slice.id === tailOf(unitId) ? { ...slice, discussed: true } : slice)),
+      }));
+    }
+    return true;
+  });
+}
+
+/** A rejection goes to the planner, who turns it into work. */
+export function answerUat(store: Store, id: number, accepted: boolean, rationale: string): void {
+  store.db.change({ event: "uat-answer" }, () => {
+    const question = openQuestion(store, id);
+    if (question.kind !== "uat")
+      throw new UserError(`Question ${id} is not from a UAT. Answer it with \`gsd answer ${id} "<answer>"\`.`);
+    store.questions.settle(question, `${accepted ? "accept" : "reject"}: ${rationale}`);
+    const reason = prompt("uat-rejected", { question: question.question, reason: rationale });
+    if (!accepted)
+      store.milestones.update(headOf(question.unitId), { event: "uat-rejected" }, (milestone) =>
+        withFeedback(milestone, reason),
+      );
+  });
+}
+
+/** Tells the running workers, and every later unit. */
+export function steer(store: Store, message: string): void {
+  const { id } = openMilestone(store);
+  store.milestones.update(id, { event: "steered", text: `You said: ${message}` }, (milestone) => {
+    for (const attempt of store.attempts.unfinished(id)) store.attempts.post(attempt, prompt("steered", { message }));
+    return { ...milestone, guidance: [...milestone.guidance, message] };
+  });
+}
+
+/** Gives everything that is blocked at or below `reference` a new allowance, and says what that was. */
+export function retry(store: Store, reference = "", { note, check }: { note?: string; check?: string } = {}): string[] {
+  const retried: string[] = [];
+  store.milestones.update(openMilestone(store, reference).id, { event: "retry" }, (before) => {
+    const scope = fullId(before, reference);
+    let milestone = note ? { ...before, guidance: [...before.guidance, note] } : before;
+    for (const [key, { count }] of Object.entries(store.attempts.failures(before.id))) {
+      const unitId = key.split(" ")[1] ?? "";
+      const spent = count - (before.allowances[key] ?? 0);
+      if (!isUnder(unitId, scope) || spent < CAPS.attempts) continue;
+      milestone = withAllowance(milestone, key, spent);
+      retried.push(unitId);
+    }
+    const tasks = milestone.tasks.map((task) => {
+      const unit = taskUnit(before, task);
+      if (isSettled(task) || !isUnder(unit.id, scope)) return task;
+      if (task.stuck) {
+        store.attempts.close(unit, "withdrawn");
+        retried.push(unit.id);
+      }
+      const corrected = check && unit.id === scope ? { check, plannedCheck: undefined } : undefined;
+      return task.stuck || corrected ? { ...task, ...corrected, stuck: undefined } : task;
+    });
+    milestone = { ...milestone, tasks };
+    const review = currentReview(before);
+    if (scope === before.id && review && unmetOf(before, review).length + review.broken.length > 0) {
+      milestone = withAllowance(
+        { ...milestone, reviews: before.reviews.map((old) => ({ ...old, outdated: true })) },
+        "rounds",
+        CAPS.rounds,
+      );
+      retried.push(`the review of ${scope}`);
+    }
+    if (scope === before.id && store.runs.last()?.outcome?.kind === "merges") {
+      milestone = withAllowance(milestone, "merges", CAPS.merges);
+      retried.push(`the merge of ${before.target}`);
+    }
+    if (retried.length === 0)
+      throw new UserError(
+        `Nothing in ${scope} is blocked in a way that a retry would help. \`gsd status\` shows what it waits for.`,
+      );
+    return milestone;
+  });
+  return retried;
+}
+
+function withdrawQuestions(store: Store, milestone: Milestone): Milestone {
+  const dropped = milestone.tasks
+    .filter(({ status }) => status === "dropped")
+    .map((task) => taskUnit(milestone, task).id);
+  for (const question of store.questions.open(milestone.id))
+    if (dropped.includes(question.unitId)) store.questions.settle(question, "");
+  return milestone;
+}
+
+/** Drops a task, or a slice's unfinished tasks. Their criteria still have to be met or waived. */
+export function skip(store: Store, reference: string, reason: string): string[] {
+  const before = openMilestone(store, reference);
+  const scope = fullId(before, reference);
+  const isSkipped = (unit: Unit): boolean => scope !== before.id && isUnder(unit.id, scope);
+  const skipped = before.tasks
+    .filter((task) => !isSettled(task) && isSkipped(taskUnit(before, task)))
+    .map(({ id }) => id);
+  const sketch = before.slices.find((slice) => slice.sketch && slice.id === tailOf(scope))?.id;
+  if (skipped.length === 0 && !sketch)
+    throw new UserError(`${scope} is not an unfinished task or slice. \`gsd read roadmap\` lists them.`);
+  store.milestones.update(before.id, { event: "skipped", unitId: scope, text: `Skipped: ${reason}` }, (milestone) =>
+    withdrawQuestions(store, {
+      ...milestone,
+      slices: milestone.slices.map((slice) => (slice.id === sketch ? { ...slice, sketch: undefined } : slice)),
+      tasks: milestone.tasks.map((task) =>
+        skipped.includes(task.id) && !isSettled(task) ? { ...task, status: "dropped", dropReason: reason } : task,
+      ),
+    }),
+  );
+  return sketch ? [sketch] : skipped;
+}
+
+/** Drops criteria, and the unfinished work that served only them. */
+export function waive(store: Store, references: string[], reason: string): string[] {
+  const before = openMilestone(store, references[0]);
+  const ids = new Set(references.map((reference) => tailOf(fullId(before, reference))));
+  const unknown = [...ids].filter((id) => !before.criteria.some((criterion) => criterion.id === id));
+  if (unknown.length > 0)
+    throw new UserError(`${before.id} has no criterion ${listed(unknown)}. \`gsd read roadmap\` lists them.`);
+  store.milestones.update(
+    before.id,
+    { event: "waived", text: `Waived ${listed([...ids], 50)}: ${reason}` },
+    (milestone) =>
+      withdrawQuestions(store, {
+        ...withoutWorkFor(milestone, ids, `waived: ${reason}`),
+        criteria: milestone.criteria.map((criterion) =>
+          ids.has(criterion.id) ? { ...criterion, waived: reason } : criterion,
+        ),
+        reviews: milestone.reviews.map((review) => (review.broken.length > 0 ? { ...review, outdated: true } : review)),
+      }),
+  );
+  return [...ids];
+}
+
+/** The user's own verdict on a milestone. Returns what follows from it. */
+export function verdict(
+  store: Store,
+  reference: string | undefined,
+  given: "pass" | "needs-attention" | "needs-remediation",
+  rationale: string,
+): string {
+  const milestone = openMilestone(store, reference);
+  const { id } = milestone;
+  if (given === "needs-remediation") {
+    store.milestones.update(id, { event: "verdict", text: `You asked for more work: ${rationale}` }, (current) =>
+      withFeedback(current, rationale),
+    );
+    return `The planner will turn this into work for ${id}.`;
+  }
+  if (given === "needs-attention") {
+    store.questions.ask({
+      kind: "approval",
+      unitId: id,
+      question: `You held this back: ${rationale} Go on?`,
+      options: ["yes"],
+    });
+    return `${id} is held until you answer its question.`;
+  }
+  const review = currentReview(milestone);
+  const key = unitKey({ type: "validate-milestone", id });
+  const isOutOfAttempts =
+    (store.attempts.failures(id)[key]?.count ?? 0) >= CAPS.attempts + (milestone.allowances[key] ?? 0);
+  if (!review && !isOutOfAttempts)
+    throw new UserError(`${id} has not been reviewed yet. To drop one criterion now, use \`gsd waive\`.`);
+  const unmet = unmetOf(milestone, review).map((criterion) => `${id}/${criterion.id}`);
+  if (unmet.length === 0)
+    throw new UserError(`No criterion of ${id} is unmet. \`gsd status\` shows what it waits for.`);
+  return store.db.change({ event: "verdict" }, () => {
+    if (!review) store.milestones.update(id, { event: "retry" }, (current) => withAllowance(current, key, 1));
+    const waived = waive(store, unmet, rationale);
+    return `Waived ${plural(waived.length, "unmet statement")} of ${id}: ${waived.join(", ")}.`;
+  });
+}

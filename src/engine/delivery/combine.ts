@@ -1,0 +1,38 @@
+import { posix } from "node:path";
+import { quote } from "shell-quote";
+import { relockCommand } from "../../core/manifests.ts";
+import { nulJoined } from "../../git/git.ts";
+import type { Run } from "../run.ts";
+
+/** Lock files are never merged by hand: one side is taken, and its own tool brings it in line with the manifests. */
+async function relock(run: Run, paths: string[]): Promise<boolean> {
+  const { engine } = run.pool;
+  await engine.takeFrom("HEAD", paths);
+  for (const path of paths) {
+    const result = await run.checker.run(
+      engine.cwd,
+      `cd ${quote([`./${posix.dirname(path)}`])} && ${relockCommand(path)}`,
+      "setup",
+    );
+    if (result.status !== "passed") return false;
+  }
+  await engine.run(["update-index", "-z", "--add", "--remove", "--stdin"], { input: nulJoined(paths) });
+  return true;
+}
+
+/** The tree of `onto` with the change that commit `change` makes, worked out in the engine's worktree. */
+export async function combine(
+  run: Run,
+  onto: string,
+  change: string,
+): Promise<{ tree: string } | { conflicts: string[] }> {
+  const { engine } = run.pool;
+  if (!engine.exists) await run.pool.create(engine, onto);
+  await engine.checkout(onto);
+  const conflicts = await engine.pick(change);
+  const areLockFiles = async (): Promise<boolean> =>
+    conflicts.every(relockCommand) &&
+    (await run.repository.blobs(conflicts.map((path) => `${onto}:${path}`))).every((text) => text !== undefined);
+  if (conflicts.length > 0 && !((await areLockFiles()) && (await relock(run, conflicts)))) return { conflicts };
+  return { tree: await engine.run(["write-tree"]) };
+}

@@ -1,0 +1,174 @@
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
+import { prompt } from "../../agent/prompts.ts";
+import { describeResult } from "../../checks/checker.ts";
+import { capOf } from "../../core/caps.ts";
+import { deliveryMessage } from "../../core/commit-message.ts";
+import { finishedSlices } from "../../core/graph.ts";
+import type { DeliveryIntent, Milestone, Task } from "../../core/model.ts";
+import { addRepairs } from "../../core/plan.ts";
+import { Halt, targetKeepsMoving } from "../../core/stops.ts";
+import { advance } from "../../git/advance.ts";
+import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
+import { milestoneView } from "../../views/document.ts";
+import { renderViews } from "../../views/render.ts";
+import { hasHooks, throughHooks } from "../commit.ts";
+import { policyOf, type Run } from "../run.ts";
+import { checkEngineTree, isFailure, prepare } from "../workspace.ts";
+import { haltFor, retireBranch, syncBranch } from "./branch.ts";
+import { mergeTarget, targetTip } from "./target.ts";
+
+const MOVED_TARGET_TRIES = 3;
+
+const landedOf = ({ tasks }: Milestone): Task[] => tasks.filter(({ status }) => status === "landed");
+
+function planMerge(run: Run, tip: string, problem: string): void {
+  const { milestone } = run;
+  const { id, target } = milestone;
+  if (milestone.tasks.filter(({ merges }) => merges).length >= capOf(milestone, "merges")) {
+    const { kind, cause, command } = targetKeepsMoving(id, target);
+    throw new Halt(kind, cause, command);
+  }
+  const task = {
+    title: `Merge ${target}`,
+    do: prompt("merge-target", { target, problem }),
+    check: milestone.baseline?.checks[0] ?? "",
+    kind: "refactor" as const,
+  };
+  run.store.milestones.update(
+    id,
+    { event: "merge-planned", text: `New commits on ${target} clash with the work. A task will merge them.` },
+    (current) => {
+      const result = addRepairs(current, task.title, [task], { merges: tip });
+      return result.ok ? result.milestone : current;
+    },
+  );
+}
+
+/** The views to commit: none for a quick task, or where the project keeps `.gsd/` out of git. */
+async function committedViews({ repository, milestone, secrets }: Run): Promise<Map<string, string>> {
+  const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
+  if (
+    milestone.kind === "quick" ||
+    isLinked ||
+    (await repository.attempt(["check-ignore", "-q", "--no-index", milestoneView(milestone.id, "ROADMAP")])).ok
+  )
+    return new Map();
+  return new Map(
+    [...renderViews({ ...milestone, status: "delivered" })].map(([path, content]) => [path, secrets.mask(content)]),
+  );
+}
+
+/** The squashed change as the user's hooks leave it. If they change files, those are checked again. */
+async function squashThroughHooks(
+  run: Run,
+  checked: string,
+  onto: string,
+  message: string,
+): Promise<{ commit: string; message: string }> {
+  const { repository, pool } = run;
+  if (!(await hasHooks(repository))) return { commit: checked, message };
+  const tree = await repository.treeOf(checked);
+  await prepare(run, pool.engine, checked);
+  await pool.engine.run(["reset", "-q", "--soft", onto]);
+  const hooked = await throughHooks(run, pool.engine, tree, message);
+  if ("refusal" in hooked) {
+    const advice = 'If it objects to the message, give your own with --message "<subject>".';
+    throw new Halt("delivery", `A commit hook refused the delivery:\n${hooked.refusal}\n${advice}`, "gsd deliver");
+  }
+  if (hooked.tree === tree) return { commit: checked, message: hooked.message };
+  const commit = await repository.commit(hooked.tree, [checked], hooked.message);
+  await prepare(run, pool.engine, commit);
+  const failure = (await checkEngineTree(run, [])).find((result) => isFailure(run, result));
+  if (failure)
+    throw new Halt("delivery", `After a commit hook changed the files, ${describeResult(failure)}`, "gsd deliver");
+  return { commit, message: hooked.message };
+}
+
+/** Builds the commit that the target will move to, away from the user's checkout. */
+async function build(run: Run, from: string, checked: string, final: boolean): Promise<DeliveryIntent> {
+  const { repository, milestone, preferences, options } = run;
+  const keepsCommits =
+    !milestone.rewritten &&
+    (preferences["git.merge_strategy"] === "merge" || policyOf(preferences, options).cadence === "task");
+  const tasks = landedOf(milestone).filter(({ id }) => !milestone.published?.tasks.includes(id));
+  const written =
+    milestone.kind === "quick" && tasks[0]?.commit
+      ? await repository.messageOf(tasks[0].commit)
+      : deliveryMessage(milestone, tasks, preferences["git.commit_type"]);
+  const wanted = options.message ? written.replace(/^.*/, () => options.message ?? "") : written;
+  const hasChanges = (await repository.treeOf(checked)) !== (await repository.treeOf(from));
+  const { commit: content, message } =
+    hasChanges && !keepsCommits
+      ? await squashThroughHooks(run, checked, from, wanted)
+      : { commit: checked, message: wanted };
+  const views = final ? await committedViews(run) : new Map<string, string>();
+  run.views.claim(views);
+  const intent = { from, final, at: Date.now() };
+  if (views.size === 0 && !hasChanges) return { ...intent, to: from, tip: content };
+  if (views.size === 0 && keepsCommits) return { ...intent, to: content, tip: content };
+  const tree = views.size > 0 ? await repository.treeWith(content, views) : await repository.treeOf(content);
+  const to = await repository.commit(tree, keepsCommits && hasChanges ? [from, content] : [from], message);
+  // After a part, the milestone goes on from a commit that holds both its task commits and the target.
+  return {
+    ...intent,
+    to,
+    tip: final
+      ? content
+      : await repository.commit(tree, [content, to], `chore(${run.id}): merge ${milestone.target}\n`),
+  };
+}
+
+/** Carries out a stored intent. Every step can be repeated. False where the target has moved since it was built. */
+export async function completeDelivery(run: Run, wasInterrupted: boolean): Promise<boolean> {
+  const { repository, store, milestone, id } = run;
+  const { target, delivery } = milestone;
+  if (!delivery) return true;
+  const { from, to, tip, final, at } = delivery;
+  const interruptedAt = wasInterrupted ? at : undefined;
+  const hindrance = await advance(repository, { branch: target, from, to, isOurs: run.views.isOurs, interruptedAt });
+  if (hindrance) {
+    store.milestones.patch(id, { event: "delivery-withdrawn" }, { delivery: undefined });
+    if (hindrance.kind === "moved") return false;
+    throw haltFor(hindrance, target, final ? "gsd deliver" : "gsd resume");
+  }
+  const text = from === to ? `Nothing needed to change on ${target}.` : `Delivered to ${target} as ${to.slice(0, 7)}.`;
+  if (!final) {
+    const published = { tasks: landedOf(milestone).map((task) => task.id), slices: finishedSlices(milestone).length };
+    store.milestones.patch(
+      id,
+      { event: "part-delivered", text },
+      { delivery: undefined, published, origin: milestone.origin ?? milestone.start, start: to, tip },
+    );
+    await syncBranch(run);
+    return true;
+  }
+  await repository.setRef(taskCommitsRef(id), tip);
+  await retireBranch(run, to, interruptedAt);
+  // Work that never landed is not on the target, so its refs stay.
+  await repository.deleteRefs(
+    store.attempts
+      .under(id)
+      .filter(({ outcome, type }) => outcome === "accepted" && type === "execute-task")
+      .map((attempt) => attemptRefs(id) + attempt.id),
+  );
+  store.milestones.patch(id, { event: "delivered", text }, { delivery: undefined, status: "delivered", commit: to });
+  return true;
+}
+
+/** Takes what has landed to the target branch: all of it with the views if `final`, else the part so far. */
+export async function deliver(run: Run, final: boolean): Promise<void> {
+  const reviewed = run.milestone.tip;
+  await syncBranch(run);
+  if (run.milestone.tip !== reviewed) return;
+  for (let tries = 0; tries < MOVED_TARGET_TRIES; tries++) {
+    const tip = await targetTip(run);
+    const merged = await mergeTarget(run, tip);
+    if ("problem" in merged) return planMerge(run, tip, merged.problem);
+    const delivery = await build(run, tip, merged.commit, final);
+    run.signal.throwIfAborted();
+    run.store.milestones.patch(run.id, { event: "delivery-intended" }, { delivery });
+    if (await completeDelivery(run, false)) return;
+  }
+  throw haltFor({ kind: "moved" }, run.milestone.target, "gsd deliver");
+}

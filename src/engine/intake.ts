@@ -1,0 +1,117 @@
+/** Turns what the user asked for into a stored milestone, or finds the one that it already is. */
+import { existsSync, globSync } from "node:fs";
+import { basename, join } from "node:path";
+import { branchOf, nextId } from "../core/ids.ts";
+import { isManifest } from "../core/manifests.ts";
+import { newMilestone, newTask } from "../core/model.ts";
+import { UserError } from "../core/stops.ts";
+import { isCodePath } from "../core/test-files.ts";
+import { clip, listed, oneLine, slug } from "../core/text.ts";
+import { VIEWS_DIR } from "../views/document.ts";
+import { importCommitted } from "./committed.ts";
+import { readSpec, sourceOfFile, sourceOfText, withSpec } from "./spec.ts";
+import type { Workshop } from "./workshop.ts";
+
+export type Request = { kind: "file"; path: string; text: string } | { kind: "text" | "idea" | "quick"; text: string };
+
+/** The current branch and its last commit. An empty project gets its first commit here. */
+async function startingPoint({ repository }: Workshop, request: Request): Promise<{ target: string; tip: string }> {
+  const [target, head] = await Promise.all([repository.currentBranch(), repository.resolve("HEAD")]);
+  if (!target)
+    throw new UserError("HEAD is detached, so there is no branch to deliver to. Run `git switch -c <branch>` first.");
+  if (head) return { target, tip: head };
+  const spec = request.kind === "file" ? sourceOfFile(repository.cwd, request.path) : undefined;
+  const files = await repository.list(["ls-files", "-z", "-c", "-o", "--exclude-standard"]);
+  const code = files.filter(
+    (path) =>
+      path !== spec && (isCodePath(path) || isManifest(path) || !/(^|\/)(\.|LICEN[CS]E)|\.(md|txt)$/i.test(path)),
+  );
+  if (code.length > 0) {
+    throw new UserError(
+      `Work starts from the last commit, and there is none (found ${listed(code, 3)}). Commit what you have:\n  git add -A && git commit -m "Initial commit"`,
+    );
+  }
+  const tip = await repository.commit(await repository.run(["mktree"]), [], "chore: start the repository\n");
+  await repository.run(["update-ref", `refs/heads/${target}`, tip, ""]);
+  return { target, tip };
+}
+
+async function freeId({ repository, store, project }: Workshop, prefix: "M" | "Q", commit: string): Promise<string> {
+  const [branches, committed] = await Promise.all([
+    repository.refs("refs/heads/milestone/"),
+    repository.list(["ls-tree", "-z", "--name-only", commit, `${VIEWS_DIR}/`]),
+  ]);
+  const folders = globSync("*", { cwd: join(project.root, VIEWS_DIR) });
+  return nextId(
+    prefix,
+    [
+      ...store.milestones.heads().map(({ id }) => id),
+      ...[...branches, ...committed, ...folders].map((name) => basename(name)),
+    ],
+    3,
+  );
+}
+
+/** Where the spec drafted from a line is saved. The same line always leads to the same file. */
+function draftPath({ store, project }: Workshop, idea: string): string {
+  const key = `draft ${idea}`;
+  let path = store.fact<string>(key);
+  if (path) return path;
+  path = `specs/${slug(idea)}.md`;
+  for (let number = 2; existsSync(join(project.root, path)); number++) path = `specs/${slug(idea)}-${number}.md`;
+  store.setFact(key, path);
+  return path;
+}
+
+/** The milestone to run. It is a delivered one when there is nothing new to do. */
+export async function intake(workshop: Workshop, request: Request): Promise<string> {
+  const { store, repository, project, secrets } = workshop;
+  const text = await secrets.redact(request.text);
+  const isDraft = request.kind === "idea";
+  const source =
+    request.kind === "file"
+      ? sourceOfFile(project.root, request.path)
+      : isDraft
+        ? draftPath(workshop, text)
+        : sourceOfText(text);
+  const kind = request.kind === "quick" ? "quick" : "spec";
+  const drafted =
+    isDraft && existsSync(join(project.root, source))
+      ? await secrets.redact(readSpec(join(project.root, source)))
+      : undefined;
+  const spec = isDraft ? drafted : text;
+  const ofSource = (): ReturnType<typeof store.milestones.heads> =>
+    store.milestones.heads().filter((head) => head.source === source && head.kind === kind);
+  const open = ofSource().find(({ status }) => status === "open");
+  if (open) {
+    const isSettled = store.milestones.get(open.id).delivery || kind === "quick" || spec === undefined;
+    if (!isSettled)
+      store.milestones.update(
+        open.id,
+        { event: "spec-read" },
+        (milestone) => withSpec(workshop, milestone, spec).milestone,
+      );
+    return open.id;
+  }
+
+  const { target, tip } = await startingPoint(workshop, request);
+  const clash = store.milestones.heads().find((head) => head.status === "open" && branchOf(head) === target);
+  if (clash)
+    throw new UserError(
+      `${target} is the branch of unfinished work. Finish it with \`gsd auto\`, or switch to another branch.`,
+    );
+  await importCommitted(repository, store, tip, target);
+  const id = await freeId(workshop, kind === "quick" ? "Q" : "M", tip);
+  const title = request.kind === "file" ? basename(request.path) : clip(oneLine(text), 60);
+  let milestone = newMilestone({ id, title, kind, source, target, start: tip, tip });
+  if (kind === "quick") {
+    const tasks = [newTask({ id: "S01/T01", title, do: text, check: "" })];
+    milestone = { ...milestone, slices: [{ id: "S01", title, demo: "", depends: [], discussed: true }], tasks };
+  } else {
+    const last = ofSource().at(-1);
+    milestone = spec === undefined ? { ...milestone, idea: text } : withSpec(workshop, milestone, spec).milestone;
+    if (last && (spec === undefined || milestone.criteria.length === 0)) return last.id;
+  }
+  store.milestones.add(milestone, { event: "milestone-added", unitId: id });
+  return id;
+}

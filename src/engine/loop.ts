@@ -1,0 +1,157 @@
+/** Asks the core what may start, starts it, and asks again whenever something has changed. */
+import { headOf, unitKey } from "../core/ids.ts";
+import type { Milestone, Question } from "../core/model.ts";
+import { type Action, decide } from "../core/schedule.ts";
+import { renderViews } from "../views/render.ts";
+import { answer } from "./controls.ts";
+import { deliver } from "./delivery/deliver.ts";
+import { land } from "./delivery/land.ts";
+import { check } from "./proof/check.ts";
+import { policyOf, type Run } from "./run.ts";
+import { SpecWatch } from "./spec.ts";
+import { plan } from "./units/plan.ts";
+import { uat, validate } from "./units/review.ts";
+import { work } from "./units/work.ts";
+import { write } from "./units/write.ts";
+
+const POLL_MS = 200;
+
+/** Puts a question to whoever started the run. Undefined leaves it open. `signal` aborts when it is answered elsewhere. */
+export type Asker = (question: Question, signal: AbortSignal) => Promise<string | undefined>;
+
+export interface Supervision {
+  ask: Asker | undefined;
+  /** Looks for `pause` and `stop` from other terminals. */
+  pollControl(): void;
+  /** Gets every error of an action. The loop goes on until all that is running has ended. */
+  onError(error: unknown): void;
+  mayStart(action: Action): boolean;
+}
+
+function askUser({ store, milestone }: Run, kind: "approval" | "discussion", unitId: string): void {
+  const slice = milestone.slices.find(({ id }) => unitId.endsWith(`/${id}`));
+  const question =
+    kind === "approval"
+      ? "Build this plan? Answer yes, or say what to change."
+      : `${slice?.title} is next. Is there anything that its workers should know?`;
+  store.questions.ask({ kind, unitId, question, options: kind === "approval" ? ["yes"] : ["No, go ahead"] });
+}
+
+async function perform(run: Run, action: Action): Promise<void> {
+  switch (action.type) {
+    case "write":
+      return write(run, action.unit);
+    case "plan":
+      return plan(run, action.unit);
+    case "work":
+      return work(run, action.unit, action.taskId);
+    case "check":
+      return check(run, action.taskId);
+    case "land":
+      return land(run, action.taskIds);
+    case "uat":
+      return uat(run, action.unit);
+    case "validate":
+      return validate(run, action.unit);
+    case "ask":
+      return askUser(run, action.kind, action.unitId);
+    case "deliver":
+      return deliver(run, action.final);
+  }
+}
+
+/** Which actions belong to the run's mode. The engine's own always do, except that `plan` goes no further than a plan. */
+function modeFilter({ options: { mode } }: Run): (action: Action) => boolean {
+  let step: string | undefined;
+  return (action) => {
+    if (mode === "plan")
+      return action.type === "write" || (action.type === "plan" && action.unit.type === "plan-milestone");
+    if (mode === "auto" || !("unit" in action)) return true;
+    if (mode === "step") step ??= unitKey(action.unit);
+    return step === unitKey(action.unit);
+  };
+}
+
+/** Renders what has changed since it last did. Views are only written into a checkout of the milestone's own line. */
+function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
+  let shown: Milestone | undefined;
+  return async (whole = false) => {
+    const { milestone, repository } = run;
+    if (milestone.kind === "quick" || milestone.slices.length === 0 || milestone.delivery) return;
+    const isShown = (at: number): boolean =>
+      (milestone.tasks[at]?.status === "landed") === (shown?.tasks[at]?.status === "landed");
+    const landedIn = new Set(milestone.tasks.filter((_, at) => !isShown(at)).map(({ id }) => headOf(id)));
+    const isReshaped =
+      whole ||
+      milestone.slices !== shown?.slices ||
+      milestone.criteria !== shown.criteria ||
+      milestone.reviews !== shown.reviews;
+    if (!isReshaped && landedIn.size === 0) return;
+    shown = milestone;
+    if (![milestone.target, `milestone/${run.id}`].includes((await repository.currentBranch()) ?? "")) return;
+    const views = renderViews(milestone, isReshaped ? undefined : landedIn);
+    run.views.write(new Map([...views].map(([path, content]) => [path, run.secrets.mask(content)])));
+  };
+}
+
+export async function drive(run: Run, supervision: Supervision): Promise<void> {
+  const { store } = run;
+  const policy = policyOf(run.preferences, run.options);
+  const inMode = modeFilter(run);
+  const spec = new SpecWatch(run);
+  const refreshViews = viewRefresher(run);
+  const running = new Set<Action>();
+  const asked = new Set<number>();
+  const asking = new Map<number, AbortController>();
+  let wake = Promise.withResolvers<void>();
+  const track = (job: Promise<unknown>, forget: () => void): void =>
+    void job.catch(supervision.onError).finally(() => {
+      forget();
+      wake.resolve();
+    });
+
+  const offerQuestions = (open: Question[]): void => {
+    for (const [id, withdraw] of asking)
+      if (run.isWindingDown() || !open.some((question) => question.id === id)) withdraw.abort();
+    for (const question of open.filter(({ id, kind }) => kind !== "uat" && !asked.has(id) && !run.isWindingDown())) {
+      const withdraw = new AbortController();
+      const reply = supervision.ask?.(question, withdraw.signal);
+      asked.add(question.id);
+      if (!reply) continue;
+      asking.set(question.id, withdraw);
+      const record = async (text?: string): Promise<unknown> =>
+        text?.trim() && !withdraw.signal.aborted && answer(store, question.id, await run.secrets.redact(text));
+      track(reply.then(record), () => asking.delete(question.id));
+    }
+  };
+
+  const step = async (): Promise<boolean> => {
+    supervision.pollControl();
+    const isDelivering = [...running].some(({ type }) => type === "deliver");
+    const isSpecSettled = isDelivering || run.milestone.status === "delivered" || (await spec.poll());
+    if (!isDelivering) await refreshViews();
+    const state = store.state(run.id);
+    offerQuestions(state.questions);
+    for (const action of isSpecSettled ? decide(state, [...running], policy).actions : []) {
+      if (!supervision.mayStart(action) || !inMode(action)) continue;
+      running.add(action);
+      track(perform(run, action), () => running.delete(action));
+    }
+    return isSpecSettled;
+  };
+
+  for (let hasFailed = false; ; ) {
+    wake = Promise.withResolvers<void>();
+    const isQuiet = await step().catch((error) => {
+      if (!hasFailed) supervision.onError(error);
+      hasFailed = true;
+      for (const withdraw of asking.values()) withdraw.abort();
+      return true;
+    });
+    if (isQuiet && running.size + asking.size === 0) break;
+    const poll = setTimeout(wake.resolve, POLL_MS);
+    await wake.promise;
+    clearTimeout(poll);
+  }
+  await refreshViews(true);
+}

@@ -1,0 +1,121 @@
+import { readInside } from "../../agent/briefs/material.ts";
+import { bullets, prompt } from "../../agent/prompts.ts";
+import { type CheckResult, describeResult } from "../../checks/checker.ts";
+import { missingMustHaves } from "../../core/measure.ts";
+import type { Proof } from "../../core/model.ts";
+import { clip } from "../../core/text.ts";
+import { declares, replacedUnits } from "../../core/verdicts.ts";
+import { mayReturn, type Setback, sendBack } from "../returns.ts";
+import { patchTask, type Run, taskOf } from "../run.ts";
+import { ownChanges } from "../units/snapshot.ts";
+import { isFailure, settle, tryPrepare } from "../workspace.ts";
+import { type Candidate, flawIn } from "./candidate.ts";
+import { failFirst } from "./fail-first.ts";
+import { currentChecks, protect, weakenedTests } from "./protected.ts";
+
+interface Finding {
+  proof: Pick<Proof, "level" | "note" | "failure">;
+  setback?: Setback;
+}
+
+const unverified = (note: string, setback?: Setback): Finding => ({ proof: { level: "unverified", note }, setback });
+
+function unmetMustHaves({ run, task, worktree, changes }: Candidate): Setback | undefined {
+  const declared = task.report?.supersedes ?? [];
+  const isThere = (path: string): string | undefined =>
+    changes.some((change) => change.after && `${change.path}/`.startsWith(path.replace(/\/?$/, "/")))
+      ? "content"
+      : undefined;
+  const missing = missingMustHaves(task, (path) => readInside(worktree.cwd, path) ?? isThere(path)).filter(
+    ({ path }) => !declares(declared, path),
+  );
+  const problems = missing.map(({ problem }) => problem);
+  const { source } = run.milestone;
+  if (!task.merges && !task.files.includes(source) && changes.some(({ path }) => path === source))
+    problems.push(`${source} is the user's spec, and must stay as it is`);
+  if (problems.length === 0) return undefined;
+  return {
+    kind: "flaw",
+    headline: problems.join("; "),
+    message: prompt("must-haves-missing", { problems: bullets(problems) }),
+  };
+}
+
+/** What the passing check is worth. */
+async function weigh(candidate: Candidate, passing: CheckResult | undefined): Promise<Finding> {
+  const { run, task, worktree, snapshot, changes } = candidate;
+  const { check, plannedCheck } = task;
+  if (!passing) return unverified("it has no check of its own");
+  const ranNothing = unverified("its check ran no test", {
+    kind: "doubt",
+    headline: "its check ran no test",
+    message: prompt("check-ran-nothing", { check }),
+  });
+  if (changes.length === 0)
+    return passing.passed === 0 && task.kind === "code"
+      ? ranNothing
+      : { proof: { level: "passed", note: "no change was needed" } };
+  if (task.kind !== "code")
+    return { proof: { level: "passed", note: `a ${task.kind} task, whose check need not fail first` } };
+  const outcome = await failFirst(candidate, passing);
+  if (outcome.kind === "failed") return { proof: { level: "proven", failure: clip(outcome.output, 2000) } };
+  if (outcome.kind === "unprovable") return unverified(outcome.why);
+  if (plannedCheck) {
+    await worktree.checkout(snapshot);
+    const planned = await run.checker.run(worktree.cwd, plannedCheck);
+    if (planned.status === "failed" && isFailure(run, planned))
+      return unverified(
+        "",
+        flawIn(planned, (result) => prompt("check-weakened", { check, result })),
+      );
+  }
+  if (outcome.kind === "ran-nothing") return ranNothing;
+  const note = "its check also passes without its code";
+  return unverified(note, { kind: "doubt", headline: note, message: prompt("check-cannot-fail", { check }) });
+}
+
+async function examine(candidate: Candidate): Promise<Setback | Proof> {
+  const { run, worktree, task, snapshot, changes } = candidate;
+  const setup = await tryPrepare(run, worktree, snapshot);
+  if (setup) return flawIn(setup, (result) => prompt("setup-failed", { result }));
+  const unmet = unmetMustHaves(candidate);
+  const result = task.check ? await settle(run, worktree, task.check) : undefined;
+  if (result?.status === "could-not-run") {
+    return {
+      kind: "cannot-run",
+      headline: describeResult(result),
+      message: prompt("check-cannot-run", { result: describeResult(result) }),
+    };
+  }
+  if (result && isFailure(run, result)) return flawIn(result, (text) => prompt("check-failed", { result: text }));
+  if (unmet) return unmet;
+  const { flaw, weakened } = await protect(candidate);
+  if (flaw) return flaw;
+  const { proof, setback } = await weigh(candidate, result);
+  if (setback?.kind === "flaw") return setback;
+  // Doubts go back once. After that the task lands, with the doubts on record.
+  const doubts = [setback, weakened.length > 0 && weakenedTests(weakened)].flatMap((doubt) => doubt || []);
+  if (doubts.length > 0 && mayReturn(run, task, "doubt")) {
+    return {
+      kind: "doubt",
+      headline: doubts.map(({ headline }) => headline).join("; "),
+      message: doubts.map(({ message }) => message).join("\n\n"),
+    };
+  }
+  return { ...proof, weakened, changed: changes.map(({ path }) => path) };
+}
+
+/** Asks of a task's snapshot whether it is done, and passes it to the merge queue or back to its worker. */
+export function check(run: Run, taskId: string): Promise<void> {
+  return run.pool.lease(taskOf(run, taskId), async (worktree) => {
+    const task = taskOf(run, taskId);
+    const { base = "", snapshot = "" } = task;
+    const changes = await ownChanges(run, task, snapshot);
+    const outcome = await examine({ run, worktree, task, base, snapshot, changes });
+    if ("kind" in outcome) return sendBack(run, taskId, outcome);
+    const supersedes = task.report?.supersedes ?? [];
+    const deleted = changes.filter(({ after }) => !after).map(({ path }) => path);
+    const replaces = supersedes.length > 0 ? replacedUnits(run.id, currentChecks(run), supersedes, deleted) : [];
+    patchTask(run, taskId, { event: "task-checked" }, { status: "ready", proof: outcome, replaces });
+  });
+}

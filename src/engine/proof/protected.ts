@@ -1,0 +1,160 @@
+/** Keeps a task from getting past the checks by changing them. */
+import { bullets, prompt } from "../../agent/prompts.ts";
+import type { CheckResult } from "../../checks/checker.ts";
+import { holdsCheckSettings, type SettingsChange, settingsChange } from "../../core/check-settings.ts";
+import { isCodePath, isTestPath, rustTests, weakening, withRustTests } from "../../core/test-files.ts";
+import { listed, unique } from "../../core/text.ts";
+import { declares, proofTable, type Witness } from "../../core/verdicts.ts";
+import type { Setback } from "../returns.ts";
+import { deliveredMilestones, type Run } from "../run.ts";
+import { isFailure, projectChecks, settle } from "../workspace.ts";
+import { type Candidate, flawIn, inlineRustTests, versionsOf } from "./candidate.ts";
+
+const GARBAGE = "<<< this is not code }\n";
+const MOST_SPOILED = 300;
+
+type ChangedSettings = SettingsChange & { path: string };
+
+export const currentChecks = (run: Run): Witness[] =>
+  proofTable([...deliveredMilestones(run.store), run.milestone]).current;
+
+const isDeclared = ({ task }: Candidate, ...names: string[]): boolean =>
+  names.some((name) => declares(task.report?.supersedes ?? [], name));
+
+const nameOf = ({ path, keys }: ChangedSettings): string => (keys.length > 0 ? `${path} (${keys.join(", ")})` : path);
+
+const restoredFiles = (settings: ChangedSettings[]): [string, string | undefined][] =>
+  settings.map(({ path, restored }) => [path, restored]);
+
+async function changedSettings(candidate: Candidate): Promise<ChangedSettings[]> {
+  const files = await versionsOf(candidate, holdsCheckSettings);
+  return files.flatMap(({ path, before, after }) => {
+    const change = settingsChange(path, before, after);
+    return change ? [{ ...change, path }] : [];
+  });
+}
+
+async function runWith(
+  { run, worktree, snapshot }: Candidate,
+  files: [string, string | undefined][],
+  command: string,
+): Promise<CheckResult> {
+  await worktree.checkout(snapshot);
+  worktree.overlay(new Map(files));
+  return run.checker.run(worktree.cwd, command);
+}
+
+/** New settings must still reject garbage, and unless declared they must run no fewer tests. */
+async function weakenedSettings(
+  candidate: Candidate,
+  settings: ChangedSettings[],
+  undeclared: ChangedSettings[],
+  checks: string[],
+): Promise<Setback | undefined> {
+  const code = (await candidate.run.repository.files(candidate.snapshot)).filter(
+    (path) => isCodePath(path) && !holdsCheckSettings(path),
+  );
+  const spoiled = unique([
+    ...code.filter(isTestPath).slice(0, MOST_SPOILED),
+    ...code.filter((path) => !isTestPath(path)).slice(0, MOST_SPOILED),
+  ]);
+  const garbage = spoiled.map((path): [string, string] => [path, GARBAGE]);
+  const files = listed(settings.map(nameOf));
+  for (const check of checks) {
+    if (
+      (await runWith(candidate, garbage, check)).status === "passed" &&
+      (await runWith(candidate, [...garbage, ...restoredFiles(settings)], check)).status !== "passed"
+    ) {
+      return {
+        kind: "flaw",
+        headline: `its change to ${files} disables \`${check}\``,
+        message: prompt("checks-disabled", { files, check }),
+      };
+    }
+    const before =
+      undeclared.length > 0 ? (await runWith(candidate, restoredFiles(undeclared), check)).passed : undefined;
+    const now = before ? (await runWith(candidate, [], check)).passed : undefined;
+    if (before && now !== undefined && now < before) {
+      return {
+        kind: "flaw",
+        headline: `its change to ${files} leaves tests out of \`${check}\``,
+        message: prompt("checks-narrowed", { files, check, now, before }),
+      };
+    }
+  }
+  return undefined;
+}
+
+export interface Protection {
+  flaw?: Setback;
+  /** Tests that ask less than they did, with no reason given. */
+  weakened: string[];
+}
+
+/** Do the old versions of the tests and check settings that the task changed, and did not declare, still pass? */
+export async function protect(candidate: Candidate): Promise<Protection> {
+  const { run, worktree, task, base, snapshot, changes } = candidate;
+  const edited = new Set(changes.filter(({ before }) => before).map(({ path }) => path));
+  const isOldTest = (path: string): boolean => edited.has(path) && !isDeclared(candidate, path);
+  const tests = await versionsOf(candidate, (path) => isTestPath(path) && isOldTest(path) && !holdsCheckSettings(path));
+  const inline = (await inlineRustTests(candidate)).filter(
+    ({ path, before = "" }) => isOldTest(path) && rustTests(before) !== "",
+  );
+  const settings = await changedSettings(candidate);
+  const undeclared = settings.filter(({ path, keys }) => !isDeclared(candidate, path, ...keys));
+  const moved = new Set(changes.filter(({ before }) => !before).map(({ after }) => after));
+  const isMoved = (path: string): boolean =>
+    changes.some((change) => change.path === path && !change.after && moved.has(change.before));
+  const weakened = [
+    ...tests.filter(({ path }) => !isMoved(path)),
+    ...inline.map(({ path, before = "", after = "" }) => ({
+      path,
+      before: rustTests(before),
+      after: rustTests(after),
+    })),
+  ].flatMap(({ path, before = "", after = "" }) =>
+    weakening(before, after) ? [`${path}: ${weakening(before, after)}`] : [],
+  );
+  if (tests.length + inline.length + settings.length === 0) return { weakened };
+
+  const own = projectChecks(run, worktree);
+  const paths = [...tests, ...inline].map(({ path }) => path);
+  if (paths.length + undeclared.length > 0) {
+    const naming = currentChecks(run)
+      .map((witness) => witness.task.check)
+      .filter((check) => paths.some((path) => check.includes(path)));
+    const testing = own.filter((check) => undeclared.length > 0 || !/\b(lint|typecheck|vet|fmt|format)\b/.test(check));
+    await worktree.checkout(snapshot);
+    await worktree.takeFrom(
+      base,
+      tests.map(({ path }) => path),
+    );
+    const oldInline = inline.flatMap(({ path, before = "", after }): [string, string][] =>
+      after === undefined ? [] : [[path, withRustTests(after, before)]],
+    );
+    worktree.overlay(new Map([...oldInline, ...restoredFiles(undeclared)]));
+    for (const check of unique(testing.length > 0 ? testing : [...naming, task.check]).filter(Boolean)) {
+      const result = await settle(run, worktree, check);
+      if (!isFailure(run, result)) continue;
+      const asItIs = await runWith(candidate, [], check);
+      if (isFailure(run, asItIs))
+        return { weakened, flaw: flawIn(asItIs, (text) => prompt("check-failed", { result: text })) };
+      const files = listed([...paths, ...undeclared.map(nameOf)]);
+      const flaw = flawIn(result, (text) => prompt("old-tests-fail", { files, result: text }));
+      return {
+        weakened,
+        flaw: { ...flaw, headline: `it changed ${files}, and with the old versions ${flaw.headline}` },
+      };
+    }
+  }
+  return {
+    weakened,
+    flaw: settings.length > 0 ? await weakenedSettings(candidate, settings, undeclared, own) : undefined,
+  };
+}
+
+export const weakenedTests = (weakened: string[]): Setback => ({
+  kind: "doubt",
+  headline: `it weakened old tests: ${weakened.join("; ")}`,
+  message: prompt("tests-weakened", { problems: bullets(weakened) }),
+});

@@ -1,0 +1,53 @@
+import type { AttemptRunner } from "../agent/runner.ts";
+import type { Preferences } from "../config/settings.ts";
+import type { Milestone, Task } from "../core/model.ts";
+import type { Policy } from "../core/schedule.ts";
+import type { Pool } from "../git/pool.ts";
+import type { Entry } from "../store/database.ts";
+import type { RunOptions } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import type { ViewWriter } from "../views/writer.ts";
+import type { Workshop } from "./workshop.ts";
+
+/** What every action gets: the workshop, aimed at one milestone. */
+export interface Run extends Workshop {
+  readonly id: string;
+  /** Always as stored now. Read it again after every await. */
+  readonly milestone: Milestone;
+  options: RunOptions;
+  pool: Pool;
+  views: ViewWriter;
+  /** Absent in a run that may not use a model. */
+  agents: AttemptRunner | undefined;
+  /** True once no further request should be made. */
+  isWindingDown(): boolean;
+}
+
+export const taskOf = (run: Run, taskId: string): Task => run.store.milestones.task(run.id, taskId);
+
+export const patchTask = (run: Run, taskId: string, entry: Entry, fields: Partial<Task>): void =>
+  run.store.milestones.patchTask(run.id, taskId, entry, fields);
+
+export const notice = (run: Run, text: string, unitId = run.id): void =>
+  run.store.note({ event: "notice", unitId, text });
+
+/** The delivered milestones that have a spec, oldest first. */
+export const deliveredMilestones = (store: Store): Milestone[] =>
+  store.milestones
+    .heads()
+    .filter(({ status, kind }) => status === "delivered" && kind === "spec")
+    .map(({ id }) => store.milestones.get(id));
+
+export function policyOf(preferences: Preferences, options: RunOptions): Policy {
+  const isThorough = preferences.token_profile === "quality" || preferences.token_profile === "burn-max";
+  return {
+    jobs: options.jobs ?? preferences["reactive_execution.max_parallel"],
+    research: options.research ?? (isThorough && !preferences["phases.skip_research"]),
+    approve: options.approve ?? false,
+    discussSlices: preferences["phases.require_slice_discussion"],
+    reassess: preferences["phases.reassess_after_slice"],
+    uat: preferences.uat_dispatch,
+    cadence: preferences["git.isolation"] === "none" ? "task" : preferences["git.collapse_cadence"],
+    deliver: !options.hold,
+  };
+}

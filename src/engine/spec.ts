@@ -1,0 +1,123 @@
+import { createHash } from "node:crypto";
+import { readFileSync, statSync } from "node:fs";
+import { join, relative, resolve, sep } from "node:path";
+import { readText } from "../config/paths.ts";
+import { cutSpec } from "../core/criteria.ts";
+import type { Milestone } from "../core/model.ts";
+import { ownedRequirements } from "../core/requirements.ts";
+import { applySpec, type SpecChange } from "../core/spec-change.ts";
+import { UserError } from "../core/stops.ts";
+import { listed } from "../core/text.ts";
+import { isWithin, realLocation } from "../guard/paths.ts";
+import { deliveredMilestones, notice, type Run } from "./run.ts";
+import type { Workshop } from "./workshop.ts";
+
+export const MOST_SPEC_BYTES = 256 * 1024;
+export const MOST_CRITERIA = 2000;
+const SPLIT = "Split it into several specs.";
+/** An editor's save is not one write. */
+const SETTLE_MS = 300;
+
+/** The text, if it can be a spec. `name` says where it came from. */
+export function checkSpec(name: string, text: string): string {
+  if (Buffer.byteLength(text) > MOST_SPEC_BYTES)
+    throw new UserError(`${name} is larger than the limit of 256 kB. ${SPLIT}`);
+  if (/[\0\ufffd]/.test(text))
+    throw new UserError(`${name} is not UTF-8 text. Save it as markdown or plain text in UTF-8.`);
+  if (text.trim() === "") throw new UserError(`${name} is empty. Write what you want built, as sentences or a list.`);
+  const { length } = cutSpec(text).statements;
+  if (length === 0)
+    throw new UserError(`${name} has headings but no statements. Write what you want built below them.`);
+  if (length > MOST_CRITERIA)
+    throw new UserError(`${name} has ${length} statements, and the limit is ${MOST_CRITERIA}. ${SPLIT}`);
+  return text
+    .replace(/^\ufeff/, "")
+    .replace(/\r\n?/g, "\n")
+    .trimEnd();
+}
+
+export function readSpec(path: string, name = path): string {
+  const stat = statSync(path, { throwIfNoEntry: false });
+  if (!stat)
+    throw new UserError(
+      `There is no file ${name}. Give the path of a spec, or describe the work with --context-text "...".`,
+    );
+  if (stat.isDirectory()) throw new UserError(`${name} is a folder. Give the path of a spec file.`);
+  if (stat.size > MOST_SPEC_BYTES) throw new UserError(`${name} is larger than the limit of 256 kB. ${SPLIT}`);
+  return checkSpec(name, readFileSync(path, "utf8"));
+}
+
+export function sourceOfFile(root: string, path: string): string {
+  const real = realLocation(resolve(path));
+  return isWithin(root, real) ? relative(root, real).split(sep).join("/") : real;
+}
+
+export const sourceOfText = (text: string): string =>
+  `text:${createHash("sha256").update(text).digest("hex").slice(0, 12)}`;
+
+/** The milestone as it is with this spec, which is already redacted, and the requirements that it owns. */
+export function withSpec({ project, store, secrets }: Workshop, milestone: Milestone, spec: string): SpecChange {
+  const [projectView = "", requirements = ""] = ["PROJECT.md", "REQUIREMENTS.md"].map(
+    (name) => readText(join(project.root, ".gsd", name)) ?? readText(join(project.root, ".gsd", name.toLowerCase())),
+  );
+  const { title, statements } = cutSpec(spec);
+  const wanted = [
+    ...statements,
+    ...ownedRequirements(milestone.id, secrets.mask(projectView), secrets.mask(requirements)),
+  ];
+  const earlier = deliveredMilestones(store).filter(({ source }) => source === milestone.source);
+  const named = {
+    ...milestone,
+    spec,
+    idea: undefined,
+    title: milestone.slices.length > 0 ? milestone.title : title || milestone.title,
+  };
+  return applySpec(named, earlier, wanted);
+}
+
+export async function adoptSpec(run: Run, text: string): Promise<void> {
+  const spec = await run.secrets.redact(text);
+  run.store.milestones.update(run.id, { event: "spec-read" }, (milestone) => {
+    const { milestone: changed, added, removed } = withSpec(run, milestone, spec);
+    const parts = [
+      added.length > 0 && `added ${listed(added)}`,
+      removed.length > 0 && `removed ${listed(removed)}`,
+    ].filter(Boolean);
+    if (parts.length > 0 && milestone.criteria.length > 0) notice(run, `The spec changed: ${parts.join("; ")}.`);
+    return changed;
+  });
+}
+
+/** Follows the spec's file through a run. */
+export class SpecWatch {
+  private readonly run: Run;
+  private seen: number | undefined;
+
+  constructor(run: Run) {
+    this.run = run;
+  }
+
+  /** Adopts an edit. False while the file is still being saved. */
+  async poll(): Promise<boolean> {
+    const { run } = this;
+    const { source, kind, target, idea, delivery } = run.milestone;
+    const path = resolve(run.project.root, source);
+    const modifiedAt =
+      kind === "spec" && !delivery && !source.startsWith("text:")
+        ? statSync(path, { throwIfNoEntry: false })?.mtimeMs
+        : undefined;
+    if (modifiedAt === undefined || modifiedAt === this.seen) return true;
+    const isSame = readText(path)?.trimEnd() === run.milestone.spec && idea === undefined;
+    if (!isSame && Math.abs(Date.now() - modifiedAt) < SETTLE_MS) return false;
+    this.seen = modifiedAt;
+    // On another branch the file is another version, not an edit.
+    if (isSame || ![target, `milestone/${run.id}`].includes((await run.repository.currentBranch()) ?? "")) return true;
+    try {
+      await adoptSpec(run, readSpec(path, source));
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      notice(run, `The edit to the spec is not taken: ${error.message}`);
+    }
+    return true;
+  }
+}

@@ -1,0 +1,181 @@
+/** A run from its first check of the input to its last record. */
+import type { Services } from "../agent/pi-runner.ts";
+import type { AttemptRunner } from "../agent/runner.ts";
+import { requireDiskSpace } from "../checks/slots.ts";
+import { loadPreferences } from "../config/preferences.ts";
+import type { Baseline } from "../core/model.ts";
+import { decide } from "../core/schedule.ts";
+import { type Stop, UserError } from "../core/stops.ts";
+import { unique } from "../core/text.ts";
+import { clearDeadRefLocks } from "../git/advance.ts";
+import { Git } from "../git/git.ts";
+import { findProject, type Project, requireProject } from "../git/project.ts";
+import { runLockFile, tryLock } from "../store/lock.ts";
+import type { RunOptions } from "../store/runs.ts";
+import { Store } from "../store/store.ts";
+import { ViewWriter } from "../views/writer.ts";
+import { survey, takeBaseline } from "./baseline.ts";
+import { enterBranch, syncBranch } from "./delivery/branch.ts";
+import { completeDelivery } from "./delivery/deliver.ts";
+import { catchUp } from "./delivery/target.ts";
+import { intake, type Request } from "./intake.ts";
+import { type Asker, drive } from "./loop.ts";
+import { requireTools } from "./prerequisites.ts";
+import { policyOf, type Run } from "./run.ts";
+import { describeCeiling, Supervisor } from "./supervisor.ts";
+import { closeWorkshop, openPool, openWorkshop } from "./workshop.ts";
+
+/** A killed run's lock takes a moment to go. */
+const LOCK_WAIT_MS = 1500;
+
+export interface Invocation {
+  cwd: string;
+  /** Absent where stored work is continued. */
+  request?: Request;
+  options: RunOptions;
+  signal: AbortSignal;
+  ask?: Asker;
+  onEvent?: Services["onEvent"];
+  /** Called before anything is journalled. The returned function is called after the last entry. */
+  onOpen?(store: Store): () => void;
+  /** The milestone is stored, so a restart needs nothing but the store. */
+  onAimed?(): void;
+  /** Secrets that came with the invocation. */
+  secrets?: Record<string, string>;
+}
+
+export interface Outcome {
+  project: Project;
+  milestoneId: string | undefined;
+  /** Why the run ended short of its goal. Empty where it did not. */
+  stops: Stop[];
+}
+
+function announce(run: Run, baseline: Baseline | undefined): void {
+  const { agents, milestone, preferences, options } = run;
+  const models = unique(
+    (["plan-milestone", "execute-task", "validate-milestone"] as const).map((type) => agents?.modelFor(type).name),
+  );
+  const lines = [
+    `${milestone.id}: ${milestone.title}`,
+    `  Model    ${agents ? models.join(", ") : "none needed"}`,
+    `  Target   ${milestone.target}`,
+    `  Checks   ${baseline?.checks.join("; ") || "none yet"}`,
+    `  Sandbox  ${run.sandbox.describe()}`,
+    `  Ceiling  ${describeCeiling(preferences, options)}`,
+  ];
+  run.store.note({ event: "run-opened", text: lines.join("\n") });
+  run.store.setFact("planning basis", {
+    policy: policyOf(preferences, options),
+    price: agents?.modelFor("execute-task").price,
+  });
+}
+
+/** Rolls forward what a crash left half done, and takes in what the user did since the last run. */
+async function reconcile(run: Run, crashedAt: number | undefined): Promise<void> {
+  await completeDelivery(run, true);
+  if (run.milestone.status === "delivered") return;
+  if (run.milestone.baseline) await syncBranch(run, crashedAt);
+  const baseline = await survey(run);
+  announce(run, baseline ?? run.milestone.baseline);
+  if (baseline) await takeBaseline(run, baseline);
+  await catchUp(run);
+  await syncBranch(run);
+  await enterBranch(run);
+}
+
+/** What keeps the milestone from the goal of this run's mode. */
+function remainingStops(run: Run): Stop[] {
+  const { actions, stops } = decide(run.store.state(run.id), [], policyOf(run.preferences, run.options));
+  if (run.options.mode !== "deliver" || run.milestone.status === "delivered" || actions.length === 0)
+    return actions.length === 0 ? stops : [];
+  return [
+    {
+      kind: "delivery",
+      cause: `${run.id} is not ready to be delivered: it has work left that needs a model.`,
+      command: "gsd auto",
+    },
+  ];
+}
+
+export async function runEngine(invocation: Invocation): Promise<Outcome> {
+  const { cwd, request } = invocation;
+  let { options } = invocation;
+  const found = request ? findProject(cwd) : requireProject(cwd);
+  const loaded = loadPreferences(options.bare ? undefined : (found?.root ?? cwd));
+  // Pi is the slowest thing to load, and `deliver` needs none of it.
+  const pi = options.mode === "deliver" ? undefined : await import("../agent/pi-runner.ts");
+  const models = await pi?.Models.load(loaded.values, options);
+  requireTools(cwd);
+  if (!found) await new Git(cwd).run(["init", "-q"]);
+  const project = found ?? requireProject(cwd);
+  requireDiskSpace(project.commonDir);
+  const unlock = tryLock(runLockFile(project.stateDir), LOCK_WAIT_MS);
+  const store = new Store(project.stateDir, unlock !== undefined);
+  const previous = store.runs.last();
+  if (!unlock)
+    throw new UserError(
+      `gsd is already running in this project (process ${previous?.pid}). Watch it with \`gsd status --follow\`, or end it with \`gsd stop\`.`,
+    );
+
+  const crashedAt = previous?.endedAt === null ? store.lastActivity() : undefined;
+  const supervisor = new Supervisor(store, loaded.values, invocation.signal);
+  const { signal } = supervisor;
+  const workshop = await openWorkshop(project, store, loaded, "run", signal);
+  for (const [name, value] of Object.entries(invocation.secrets ?? {}))
+    workshop.secrets.add(value, `the value of ${name}`);
+  const detach = invocation.onOpen?.(store);
+  const pool = openPool(workshop.repository, store);
+  const openIds = (): string[] =>
+    store.milestones
+      .heads()
+      .filter(({ status }) => status === "open")
+      .map(({ id }) => id);
+  let runId: number | undefined;
+  let stops: Stop[] = [];
+  const watch = setInterval(() => runId && supervisor.pollControl(), 200);
+  try {
+    if (!found) store.note({ event: "notice", text: `Made ${project.root} a git repository.` });
+    for (const text of loaded.warnings) store.note({ event: "warning", text });
+    if (crashedAt) await clearDeadRefLocks(project);
+    const named = request ? await intake(workshop, request) : options.milestoneId;
+    options = { ...options, milestoneId: named };
+    runId = store.runs.begin(options);
+    invocation.onAimed?.();
+    const checkBudget = (): void => supervisor.checkBudget(options);
+    const services = { ...workshop, bare: options.bare ?? false, checkBudget, onEvent: invocation.onEvent };
+    const agents: AttemptRunner | undefined = pi && models && (await pi.PiRunner.start(services, models));
+    const views = new ViewWriter(project.root, store);
+    for (const id of named ? [named] : openIds()) {
+      options = { ...options, milestoneId: id };
+      store.runs.aim(runId, options);
+      const run: Run = {
+        ...workshop,
+        ...{ id, options, pool, views, agents, isWindingDown: supervisor.isWindingDown },
+        get milestone() {
+          return store.milestones.get(id);
+        },
+      };
+      if (run.milestone.status === "delivered") break;
+      await reconcile(run, crashedAt).catch(supervisor.onError);
+      if (!supervisor.stop) await drive(run, { ...supervisor, ask: invocation.ask }).catch(supervisor.onError);
+      if (supervisor.crash) throw supervisor.crash.error;
+      const isDelivered = store.milestones.get(id).status === "delivered";
+      stops = isDelivered ? [] : supervisor.stop ? [supervisor.stop] : remainingStops(run);
+      if (!isDelivered || supervisor.stop || options.mode !== "auto") break;
+    }
+    const halted = stops.length > 0 ? supervisor.stop : undefined;
+    if (halted?.kind !== "disk") {
+      store.runs.end(runId, halted);
+      if (openIds().length === 0) pool.drain();
+      store.db.backUp();
+    }
+    return { project, milestoneId: options.milestoneId, stops };
+  } finally {
+    clearInterval(watch);
+    detach?.();
+    await closeWorkshop(workshop);
+    store.db.close();
+    unlock();
+  }
+}

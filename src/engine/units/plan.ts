@@ -1,0 +1,126 @@
+import { criteriaLines } from "../../agent/briefs/material.ts";
+import { planBrief, unplanned } from "../../agent/briefs/planning.ts";
+import { bullets, prompt } from "../../agent/prompts.ts";
+import { checkProblem } from "../../checks/lint-check.ts";
+import { withAllowance } from "../../core/caps.ts";
+import { tailOf, taskUnit, unitKey } from "../../core/ids.ts";
+import type { Milestone, Unit } from "../../core/model.ts";
+import { applyPlan } from "../../core/plan.ts";
+import type { Submission, SubmittedTask } from "../../core/submissions.ts";
+import { clip, plural } from "../../core/text.ts";
+import { proofTable } from "../../core/verdicts.ts";
+import { deliveredMilestones, type Run } from "../run.ts";
+import { runOnlooker } from "./unit.ts";
+
+const TITLES: Partial<Record<Unit["type"], string>> = {
+  "refine-slice": "Refining the sketch",
+  "replan-slice": "Replanning",
+  "reassess-roadmap": "Reassessing the plan",
+};
+
+export function commandProblems(named: [name: string, command: string | undefined][]): string[] {
+  return named.flatMap(([name, command]) => {
+    const problem = command?.trim() && checkProblem(command.trim());
+    return problem
+      ? [
+          `${name} (\`${clip(command ?? "", 80)}\`): ${problem}. Give a command whose exit code decides; expectations in words go in "behavior".`,
+        ]
+      : [];
+  });
+}
+
+export const checksOf = (tasks: SubmittedTask[], prefix = ""): [string, string][] =>
+  tasks.map(({ id, title, check }) => [`The check of ${prefix}${id ?? title}`, check]);
+
+export const refusal = (problems: string[]): string => prompt("refused", { problems: bullets(problems.slice(0, 30)) });
+
+/** A plan's set-up and checks only count where the project has none of its own. */
+function withToolchain(milestone: Milestone, { setup, checks = [] }: Submission<"submit_plan">): Milestone {
+  const { baseline } = milestone;
+  if (!baseline?.bare) return milestone;
+  const scaffold = !baseline.hasCode || Boolean(setup) || checks.length > 0 || milestone.scaffold;
+  return {
+    ...milestone,
+    scaffold,
+    setup: setup || milestone.setup,
+    baseline: { ...baseline, checks: checks.length > 0 ? checks : baseline.checks },
+  };
+}
+
+/** A task that the planner rewrote is new work, and starts with all its attempts. */
+function withFreshAttempts(run: Run, before: Milestone, after: Milestone): Milestone {
+  const failures = run.store.attempts.failures(run.id);
+  const rewritten = before.tasks
+    .filter((task, position) => task !== after.tasks[position])
+    .map((task) => taskUnit(before, task));
+  for (const unit of rewritten) run.store.attempts.close(unit, "withdrawn");
+  return rewritten
+    .map(unitKey)
+    .reduce(
+      (milestone, key) => withAllowance(milestone, key, (failures[key]?.count ?? 0) - (milestone.allowances[key] ?? 0)),
+      after,
+    );
+}
+
+function accept(run: Run, unit: Unit, given: Submission<"submit_plan">, briefed: Set<string>): string | undefined {
+  const before = run.milestone;
+  const sliceId = tailOf(unit.id);
+  const result = applyPlan(before, given, unit.type === "refine-slice" ? sliceId : undefined);
+  const commands: [string, string | undefined][] = [
+    ["setup", given.setup],
+    ...(given.checks ?? []).map((check): [string, string] => ["A project check", check]),
+  ];
+  const problems = [
+    ...(result.ok ? [] : result.problems),
+    ...commandProblems([...commands, ...given.slices.flatMap(({ id, tasks = [] }) => checksOf(tasks, `${id}/`))]),
+  ];
+  if (!result.ok || problems.length > 0) {
+    const unseen = unplanned(before).filter(({ id }) => !briefed.has(id));
+    return [refusal(problems), unseen.length > 0 && `${prompt("job-change")}\n${criteriaLines(unseen)}`]
+      .filter(Boolean)
+      .join("\n\n");
+  }
+  const planned = withFreshAttempts(run, before, withToolchain(result.milestone, given));
+  const isReplan =
+    before.replan !== undefined && unitKey(before.replan.unit) === unitKey(unit) && unplanned(before).length === 0;
+  const sketches = planned.slices.filter(({ sketch }) => sketch).length;
+  const size = `${plural(planned.tasks.filter(({ status }) => status !== "dropped").length, "task")} in ${plural(planned.slices.length, "slice")}`;
+  run.store.milestones.update(
+    run.id,
+    { event: "planned", text: `The plan has ${size}${sketches > 0 ? `, ${sketches} of them sketched` : ""}.` },
+    () => ({
+      ...planned,
+      replan: isReplan ? undefined : planned.replan,
+      approved: unit.type === "plan-milestone" ? false : planned.approved,
+      slices: planned.slices.map((slice) =>
+        unit.type === "reassess-roadmap" && slice.id === sliceId ? { ...slice, reassessed: true } : slice,
+      ),
+    }),
+  );
+  run.store.attempts.close(unit, "accepted");
+  return undefined;
+}
+
+/** Plans a milestone, a sketch or a change to either. */
+export function plan(run: Run, unit: Unit): Promise<void> {
+  const { store } = run;
+  let briefed = new Set<string>();
+  return runOnlooker(run, run.milestone.tip, () => ({
+    unit,
+    role: "planner",
+    title: TITLES[unit.type] ?? "Planning",
+    brief(sources, failure) {
+      briefed = new Set(unit.type === "plan-milestone" ? unplanned(sources.milestone).map(({ id }) => id) : []);
+      const earlier = deliveredMilestones(store).filter(({ source }) => source === run.milestone.source);
+      return planBrief(sources, unit, proofTable(earlier).current, failure);
+    },
+    endings: {
+      submit_plan: async (given) =>
+        store.db.change({ event: "plan-submitted" }, () => accept(run, unit, given, briefed)),
+      async ask_user({ question, options = [] }) {
+        store.questions.ask({ kind: "decision", unitId: unit.id, unitType: unit.type, question, options });
+        return undefined;
+      },
+    },
+  }));
+}

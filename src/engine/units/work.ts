@@ -1,0 +1,156 @@
+import { taskBrief } from "../../agent/briefs/task.ts";
+import { prompt } from "../../agent/prompts.ts";
+import { capOf } from "../../core/caps.ts";
+import { headOf, taskUnit } from "../../core/ids.ts";
+import type { Milestone, Task, Unit } from "../../core/model.ts";
+import type { Submission } from "../../core/submissions.ts";
+import { listed, oneLine } from "../../core/text.ts";
+import type { Worktree } from "../../git/worktree.ts";
+import { targetChange } from "../delivery/target.ts";
+import { failAttempt, sendBack } from "../returns.ts";
+import { notice, patchTask, type Run, taskOf } from "../run.ts";
+import { prepare, tryPrepare } from "../workspace.ts";
+import { commandProblems, refusal } from "./plan.ts";
+import { takeSnapshot } from "./snapshot.ts";
+import { runSession } from "./unit.ts";
+
+/** Asks for a new plan, unless workers have had all that they may. */
+export function withReplan(milestone: Milestone, taskId: string, reason: string): Milestone {
+  const replans = milestone.replans ?? 0;
+  if (replans >= capOf(milestone, "replans")) return milestone;
+  const unit: Unit = milestone.replan?.unit ?? { type: "replan-slice", id: `${milestone.id}/${headOf(taskId)}` };
+  return {
+    ...milestone,
+    replans: replans + 1,
+    replan: { unit, reason: [milestone.replan?.reason, `${taskId}: ${reason}`].filter(Boolean).join("\n") },
+  };
+}
+
+/** Puts the task's work so far into the worktree, as uncommitted changes on its base. Returns what conflicts. */
+async function restore(run: Run, worktree: Worktree, task: Task, base: string): Promise<string[]> {
+  const { snapshot, merges } = task;
+  if (snapshot && (await run.repository.resolve(`${snapshot}^`)) === base) {
+    // The worker may be about to mend the very set-up that fails.
+    await tryPrepare(run, worktree, snapshot);
+    await worktree.rebase(base);
+    return [];
+  }
+  await prepare(run, worktree, base);
+  const change = snapshot ?? (merges && (await targetChange(run, merges)));
+  if (!change) return [];
+  const conflicts = await worktree.pick(change);
+  await worktree.rebase(base);
+  return conflicts;
+}
+
+function finish(run: Run, taskId: string, given: Submission<"finish_task">): string | undefined {
+  const { store } = run;
+  const task = taskOf(run, taskId);
+  const unit = taskUnit(run.milestone, task);
+  const { status, summary, question, options = [], learned = [], supersedes = [], replan } = given;
+  const check = given.check?.trim() || task.check;
+  const problems = check === task.check ? [] : commandProblems([["check", check]]);
+  if (problems.length > 0) return refusal(problems);
+  const planned = task.plannedCheck ?? task.check;
+  const declared = [
+    ...(task.report?.supersedes ?? []).filter(({ what }) => !supersedes.some((again) => again.what === what)),
+    ...supersedes,
+  ];
+  const report = {
+    summary: summary.trim(),
+    learned: learned.length > 0 ? learned.map(oneLine) : (task.report?.learned ?? []),
+    supersedes: declared,
+    replan,
+  };
+  store.db.change({ event: "task-reported" }, () => {
+    patchTask(
+      run,
+      taskId,
+      { event: "report" },
+      { report, check, plannedCheck: planned && check !== planned ? planned : undefined },
+    );
+    if (status === "done") return;
+    if (question || !replan || run.milestone.kind === "quick") {
+      store.questions.ask({
+        kind: "decision",
+        unitId: unit.id,
+        unitType: unit.type,
+        question: question || summary,
+        options,
+      });
+    } else {
+      failAttempt(run, task, `The worker found that the plan does not fit: ${replan}`, true);
+      store.milestones.update(run.id, { event: "replan-asked" }, (milestone) => withReplan(milestone, taskId, replan));
+    }
+  });
+  return undefined;
+}
+
+/** Without a sandbox nothing stops a command from writing to the user's checkout, so changes there are reported. */
+async function watchingCheckout<T>(run: Run, unit: Unit, job: () => Promise<T>): Promise<T> {
+  if (run.commands.isSandboxed) return job();
+  const before = await run.repository.uncommitted();
+  const result = await job();
+  const changed = [...(await run.repository.uncommitted())].filter(
+    ([path, stamp]) => before.get(path) !== stamp && !path.startsWith(".gsd/"),
+  );
+  if (changed.length > 0)
+    notice(
+      run,
+      `Your checkout changed while this task ran: ${listed(changed.map(([path]) => path))}. If that was not you, it was a stray write.`,
+      unit.id,
+    );
+  return result;
+}
+
+/** Runs a task's session until it reports, and commits what it made. */
+export function work(run: Run, unit: Unit, taskId: string): Promise<void> {
+  const { store } = run;
+  return run.pool.lease(taskOf(run, taskId), async (worktree) => {
+    const task = taskOf(run, taskId);
+    const isKept = task.holdsWorktree && task.worktree === worktree.name && worktree.exists;
+    const isStarting = !store.attempts.current(unit);
+    const base = isKept || (!isStarting && task.base) ? (task.base ?? run.milestone.tip) : run.milestone.tip;
+    store.db.change({ event: "task-started" }, () => {
+      store.attempts.resume(unit, task.title);
+      patchTask(
+        run,
+        taskId,
+        { event: "task-working" },
+        { status: "working", base, worktree: worktree.name, holdsWorktree: isKept },
+      );
+    });
+    if (isKept) await worktree.repair();
+    else {
+      const conflicts = await restore(run, worktree, task, base);
+      store.db.change({ event: "task-restored" }, () => {
+        if (conflicts.length > 0)
+          store.attempts.post(
+            store.attempts.resume(unit, task.title),
+            prompt("conflicts", { files: conflicts.join(", ") }),
+          );
+        patchTask(run, taskId, { event: "worktree-held" }, { holdsWorktree: true });
+      });
+    }
+
+    const isWanted = (): boolean => taskOf(run, taskId).status === "working";
+    const end = await watchingCheckout(run, unit, () =>
+      runSession(run, worktree, {
+        unit,
+        role: "worker",
+        title: task.title,
+        brief: (sources, failure) => taskBrief(sources, taskOf(run, taskId), failure),
+        endings: { finish_task: async (given) => finish(run, taskId, given) },
+        isWanted,
+      }),
+    );
+    if (end.kind === "yielded" && isWanted()) return;
+    const isAsking =
+      store.questions.open(run.id).some(({ unitId }) => unitId === unit.id) || store.attempts.current(unit)?.inbox;
+    const isDone = end.kind === "accepted" && isWanted() && !isAsking;
+    const setback = await takeSnapshot(run, worktree, taskId, isDone);
+    if (end.kind === "failed") failAttempt(run, taskOf(run, taskId), end.reason, end.ranOut);
+    else if (setback && isDone) sendBack(run, taskId, setback);
+    if (taskOf(run, taskId).status === "dropped") store.attempts.close(unit, "withdrawn");
+  });
+}

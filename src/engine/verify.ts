@@ -1,0 +1,125 @@
+/** Reruns the proof on the checkout as it is. It reads the committed views, so it works in any clone. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
+import { discover } from "../checks/discover.ts";
+import { loadPreferences } from "../config/preferences.ts";
+import { UNIT_TRAILER } from "../core/commit-message.ts";
+import { UserError } from "../core/stops.ts";
+import { unique } from "../core/text.ts";
+import { type CriterionStatus, proofTable } from "../core/verdicts.ts";
+import type { Project } from "../git/project.ts";
+import type { Repository } from "../git/repository.ts";
+import { Store } from "../store/store.ts";
+import { committedMilestones } from "./committed.ts";
+import { deliveredMilestones } from "./run.ts";
+import { closeWorkshop, openWorkshop, type Workshop } from "./workshop.ts";
+
+export interface VerifiedCriterion {
+  milestoneId: string;
+  id: string;
+  text: string;
+  status: CriterionStatus;
+  checks: string[];
+  /** The commit that brought the work, where this history has it. */
+  commit: string | null;
+}
+
+export interface Verification {
+  ok: boolean;
+  criteria: VerifiedCriterion[];
+  /** What each failing check printed. */
+  failures: string[];
+}
+
+/** The oldest commit that names each unit. */
+async function commitsByUnit(repository: Repository): Promise<Map<string, string>> {
+  const log = await repository.list([
+    "log",
+    "-z",
+    "--no-show-signature",
+    `--grep=^${UNIT_TRAILER}: `,
+    "--format=%h%n%B",
+    "HEAD",
+  ]);
+  const trailer = new RegExp(`^\\s*${UNIT_TRAILER}: (\\S+)`, "gm");
+  return new Map(
+    log.flatMap((entry) =>
+      [...entry.matchAll(trailer)].map(([, unitId = ""]) => [unitId, entry.slice(0, entry.indexOf("\n"))] as const),
+    ),
+  );
+}
+
+async function verifyIn({ project, store, repository, preferences, checker }: Workshop): Promise<Verification> {
+  const committed = (await repository.resolve("HEAD")) ? await committedMilestones(repository, "HEAD") : [];
+  const commits =
+    committed.length + store.milestones.heads().length > 0
+      ? await commitsByUnit(repository)
+      : new Map<string, string>();
+  // A project that keeps its views out of git has its proof in the store alone.
+  const uncommitted = deliveredMilestones(store).filter(
+    ({ id }) => commits.has(id) && !committed.some((other) => other.id === id),
+  );
+  const milestones = [...committed, ...uncommitted].sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true }));
+  const last = milestones.at(-1);
+  if (!last)
+    throw new UserError(
+      "There is nothing to verify: no milestone has been delivered to this branch. Build one with `gsd auto <spec>`.",
+    );
+
+  const setup = preferences.setup_command ?? last.setup ?? discover(project.root).setup;
+  if (setup && !["node_modules", ".venv"].some((folder) => existsSync(join(project.root, folder)))) {
+    const result = await checker.run(project.root, setup, "setup");
+    if (result.status !== "passed")
+      throw new UserError(
+        `The checkout has no dependencies, and ${describeResult(result)}\nInstall them, then verify again.`,
+      );
+  }
+  const { rows, current } = proofTable(milestones);
+  const { checks: recorded = [], known = {} } = last.baseline ?? {};
+  const own = preferences.verification_commands.length > 0 ? preferences.verification_commands : recorded;
+  const results = new Map<string, CheckResult>();
+  const run = async (command: string): Promise<unknown> =>
+    results.set(command, await checker.settle(project.root, command, known[command]));
+  for (const command of own) await run(command);
+  await Promise.all(
+    unique(current.map(({ task }) => task.check))
+      .filter((command) => !own.includes(command))
+      .map(run),
+  );
+  const failing = [...results.values()].filter((result) => !holds(result, known[result.command]));
+
+  const criteria = rows.map(
+    ({ milestoneId, criterion: { id, text, removed }, status: recordedStatus, witnesses }): VerifiedCriterion => {
+      const checks = unique(witnesses.map(({ task }) => task.check).filter(Boolean));
+      const isBroken = failing.some(({ command }) => checks.includes(command));
+      // Tests that have since been skipped or emptied prove nothing any more.
+      const isHollow = recordedStatus === "proven" && checks.every((command) => results.get(command)?.passed === 0);
+      const commit = commits.get(witnesses.at(-1)?.unitId ?? milestoneId) ?? commits.get(milestoneId) ?? null;
+      return {
+        milestoneId,
+        id,
+        text: removed ? `No longer: ${text}` : text,
+        status: isBroken || isHollow ? "unmet" : recordedStatus,
+        checks,
+        commit,
+      };
+    },
+  );
+  return {
+    ok: failing.length === 0 && criteria.every(({ status }) => status !== "unmet"),
+    criteria,
+    failures: failing.map(describeResult),
+  };
+}
+
+export async function verify(project: Project, signal: AbortSignal): Promise<Verification> {
+  const store = new Store(project.stateDir);
+  const workshop = await openWorkshop(project, store, loadPreferences(project.root), `verify ${process.pid}`, signal);
+  try {
+    return await verifyIn(workshop);
+  } finally {
+    await closeWorkshop(workshop);
+    store.db.close();
+  }
+}

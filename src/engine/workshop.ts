@@ -1,0 +1,90 @@
+import { join } from "node:path";
+import { Checker } from "../checks/checker.ts";
+import { Commands } from "../checks/commands.ts";
+import { Slots } from "../checks/slots.ts";
+import { gsdHome } from "../config/paths.ts";
+import type { LoadedPreferences } from "../config/preferences.ts";
+import type { Preferences } from "../config/settings.ts";
+import { UserError } from "../core/stops.ts";
+import { Pool } from "../git/pool.ts";
+import type { Project } from "../git/project.ts";
+import { Repository } from "../git/repository.ts";
+import { Sandbox } from "../guard/sandbox.ts";
+import { Secrets } from "../guard/secrets.ts";
+import type { Store } from "../store/store.ts";
+
+/** All that it takes to run a project's commands. It involves no model. */
+export interface Workshop {
+  project: Project;
+  store: Store;
+  preferences: Preferences;
+  secrets: Secrets;
+  repository: Repository;
+  sandbox: Sandbox;
+  commands: Commands;
+  checker: Checker;
+  signal: AbortSignal;
+}
+
+export const TRUST_FACT = "trusted sandbox settings";
+
+/** What a project's own file does to the sandbox. Anyone who can commit can write it, so loosening needs the user's word. */
+export const loosenings = ({ ofProject }: LoadedPreferences): string[] =>
+  Object.entries(ofProject)
+    .filter(([key, value]) => key.startsWith("sandbox.") && value !== true)
+    .map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
+
+export function requireTrust(store: Store, loaded: LoadedPreferences): void {
+  const trusted = store.fact<string[]>(TRUST_FACT) ?? [];
+  const untrusted = loosenings(loaded).filter((line) => !trusted.includes(line));
+  if (untrusted.length > 0) {
+    throw new UserError(
+      `This project's PREFERENCES.md changes the sandbox (${untrusted.join("; ")}). If you want that, run \`gsd trust\`.`,
+    );
+  }
+}
+
+export async function openWorkshop(
+  project: Project,
+  store: Store,
+  loaded: LoadedPreferences,
+  purpose: string,
+  signal: AbortSignal,
+): Promise<Workshop> {
+  requireTrust(store, loaded);
+  const preferences = loaded.values;
+  const secrets = new Secrets(process.env, project.root);
+  store.db.mask = secrets.mask;
+  const sandbox = await Sandbox.start(project, preferences);
+  const commands = new Commands(project.stateDir, purpose, preferences, sandbox, secrets);
+  const checker = new Checker(commands, new Slots(join(gsdHome(), "slots")), signal);
+  return {
+    project,
+    store,
+    preferences,
+    secrets,
+    repository: new Repository(project),
+    sandbox,
+    commands,
+    checker,
+    signal,
+  };
+}
+
+export async function closeWorkshop({ commands, sandbox }: Workshop): Promise<void> {
+  commands.clean();
+  await sandbox.stop();
+}
+
+export function openPool(repository: Repository, store: Store): Pool {
+  const open = (): string[] =>
+    store.milestones
+      .heads()
+      .filter(({ status }) => status === "open")
+      .map(({ id }) => id);
+  const held = (): string[] =>
+    open().flatMap((id) =>
+      store.milestones.get(id).tasks.flatMap(({ holdsWorktree, worktree }) => (holdsWorktree && worktree) || []),
+    );
+  return new Pool(repository, held);
+}

@@ -1,0 +1,125 @@
+/** Gets worktrees ready, and asks the project's checks about a commit. */
+import { cpSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { quote } from "shell-quote";
+import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
+import { discover } from "../checks/discover.ts";
+import { isManifest } from "../core/manifests.ts";
+import type { KnownFailure } from "../core/model.ts";
+import { Halt } from "../core/stops.ts";
+import { unique } from "../core/text.ts";
+import type { Worktree } from "../git/worktree.ts";
+import { notice, type Run } from "./run.ts";
+
+function setupCommand({ preferences, milestone, project }: Run, worktree: Worktree, commit: string): string {
+  const planned =
+    milestone.scaffold && commit === milestone.start && milestone.start === milestone.tip ? undefined : milestone.setup;
+  const script = preferences["git.worktree_post_create"];
+  const postCreate =
+    script && `SOURCE_DIR=${quote([project.root])} WORKTREE_DIR="$PWD" ${quote([resolve(project.root, script)])}`;
+  const install = preferences.setup_command ?? planned ?? discover(worktree.cwd).setup;
+  return postCreate && install ? `${postCreate} && {\n${install}\n}` : postCreate || install || "";
+}
+
+async function copyIncluded({ preferences, repository }: Run, worktree: Worktree): Promise<string[]> {
+  const globs = preferences["git.worktree_include"].map((pattern) => `:(glob)${pattern.replace(/\/$/, "")}`);
+  if (globs.length === 0) return [];
+  const paths = await repository.list([
+    "ls-files",
+    "-z",
+    "-o",
+    "-i",
+    "--exclude-standard",
+    "--",
+    ...globs,
+    ...globs.map((glob) => `${glob}/**`),
+  ]);
+  for (const path of paths)
+    cpSync(join(repository.cwd, path), join(worktree.cwd, path), { recursive: true, dereference: true });
+  return paths;
+}
+
+/** Checks out `commit` and runs set-up if manifests changed since it last ran there. Returns a set-up that failed. */
+export async function tryPrepare(
+  run: Run,
+  worktree: Worktree,
+  commit: string,
+  fresh = false,
+): Promise<CheckResult | undefined> {
+  if (!worktree.exists) await run.pool.create(worktree, commit);
+  await worktree.checkout(commit, fresh);
+  await copyIncluded(run, worktree);
+  const command = setupCommand(run, worktree, commit);
+  const last = worktree.setup;
+  if (command === "") return undefined;
+  if (last?.command === command && (await worktree.resolve(`${last.commit}^{commit}`))) {
+    if (!(await worktree.changes(last.commit, commit)).some(({ path }) => isManifest(path))) return undefined;
+  }
+  worktree.recordSetup(last && { ...last, command: "" });
+  const result = await run.checker.run(worktree.cwd, command, "setup");
+  if (result.status !== "passed") return result;
+  await worktree.run(["reset", "-q", "--hard"]);
+  worktree.recordSetup({ command, commit, outputs: await worktree.untracked() });
+  return undefined;
+}
+
+/** For commits that are known to be good, where a failing set-up is the machine's fault. */
+export async function prepare(run: Run, worktree: Worktree, commit: string, fresh = false): Promise<void> {
+  const failure = await tryPrepare(run, worktree, commit, fresh);
+  if (!failure) return;
+  const advice =
+    "Install what is missing, or set setup_command in .gsd/PREFERENCES.md. Ignored files that it needs go in git.worktree_include.";
+  throw new Halt(
+    "environment",
+    `Set-up failed, which is a problem of the environment: ${describeResult(failure)}\n${advice}`,
+  );
+}
+
+/** A project that had no checks at the start has those that its tree has by now. */
+export const projectChecks = ({ milestone: { baseline } }: Run, worktree: Worktree): string[] =>
+  baseline?.checks.length ? baseline.checks : discover(worktree.cwd).checks;
+
+export const knownFailure = ({ milestone }: Run, command: string): KnownFailure | undefined =>
+  milestone.baseline?.known[command];
+
+export async function settle(run: Run, worktree: Worktree, command: string): Promise<CheckResult> {
+  const result = await run.checker.settle(worktree.cwd, command, knownFailure(run, command));
+  if (result.flaky) notice(run, `\`${command}\` is flaky: it failed, then passed with nothing else running.`);
+  return result;
+}
+
+export const isFailure = (run: Run, result: CheckResult): boolean => !holds(result, knownFailure(run, result.command));
+
+/**
+ * Runs checks on what the engine's worktree holds. The project's go one at a time, as its users run them, and end
+ * at the first failure; task checks go side by side. Unless `again`, a pass on the same tree is reused.
+ */
+export async function checkEngineTree(run: Run, taskChecks: string[], again = false): Promise<CheckResult[]> {
+  const { engine } = run.pool;
+  const tree = await engine.treeOf("HEAD");
+  const check = async (command: string): Promise<CheckResult> => {
+    const stored = again ? undefined : run.store.evidence<CheckResult>(tree, command);
+    if (stored?.status === "passed") return stored;
+    const result = await settle(run, engine, command);
+    run.store.addEvidence(tree, command, result.status === "passed" ? { ...result, output: "" } : result);
+    return result;
+  };
+  const own = projectChecks(run, engine);
+  const results: CheckResult[] = [];
+  for (const command of own) {
+    results.push(await check(command));
+    if (results.some((result) => isFailure(run, result))) return results;
+  }
+  const others = await Promise.allSettled(
+    unique(taskChecks)
+      .filter((command) => command && !own.includes(command))
+      .map(check),
+  );
+  return results.concat(
+    others.map((outcome) => (outcome.status === "fulfilled" ? outcome.value : raise(outcome.reason))),
+  );
+}
+
+function raise(error: unknown): never {
+  throw error;
+}
