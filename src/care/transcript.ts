@@ -1,0 +1,31 @@
+import { readText } from "../config/paths.ts";
+import { UserError } from "../core/stops.ts";
+import type { Attempt } from "../store/attempts.ts";
+import { transcriptFile } from "../store/transcripts.ts";
+
+interface Part {
+  type: string;
+  text?: string;
+  name?: string;
+  arguments?: unknown;
+}
+
+const textOf = (part: Part): string[] =>
+  part.type === "toolCall" ? [`${part.name} ${JSON.stringify(part.arguments)}`] : part.text ? [part.text] : [];
+
+/** An attempt's messages as plain text. */
+export function readTranscript(stateDir: string, attempt: Attempt): { role: string; text: string }[] {
+  const lines = readText(transcriptFile(stateDir, attempt))?.split("\n").slice(0, -1);
+  if (!lines)
+    throw new UserError(`The transcript of ${attempt.unitId} has been cleaned up, or its session never began.`);
+  return lines.flatMap((line) => {
+    const { message } = JSON.parse(line) as { message?: { role: string; content: string | Part[] } };
+    if (!message) return [];
+    return [
+      {
+        role: message.role,
+        text: typeof message.content === "string" ? message.content : message.content.flatMap(textOf).join("\n"),
+      },
+    ];
+  });
+}

@@ -1,0 +1,103 @@
+import { statSync } from "node:fs";
+import { applyCleanup, findLeftovers } from "../../care/cleanup.ts";
+import { examine } from "../../care/doctor.ts";
+import { findAnomalies } from "../../care/forensics.ts";
+import { readTranscript } from "../../care/transcript.ts";
+import { loadPreferences } from "../../config/preferences.ts";
+import { tidyId } from "../../core/ids.ts";
+import { EXIT, UserError } from "../../core/stops.ts";
+import { indent, megabytes, table } from "../../core/text.ts";
+import { loosenings, TRUST_FACT } from "../../engine/workshop.ts";
+import { requireProject } from "../../git/project.ts";
+import { storeFile } from "../../store/database.ts";
+import { Store } from "../../store/store.ts";
+import { type Context, handler } from "../command.ts";
+import { openStore } from "../open-store.ts";
+
+export const doctor = handler({
+  run: ({ fix }: { fix?: boolean }, { cwd }: Context) => examine(cwd, fix ?? false),
+  render: ({ issues, fixesApplied, summary }) =>
+    [
+      ...fixesApplied.map((text) => `fixed: ${text}`),
+      ...issues.map(({ severity, message }) => `${severity}: ${message}`),
+      summary,
+    ].join("\n"),
+  exitCode: ({ ok }) => (ok ? EXIT.done : EXIT.error),
+});
+
+export const forensics = handler({
+  async run(_: unknown, { cwd }: Context) {
+    return { anomalies: findAnomalies((await openStore(cwd)).store) };
+  },
+  render: ({ anomalies }) =>
+    anomalies
+      .map(({ summary, detail, see }) =>
+        [summary, indent([detail, see && `See: ${see}`].filter(Boolean).join("\n"))].filter(Boolean).join("\n"),
+      )
+      .join("\n\n") || "Nothing unusual is on record.",
+});
+
+export const logs = handler({
+  async run({ unit, lines = 50 }: { unit?: string; lines?: number }, { cwd }: Context) {
+    const { project, store } = await openStore(cwd);
+    if (!unit) return { journal: store.journalAfter(0).slice(-lines) };
+    const id = tidyId(unit);
+    const attempt = store.attempts.under().findLast(({ unitId }) => unitId === id || unitId.endsWith(`/${id}`));
+    if (!attempt) throw new UserError(`No session has run for ${id}. \`gsd logs\` shows the units that have.`);
+    return { transcript: readTranscript(project.stateDir, attempt) };
+  },
+  render: ({ journal, transcript }) =>
+    transcript?.map(({ role, text }) => `--- ${role}\n${text}`).join("\n") ??
+    (journal
+      ?.map(({ at, unitId, text }) => [new Date(at).toLocaleString("sv"), unitId, text].filter(Boolean).join("  "))
+      .join("\n") ||
+      "The journal is empty."),
+});
+
+export const inspect = handler({
+  run(_: unknown, { cwd }: Context) {
+    const { stateDir } = requireProject(cwd);
+    const stat = statSync(storeFile(stateDir), { throwIfNoEntry: false });
+    if (!stat) throw new UserError("This project has no store yet. The first run makes it.");
+    const { db } = new Store(stateDir);
+    const tables = ["milestones", "tasks", "attempts", "runs", "questions", "evidence", "memories", "journal"];
+    const rows = Object.fromEntries(
+      tables.map((name) => [name, db.get<{ count: number }>(`SELECT count(*) AS count FROM ${name}`)?.count]),
+    );
+    return {
+      file: storeFile(stateDir),
+      bytes: stat.size,
+      format: db.pragma("user_version"),
+      journalMode: db.pragma("journal_mode"),
+      integrity: db.pragma("integrity_check"),
+      rows,
+    };
+  },
+  render: ({ rows, bytes, ...facts }) =>
+    table(Object.entries({ ...facts, size: megabytes(bytes), ...rows }).map(([name, value]) => [name, String(value)])),
+});
+
+export const cleanup = handler({
+  async run({ apply = false }: { apply?: boolean }, { cwd }: Context) {
+    const { project, store } = await openStore(cwd);
+    const leftovers = apply ? applyCleanup(project, store) : findLeftovers(project, store);
+    return { applied: apply, leftovers: leftovers.map(({ what, bytes }) => ({ what, bytes })) };
+  },
+  render({ applied, leftovers }) {
+    if (leftovers.length === 0) return "There is nothing to clean up.";
+    return `${table(leftovers.map(({ what, bytes }) => [megabytes(bytes), what]))}\n${applied ? "Deleted." : "Nothing was deleted. `gsd cleanup --apply` deletes these."}`;
+  },
+});
+
+export const trust = handler({
+  run(_: unknown, { cwd }: Context) {
+    const { root, stateDir } = requireProject(cwd);
+    const trusted = loosenings(loadPreferences(root));
+    new Store(stateDir, true).setFact(TRUST_FACT, trusted, { event: "trusted" });
+    return { trusted };
+  },
+  render: ({ trusted }) =>
+    trusted.length > 0
+      ? `Accepted, until they change:\n${indent(trusted.join("\n"))}`
+      : "This project's preferences do not change the sandbox.",
+});

@@ -1,0 +1,30 @@
+import { tailOf, tidyId } from "../../core/ids.ts";
+import { UserError } from "../../core/stops.ts";
+import { openMilestone } from "../../engine/controls.ts";
+import { attemptRefs } from "../../git/refs.ts";
+import { Repository } from "../../git/repository.ts";
+import { type Context, handler } from "../command.ts";
+import { openStore } from "../open-store.ts";
+
+export const diff = handler({
+  async run({ unit = "", stat }: { unit?: string; stat?: boolean }, { cwd }: Context) {
+    const { project, store } = await openStore(cwd);
+    if (!unit && store.milestones.heads().every(({ status }) => status === "delivered")) return { diff: "" };
+    const repository = new Repository(project);
+    const milestone = openMilestone(store, unit);
+    const taskId = /^[MQ]/i.test(unit) ? tailOf(tidyId(unit)) : tidyId(unit);
+    let range = [milestone.start, milestone.tip];
+    if (taskId) {
+      const refs = new Set(await repository.refs(attemptRefs(milestone.id)));
+      const latest = store.attempts
+        .under(`${milestone.id}/${taskId}`)
+        .map(({ id }) => attemptRefs(milestone.id) + id)
+        .findLast((ref) => refs.has(ref));
+      if (!latest)
+        throw new UserError(`${milestone.id}/${taskId} has no saved work. \`gsd read roadmap\` lists the tasks.`);
+      range = [`${latest}^`, latest];
+    }
+    return { diff: await repository.run(["diff-tree", "-r", "-M", stat ? "--stat" : "-p", ...range]) };
+  },
+  render: (result) => result.diff || "There is no undelivered work.",
+});

@@ -1,0 +1,57 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { UserError } from "../../core/stops.ts";
+import { type Context, handler } from "../command.ts";
+import { openStore } from "../open-store.ts";
+import { progressOf } from "../report/progress.ts";
+
+export const query = handler({
+  async run(_: unknown, { cwd }: Context) {
+    const { project, store } = await openStore(cwd);
+    const { progress, heads, step } = progressOf(store);
+    if (progress.phase === "pre-planning" && !progress.activeMilestone && !existsSync(join(project.root, ".gsd"))) {
+      throw new UserError("This project has no milestone yet. Start one with `gsd auto <spec>`.");
+    }
+    const { phase, activeMilestone, activeSlice, activeTask, blockers, nextAction } = progress;
+    const count = (what: "milestones" | "slices" | "tasks"): object => ({
+      done: progress[what].done,
+      total: progress[what].total,
+    });
+    const registry = heads.map(({ id, title, status }) => ({
+      id,
+      title,
+      status: status === "delivered" ? "complete" : id === activeMilestone?.id ? "active" : "pending",
+    }));
+    const last = heads.findLast(({ status }) => status === "delivered");
+    const live = store.runs.live();
+    const id = live?.options.milestoneId;
+    const answers = activeMilestone ? store.questions.answered(activeMilestone.id) : [];
+    return {
+      state: {
+        ...{ phase, activeMilestone, activeSlice, activeTask, blockers, nextAction, registry },
+        recentDecisions: answers.slice(-5).map(({ question, answer }) => `${question} ${answer}`),
+        progress: { milestones: count("milestones"), slices: count("slices"), tasks: count("tasks") },
+        lastCompletedMilestone: last && { id: last.id, title: last.title },
+      },
+      next: step
+        ? { action: "dispatch", unitType: step.type, unitId: step.id }
+        : { action: "stop", reason: blockers[0] ?? (activeMilestone ? "It waits for you." : "No milestone is open.") },
+      cost: {
+        workers:
+          live && id
+            ? [
+                {
+                  milestoneId: id,
+                  pid: live.pid,
+                  state: "running",
+                  cost: store.attempts.spend(id).cost,
+                  lastHeartbeat: store.lastActivity(),
+                },
+              ]
+            : [],
+        total: store.attempts.spend().cost,
+      },
+    };
+  },
+  render: (result) => JSON.stringify(result),
+});

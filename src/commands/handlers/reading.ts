@@ -1,0 +1,64 @@
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { tidyId } from "../../core/ids.ts";
+import { awaitsAnswer, UserError } from "../../core/stops.ts";
+import type { Store } from "../../store/store.ts";
+import { type Context, handler } from "../command.ts";
+import { openStore } from "../open-store.ts";
+import { accountOf, renderAccount, renderStop } from "../report/account.ts";
+import { activeHead } from "../report/outlook.ts";
+import { progressOf } from "../report/progress.ts";
+import { renderRoadmap, roadmapOf } from "../report/roadmap.ts";
+
+const NOTHING_YET = "No milestone yet. Start one with `gsd auto <spec>`.";
+
+/** The named milestone, else that of the last run, else the open or newest one. */
+function shownMilestone(store: Store, named: string | undefined): string | undefined {
+  const heads = store.milestones.heads();
+  if (named && !heads.some(({ id }) => id === tidyId(named)))
+    throw new UserError(`There is no milestone ${named}. \`gsd read roadmap\` lists them.`);
+  return named
+    ? tidyId(named)
+    : (store.runs.last()?.options.milestoneId ?? (activeHead(store, heads) ?? heads.at(-1))?.id);
+}
+
+export const status = handler({
+  async run({ milestone, follow }: { milestone?: string; follow?: boolean }, context: Context) {
+    const { store } = await openStore(context.cwd);
+    if (follow && store.runs.live()) {
+      const unfollow = context.follow(store);
+      while (store.runs.live() && !context.signal.aborted) await sleep(200);
+      unfollow();
+    }
+    const id = shownMilestone(store, milestone);
+    const alsoOpen = store.milestones.heads().filter((head) => head.status === "open" && head.id !== id);
+    return id ? { ...accountOf(store, id), alsoOpen: alsoOpen.map((head) => head.id) } : null;
+  },
+  render: (account) =>
+    account
+      ? renderAccount(account) +
+        (account.alsoOpen.length > 0 ? `\nAlso open: ${account.alsoOpen.join(", ")} (gsd status <id>)` : "")
+      : NOTHING_YET,
+});
+
+export const read = handler({
+  async run({ what, project }: { what: "progress" | "roadmap"; project?: string }, { cwd }: Context) {
+    const { store } = await openStore(resolve(cwd, project ?? "."));
+    const { progress, heads } = progressOf(store);
+    return what === "progress" ? progress : { milestones: heads.map(({ id }) => roadmapOf(store, id)) };
+  },
+  render(result) {
+    if (!("phase" in result)) return result.milestones.map(renderRoadmap).join("\n\n") || NOTHING_YET;
+    const counts = (["milestones", "slices", "tasks"] as const).map(
+      (what) => `${result[what].done}/${result[what].total} ${what}`,
+    );
+    return `${counts.join(", ")}\nPhase: ${result.phase}\nNext: ${result.nextAction}`;
+  },
+});
+
+export const questions = handler({
+  run: async (_: unknown, { cwd }: Context) => (await openStore(cwd)).store.questions.open(),
+  render: (open) =>
+    open.map((question) => `${question.id}. ${renderStop(awaitsAnswer(question))}`).join("\n\n") ||
+    "No question is open.",
+});

@@ -1,0 +1,153 @@
+import { resolve } from "node:path";
+import type { Spend } from "../../core/budget.ts";
+import { EXIT, STOP_EXITS, type Stop, UserError } from "../../core/stops.ts";
+import { openMilestone } from "../../engine/controls.ts";
+import type { Request } from "../../engine/intake.ts";
+import { checkSpec, readSpec } from "../../engine/spec.ts";
+import { runEngine } from "../../engine/start.ts";
+import type { RunOptions } from "../../store/runs.ts";
+import { Store } from "../../store/store.ts";
+import { type Context, type Handler, handler } from "../command.ts";
+import { openStore } from "../open-store.ts";
+import { type Account, accountOf, renderAccount } from "../report/account.ts";
+import { type Roadmap, renderRoadmap, roadmapOf } from "../report/roadmap.ts";
+
+/** A longer text, or one with several lines, is a spec already. */
+const IDEA_CHARS = 200;
+
+type RunArgs = Pick<RunOptions, "model" | "thinking" | "budget" | "bare" | "jobs" | "approve" | "research"> & {
+  noDeliver?: boolean;
+};
+type SpecArgs = RunArgs & { spec?: string; context?: string; contextText?: string; resume?: string };
+
+export interface RunResult {
+  exitCode: number;
+  stop?: Stop;
+  account?: Account;
+  /** Shown when the run ended with the plan waiting for the user. */
+  roadmap?: Roadmap;
+  /** What this run alone spent. */
+  spend?: Spend;
+  quick?: { task: string; branch: string; artifacts: string[]; commits: string[] };
+  message?: string;
+}
+
+function optionsOf(
+  mode: RunOptions["mode"],
+  { model, thinking, budget, bare, jobs, approve, research, noDeliver }: RunArgs,
+): RunOptions {
+  const given = Object.entries({ model, thinking, budget, bare, jobs, approve, research, hold: noDeliver }).filter(
+    ([, value]) => value !== undefined,
+  );
+  return { mode, ...Object.fromEntries(given) };
+}
+
+async function execute(context: Context, options: RunOptions, request?: Request): Promise<RunResult> {
+  const { cwd, signal, hooks } = context;
+  let before: Spend | undefined;
+  const onOpen = (store: Store): (() => void) => {
+    before = store.attempts.spend();
+    return hooks.onOpen?.(store) ?? (() => undefined);
+  };
+  const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, request, onOpen });
+  const [stop] = stops;
+  const exitCode = stop ? STOP_EXITS[stop.kind] : EXIT.done;
+  if (!milestoneId)
+    return { exitCode, message: "Everything is delivered. Edit a spec, or give a new one: gsd auto <spec>" };
+  const store = new Store(project.stateDir);
+  const milestone = store.milestones.get(milestoneId);
+  const account = accountOf(store, milestoneId, stop?.kind === "disk" || stop?.kind === "delivery" ? stop : undefined);
+  const awaitsApproval = store.questions.open(milestoneId).some(({ kind }) => kind === "approval");
+  const showsPlan =
+    milestone.status === "open" && milestone.slices.length > 0 && (options.mode === "plan" || awaitsApproval);
+  const spend = Object.fromEntries(
+    Object.entries(store.attempts.spend()).map(([key, sum]) => [key, sum - (before?.[key as keyof Spend] ?? 0)]),
+  );
+  const [task] = milestone.kind === "quick" ? milestone.tasks : [];
+  const commits = task?.commit && milestone.commit ? [milestone.commit] : [];
+  return {
+    ...{ exitCode, stop, account, spend: spend as unknown as Spend },
+    roadmap: showsPlan ? roadmapOf(store, milestoneId) : undefined,
+    quick: task && { task: task.do, branch: milestone.target, artifacts: task.proof?.changed ?? [], commits },
+  };
+}
+
+async function requestOf(
+  { spec, context: file, contextText }: SpecArgs,
+  context: Context,
+): Promise<Request | undefined> {
+  if ([spec, file, contextText].filter((given) => given !== undefined).length > 1)
+    throw new UserError("Give one spec: a file, --context or --context-text.");
+  const path = spec ?? file;
+  if (path === "-") return { kind: "text", text: checkSpec("The standard input", await context.readInput()) };
+  if (path !== undefined)
+    return { kind: "file", path: resolve(context.cwd, path), text: readSpec(resolve(context.cwd, path), path) };
+  if (contextText === undefined) return undefined;
+  const text = checkSpec("--context-text", contextText).trim();
+  return { kind: text.includes("\n") || text.length > IDEA_CHARS ? "text" : "idea", text };
+}
+
+async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context: Context): Promise<RunResult> {
+  const options = optionsOf(mode, args);
+  const request = await requestOf(args, context);
+  if (request && args.resume)
+    throw new UserError("Give a spec or --resume, not both. The same spec resumes its milestone by itself.");
+  if (request) return execute(context, options, request);
+  const ids = (await openStore(context.cwd)).store.milestones.heads().map(({ id }) => id);
+  if (ids.length === 0)
+    throw new UserError(
+      'There is no work to continue. Give a spec: `gsd auto spec.md`, or `gsd auto --context-text "<an idea>"`.',
+    );
+  const matching = ids.filter((id) => id.startsWith(args.resume?.toUpperCase() ?? "\0"));
+  if (args.resume && matching.length !== 1)
+    throw new UserError(`--resume ${args.resume} must name one of: ${ids.join(", ")}.`);
+  return execute(context, { ...options, milestoneId: matching[0] });
+}
+
+async function continueLast(args: RunArgs, context: Context): Promise<RunResult> {
+  const { store } = await openStore(context.cwd);
+  const last = store.runs.last();
+  if (!last) throw new UserError("There is no run to resume. Start one with `gsd auto <spec>`.");
+  if (last.control === "pause" && store.runs.live()) {
+    store.runs.control(last.id, null);
+    return { exitCode: EXIT.done, message: "The pause is taken back, and the run goes on in its own terminal." };
+  }
+  const mode = context.isRestart || last.outcome || last.endedAt === null ? last.options.mode : "auto";
+  return execute(context, { ...last.options, ...optionsOf(mode, args) });
+}
+
+export function renderRun({ account, roadmap, message, exitCode }: RunResult): string {
+  if (!account) return message ?? "";
+  if (roadmap && exitCode === EXIT.done) return `${renderRoadmap(roadmap)}\n\nNext: gsd resume`;
+  return [roadmap && renderRoadmap(roadmap), renderAccount(account)].filter(Boolean).join("\n\n");
+}
+
+const running = <Args extends object>(
+  run: (args: Args, context: Context) => Promise<RunResult>,
+): Handler<Args, RunResult> =>
+  handler({
+    run: (args, context) => (context.isRestart ? continueLast({}, context) : run(args, context)),
+    render: renderRun,
+    exitCode: (result) => result.exitCode,
+  });
+
+export const auto = running((args: SpecArgs, context) => runSpec("auto", args, context));
+export const plan = running((args: SpecArgs, context) => runSpec("plan", args, context));
+export const next = running((args: SpecArgs, context) => runSpec("step", args, context));
+export const resume = running(continueLast);
+
+export const newMilestone = running((args: SpecArgs & { auto?: boolean }, context) => {
+  if ((args.spec ?? args.context ?? args.contextText) === undefined)
+    throw new UserError('new-milestone needs a spec: --context <file> or --context-text "<text>".');
+  return runSpec(args.auto ? "auto" : "plan", args, context);
+});
+
+export const quick = running((args: RunArgs & { task: string[] }, context) =>
+  execute(context, optionsOf("auto", args), { kind: "quick", text: checkSpec("The task", args.task.join(" ")).trim() }),
+);
+
+export const deliver = running(async ({ milestone, message }: { milestone?: string; message?: string }, context) => {
+  const { store } = await openStore(context.cwd);
+  const milestoneId = openMilestone(store, milestone).id;
+  return execute(context, { ...store.runs.last()?.options, mode: "deliver", hold: false, milestoneId, message });
+});

@@ -1,0 +1,23 @@
+import { EXIT } from "../../core/stops.ts";
+import { clip, oneLine, table } from "../../core/text.ts";
+import { verify as rerunProof } from "../../engine/verify.ts";
+import { requireProject } from "../../git/project.ts";
+import { type Context, handler } from "../command.ts";
+
+export const verify = handler({
+  run: (_: unknown, { cwd, signal }: Context) => rerunProof(requireProject(cwd), signal),
+  render({ ok, criteria, failures }) {
+    const rows = criteria.map(({ milestoneId, id, text, status, checks, commit }) => [
+      `${milestoneId}/${id} ${clip(text, 44)}`,
+      status,
+      clip(oneLine(checks.join("; ")), 44) || "-",
+      commit ?? "-",
+    ]);
+    const counts = Object.entries(Object.groupBy(criteria, ({ status }) => status)).map(
+      ([status, { length }]) => `${length} ${status}`,
+    );
+    const verdict = `${ok ? "The proof holds" : "The proof does not hold"}: ${counts.join(", ") || "no criteria"}.`;
+    return [table([["Criterion", "Status", "Check", "Commit"], ...rows]), ...failures, verdict].join("\n\n");
+  },
+  exitCode: ({ ok }) => (ok ? EXIT.done : EXIT.error),
+});

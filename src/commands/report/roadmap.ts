@@ -1,0 +1,97 @@
+import { type Estimate, estimate } from "../../core/budget.ts";
+import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
+import { tailOf } from "../../core/ids.ts";
+import type { Criterion, Task } from "../../core/model.ts";
+import { clip, dollars, oneLine, tokenCount } from "../../core/text.ts";
+import type { Store } from "../../store/store.ts";
+import { planningBasis } from "./outlook.ts";
+
+export interface Roadmap {
+  id: string;
+  title: string;
+  status: "open" | "delivered";
+  criteria: Pick<Criterion, "id" | "text" | "state" | "removed" | "waived">[];
+  slices: {
+    id: string;
+    title: string;
+    status: "done" | "sketch" | "pending";
+    demo: string;
+    depends: string[];
+    covers?: string[];
+    tasks: Pick<Task, "id" | "title" | "status" | "check" | "covers" | "depends">[];
+  }[];
+  assumptions: string[];
+  /** For the work that is left. */
+  estimate?: Estimate;
+}
+
+export function roadmapOf(store: Store, milestoneId: string): Roadmap {
+  const milestone = store.milestones.get(milestoneId);
+  const { id, title, status, assumptions } = milestone;
+  const finished = new Set(finishedSlices(milestone));
+  const bySlice = tasksBySlice(milestone);
+  const { policy, price = { input: 0, output: 0, cacheRead: 0 } } = planningBasis(store);
+  return {
+    id,
+    title,
+    status,
+    criteria: milestone.criteria.map(({ id, text, state, removed, waived }) => ({ id, text, state, removed, waived })),
+    slices: milestone.slices.map((slice) => ({
+      id: slice.id,
+      title: slice.title,
+      status: finished.has(slice) ? "done" : slice.sketch ? "sketch" : "pending",
+      demo: slice.demo,
+      depends: slice.depends,
+      covers: slice.sketch,
+      tasks: (bySlice.get(slice.id) ?? []).map(({ id, title, status, check, covers, depends }) => ({
+        id: tailOf(id),
+        title,
+        status,
+        check,
+        covers,
+        depends,
+      })),
+    })),
+    assumptions,
+    estimate:
+      finished.size < milestone.slices.length
+        ? estimate(milestone, policy.jobs, price, store.attempts.history())
+        : undefined,
+  };
+}
+
+function renderEstimate({ cost, tokens, ms, basis }: Estimate): string {
+  const price = cost
+    ? cost.map(dollars).join(" to ")
+    : `${tokens.map(tokenCount).join(" to ")} (the model has no known price)`;
+  const [soonest, latest] = ms.map((time) => Math.ceil(time / 60_000));
+  return `Estimate: ${price}, ${soonest === latest ? "" : `${soonest} to `}${latest} min. It is a rough guide, from ${basis}.`;
+}
+
+export function renderRoadmap({ id, title, status, criteria, slices, assumptions, estimate: range }: Roadmap): string {
+  const after = (depends: string[]): string => (depends.length > 0 ? `, after ${depends.join(" ")}` : "");
+  const note = ({ state, removed, waived }: Roadmap["criteria"][number]): string =>
+    waived !== undefined ? " (waived)" : removed ? " (removed)" : state === "context" ? " (context)" : "";
+  const sliceLines = slices.flatMap((slice) => [
+    `  ${slice.id} ${slice.title}${slice.covers ? ` (a sketch for ${slice.covers.join(" ")})` : ""}${after(slice.depends)}`,
+    ...slice.tasks.flatMap((task) => [
+      `    ${task.id} ${task.title} [${task.covers.join(" ")}]${after(task.depends)}${task.status === "pending" ? "" : `: ${task.status}`}`,
+      ...(task.check ? [`        $ ${clip(oneLine(task.check), 200)}`] : []),
+    ]),
+  ]);
+  const section = (heading: string, lines: string[]): string[] =>
+    lines.length > 0 ? [[heading, ...lines].join("\n")] : [];
+  return [
+    `${id} ${title}${status === "delivered" ? " (delivered)" : ""}`,
+    ...section(
+      "Criteria",
+      criteria.map((criterion) => `  ${criterion.id} ${clip(criterion.text, 160)}${note(criterion)}`),
+    ),
+    ...section("Plan", sliceLines),
+    ...section(
+      "The planner assumes",
+      assumptions.map((text) => `  - ${text}`),
+    ),
+    ...(range ? [renderEstimate(range)] : []),
+  ].join("\n\n");
+}

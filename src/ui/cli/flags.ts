@@ -1,0 +1,36 @@
+import type { Argument, ArgumentsOf } from "../../commands/command.ts";
+
+/** Flags of the command line itself, beside each command's own. */
+export const COMMON_FLAGS = {
+  json: { type: "flag", doc: "Print JSON: one value, or for a run a stream of events" },
+  yes: { type: "flag", doc: "Confirm something destructive" },
+  debug: { type: "flag", doc: "Trace every git call, check and store write on stderr" },
+} as const satisfies Record<string, Argument>;
+
+/** For commands that run agents, and for any command under `gsd headless`. */
+export const RUN_FLAGS = {
+  detach: { type: "flag", doc: "Run in the background, beyond the life of the terminal" },
+  timeout: { type: "number", doc: "End the run after this many milliseconds; 0 for never" },
+  outputFormat: { type: "text", choices: ["text", "json", "stream-json"], doc: "json prints only the result" },
+  events: { type: "text", doc: "Stream only these event types, separated by commas" },
+  answers: { type: "text", doc: "A JSON file that answers questions" },
+  supervised: { type: "flag", doc: "Take answers and steering as JSON lines on standard input" },
+  responseTimeout: { type: "number", doc: "Milliseconds to wait for such an answer (default 30000)" },
+  maxRestarts: { type: "number", doc: "Restarts after a crash (default 3)" },
+  verbose: { type: "flag", doc: "Show each tool call" },
+} as const satisfies Record<string, Argument>;
+
+export type Flags = Partial<ArgumentsOf<typeof COMMON_FLAGS & typeof RUN_FLAGS>>;
+
+const kebab = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+
+export const flagName = (name: string): string => `--${kebab(name)}`;
+
+/** How an argument is written in help and in the reference. */
+export function usageOf(name: string, { type, positional, required, choices }: Argument): string {
+  const value =
+    choices?.join("|") ?? (positional ? name : ({ number: "number", count: "n" }[type as string] ?? "text"));
+  if (!positional) return type === "flag" ? flagName(name) : `${flagName(name)} <${value}>`;
+  const many = type === "texts" ? "..." : "";
+  return required ? `<${value}${many}>` : `[${value}${many}]`;
+}

@@ -1,0 +1,94 @@
+/** Runs a command that drives the engine, with progress, questions and results in the form that was asked for. */
+import type { Command, Context } from "../../commands/command.ts";
+import type { RunResult } from "../../commands/handlers/runs.ts";
+import { renderRoadmap, roadmapOf } from "../../commands/report/roadmap.ts";
+import { headOf } from "../../core/ids.ts";
+import { EXIT, Halt, UserError } from "../../core/stops.ts";
+import { clip, duration, messageOf, oneLine } from "../../core/text.ts";
+import { steer } from "../../engine/controls.ts";
+import type { Asker } from "../../engine/loop.ts";
+import { asHalt } from "../../engine/supervisor.ts";
+import { Secrets } from "../../guard/secrets.ts";
+import type { Store } from "../../store/store.ts";
+import { answerFrom, askOnTerminal, readAnswers, supervisedAsker } from "./answers.ts";
+import { type Event, EventStream } from "./events.ts";
+import type { Flags } from "./flags.ts";
+import { createDisplay, followJournal } from "./follow.ts";
+import { print, printAside, printJson } from "./output.ts";
+
+/** Only headless commands that stop short of a whole run have a default. */
+function timeoutOf({ name }: Command, args: Record<string, unknown>, flags: Flags, isHeadless: boolean): number {
+  const defaults: Record<string, number> = { next: 300_000, quick: 300_000, "new-milestone": args.auto ? 0 : 600_000 };
+  return flags.timeout ?? (isHeadless ? (defaults[name] ?? 0) : 0);
+}
+
+export async function runAgents(
+  command: Command,
+  args: Record<string, unknown>,
+  flags: Flags,
+  base: Context,
+): Promise<number> {
+  const format =
+    flags.supervised || flags.json ? "stream-json" : (flags.outputFormat ?? (flags.events ? "stream-json" : "text"));
+  const stream = new EventStream(format === "stream-json", flags.events);
+  const display = createDisplay();
+  const report = (result: RunResult): void => {
+    const summary = stream.finish(result, command.name === "next");
+    printJson(format === "json" ? summary : { type: "headless_result", ...summary });
+  };
+  try {
+    if (flags.supervised && (args.context === "-" || args.spec === "-"))
+      throw new UserError("--supervised reads standard input, so the spec must come from a file or --context-text.");
+    const answers = flags.answers ? readAnswers(flags.answers) : {};
+    let store: Store | undefined;
+    const tell = (message: string): void => {
+      const telling = new Secrets(process.env).redact(message).then((clean) => store && steer(store, clean));
+      telling.catch((error) => printAside(`The message was not passed on: ${messageOf(error)}`));
+    };
+    const onTerminal: Asker = async ({ kind, question, unitId }, signal) => {
+      if (kind !== "approval" || format !== "text" || base.isHeadless || !process.stdin.isTTY || !store)
+        return undefined;
+      display.say(`\n${renderRoadmap(roadmapOf(store, headOf(unitId)))}\n`);
+      return display.aside(() => askOnTerminal(oneLine(question), signal));
+    };
+    const interactive = flags.supervised
+      ? supervisedAsker(stream.emit, flags.responseTimeout ?? 30_000, tell)
+      : onTerminal;
+    const showCall = ({ type, unitId, toolName, args: given }: Event): void => {
+      if (type === "tool_execution_start") display.say(`${unitId}   ${toolName} ${clip(JSON.stringify(given), 160)}`);
+    };
+    const timeout = new AbortController();
+    const timeoutMs = timeoutOf(command, args, flags, base.isHeadless);
+    if (timeoutMs > 0)
+      setTimeout(
+        () =>
+          timeout.abort(
+            new Halt("timeout", `The run reached its --timeout of ${duration(timeoutMs)}. The work so far is kept.`),
+          ),
+        Math.min(timeoutMs, 2 ** 31 - 1),
+      );
+    const hooks: Context["hooks"] = {
+      ask: async (question, signal) => answerFrom(answers, question) ?? interactive(question, signal),
+      secrets: answers.secrets,
+      onEvent: format !== "text" ? stream.emit : flags.verbose ? showCall : undefined,
+      onOpen(opened) {
+        store = opened;
+        return format === "text" ? display.follow(opened) : followJournal(opened, stream.journal);
+      },
+      onAimed: () => process.connected && process.send?.({ restarts: flags.maxRestarts ?? 3 }),
+    };
+    const handler = await command.load();
+    const result = (await handler.run(args as never, {
+      ...base,
+      hooks,
+      signal: AbortSignal.any([base.signal, timeout.signal]),
+    })) as RunResult;
+    if (format === "text") print(`\n${handler.render(result)}`);
+    else report(result);
+    return result.exitCode;
+  } catch (error) {
+    if (format !== "text" && (error instanceof UserError || asHalt(error)))
+      report({ exitCode: EXIT.error, message: messageOf(error) });
+    throw error;
+  }
+}
