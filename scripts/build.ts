@@ -4,7 +4,13 @@ import { type BuildOptions, build } from "esbuild";
 
 const OUT = "build/gsd";
 const PI = "node_modules/@earendil-works/pi-coding-agent";
-const PI_ASSETS = ["dist/core/export-html", "dist/modes/interactive/theme", "dist/modes/interactive/assets"];
+const PI_ASSETS = [
+  "docs",
+  "README.md",
+  "dist/core/export-html",
+  "dist/modes/interactive/theme",
+  "dist/modes/interactive/assets",
+];
 
 interface Manifest {
   name: string;
@@ -55,7 +61,7 @@ const results = await Promise.all([
   build({ ...common, entryPoints: { "codemode-worker": `${PI}/dist/extensions/codemode/worker.js` } }),
 ]);
 
-const isAsset = (path: string): boolean => !/\.(map|ts)$/.test(path);
+const isAsset = (path: string): boolean => !/\.(map|ts)$|docs.images/.test(path);
 for (const folder of PI_ASSETS) cpSync(`${PI}/${folder}`, `${OUT}/${folder}`, { recursive: true, filter: isAsset });
 for (const folder of globSync("native/*/prebuilds", { cwd: "node_modules/@earendil-works/pi-tui" })) {
   cpSync(`node_modules/@earendil-works/pi-tui/${folder}`, `${OUT}/${folder}`, { recursive: true });

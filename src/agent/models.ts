@@ -105,7 +105,7 @@ export class Models {
         usable.length > 0
           ? `Did you mean "${closest(name, usable)}"? \`gsd --list-models\` shows them all.`
           : noModelHelp();
-      throw new UserError(`There is no model "${name}". ${advice}`);
+      throw new UserError(`There is no model "${name}".\n${advice}`);
     }
     if (!runtime.hasConfiguredAuth(model.provider)) {
       throw new UserError(

@@ -1,5 +1,6 @@
 import type { KnownFailure } from "../core/model.ts";
 import { digest, failureNames, isKnownFailure, passedCount } from "../core/test-output.ts";
+import { clip, listed, unique } from "../core/text.ts";
 import type { Access } from "../guard/sandbox.ts";
 import type { Commands } from "./commands.ts";
 import type { Execution } from "./shell.ts";
@@ -42,8 +43,10 @@ function obstacleOf({ ended, code, output }: Execution): CheckResult["obstacle"]
 export const holds = (result: CheckResult, known: KnownFailure | undefined): boolean =>
   result.status === "passed" || (result.status === "failed" && isKnownFailure(result.failures, known));
 
-export function describeResult({ command, obstacle, output, log }: CheckResult): string {
-  const verdict = obstacle ? `could not run: ${OBSTACLES[obstacle]}` : "failed";
+export function describeResult({ command, obstacle, output, log, failures }: CheckResult): string {
+  const verdict = obstacle
+    ? `could not run: ${OBSTACLES[obstacle]}`
+    : `failed${failures.length > 0 ? `: ${clip(listed(unique(failures), 3), 200)}` : ""}`;
   return [`\`${command}\` ${verdict}`, output, log && `The whole output is in ${log}`].filter(Boolean).join("\n");
 }
 

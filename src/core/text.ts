@@ -2,6 +2,8 @@ import { stripVTControlCharacters } from "node:util";
 
 export const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 
+export const firstLine = (text: string): string => text.trim().split("\n", 1)[0] ?? "";
+
 export const clip = (text: string, length: number): string =>
   text.length <= length ? text : `${text.slice(0, length - 1).toWellFormed()}…`;
 

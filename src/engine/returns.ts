@@ -1,6 +1,6 @@
 import { taskUnit } from "../core/ids.ts";
 import type { Task } from "../core/model.ts";
-import { clip, oneLine } from "../core/text.ts";
+import { clip, firstLine } from "../core/text.ts";
 import { patchTask, type Run, taskOf } from "./run.ts";
 
 /** Work that goes back to its worker, and why. */
@@ -49,7 +49,7 @@ export function sendBack(run: Run, taskId: string, { kind, message, headline }: 
   store.db.change({ event: "task-refused" }, () => {
     if (mayReturn(run, task, kind)) {
       store.attempts.post(store.attempts.resume(taskUnit(run.milestone, task), task.title), message, kind);
-      const entry = { event: "task-returned", text: `Sent back: ${clip(oneLine(headline), 200)}` };
+      const entry = { event: "task-returned", text: `Sent back: ${clip(firstLine(headline), 300)}` };
       patchTask(run, taskId, entry, { status: "working", base: base ?? task.base });
     } else if (kind === "cannot-run") {
       patchTask(run, taskId, { event: "task-stuck", text: "Its check cannot run." }, { stuck: headline });

@@ -1,7 +1,7 @@
 import type { History, Spend } from "../core/budget.ts";
 import { headOf, unitKey } from "../core/ids.ts";
 import type { Failures, Unit, UnitType } from "../core/model.ts";
-import { clip, oneLine } from "../core/text.ts";
+import { clip, firstLine } from "../core/text.ts";
 import type { Database } from "./database.ts";
 
 /** Why work came back to its session. Each reason has a cap of its own. */
@@ -108,7 +108,7 @@ export class Attempts {
   close(unit: Unit, outcome: NonNullable<Attempt["outcome"]>, reason = ""): void {
     const attempt = this.current(unit);
     if (!attempt) return;
-    const text = outcome === "failed" ? `The attempt failed: ${clip(oneLine(reason), 200)}` : undefined;
+    const text = outcome === "failed" ? `The attempt failed: ${clip(firstLine(reason), 300)}` : undefined;
     const update = "UPDATE attempts SET outcome = ?, reason = ?, endedAt = ? WHERE id = ?";
     this.db.change({ event: `attempt-${outcome}`, unitId: unit.id, text }, () =>
       this.db.run(update, outcome, reason, Date.now(), attempt.id),

@@ -1,0 +1,96 @@
+import { expect, test } from "vitest";
+import { bash } from "../support/model.ts";
+import { newProject } from "../support/project.ts";
+
+const WITH_SPARE = { models: { execution: { model: "local/model", fallbacks: ["local/spare"] } } };
+const outcomes = (project) =>
+  project.gsd(0, "forensics", "--json").then(({ stdout }) => JSON.parse(stdout).anomalies.map(({ kind }) => kind));
+
+test.each([
+  ["a header", { status: 429, headers: { "retry-after": "2" } }],
+  ["the text alone", { status: 400, message: "Usage limit reached. Try again in 2s." }],
+])("a limit stated in %s is waited out, using no attempt and none of the task's time", async (_, refusal) => {
+  const project = await newProject({ preferences: { auto_supervisor: { hard_timeout_minutes: 0.03 } } });
+  project.model.script = () => (project.model.requests.length === 2 ? refusal : undefined);
+  expect((await project.auto()).output).toMatch(/Waiting \ds for the provider, until \d{4}-/);
+  const [, refused, again] = project.model.requests;
+  expect([again.at - refused.at >= 1950, await outcomes(project)]).toEqual([true, ["provider"]]);
+});
+
+test("a wait of hours survives a restart, and can be stopped", async () => {
+  const project = await newProject({ script: () => ({ status: 429, headers: { "retry-after": "7200" } }) });
+  for (const _ of [1, 2]) await project.gsd(1, "auto", "spec.md", "--timeout", "3000");
+  expect(project.model.requests.length).toBeLessThanOrEqual(1);
+});
+
+test.each([
+  ["a limit", { status: 429, headers: { "retry-after": "3600" } }],
+  ["a billing refusal", { status: 400, message: "Your credit balance is too low" }],
+  ["an expired login", { status: 401, message: "Token expired" }],
+])("after %s the fallback takes over, and later tasks leave the first model alone", async (_, refusal) => {
+  const script = ({ name, model }) => (name && model === "model" ? refusal : undefined);
+  const project = await newProject({
+    names: ["a", "b"],
+    chained: true,
+    script,
+    preferences: { models: { ...WITH_SPARE.models, validation: "local/spare" } },
+  });
+  const saved = project.sh("cat ~/.gsd/PREFERENCES.md");
+  await project.auto();
+  expect([project.model.of("execute-task").map(({ model }) => model), project.sh("cat ~/.gsd/PREFERENCES.md")]).toEqual(
+    [["model", "spare", "spare"], saved],
+  );
+});
+
+test("a provider that stays down ends the run with its cause, and costs no attempt", async () => {
+  const project = await newProject({ script: () => ({ status: 503 }), preferences: { provider_retry_minutes: 0.02 } });
+  expect((await project.auto(1)).stdout).toContain("cannot be reached");
+  expect(await outcomes(project)).not.toContain("failed-attempts");
+});
+
+test.each([
+  ["is cut off", (response) => setTimeout(() => response.destroy(), 50)],
+  ["ends early", (response) => response.end()],
+  ["goes silent", () => undefined],
+])("when a stream %s inside a tool call, that call never runs and earlier ones are not repeated", async (_, finish) => {
+  const partial = {
+    choices: [
+      {
+        index: 0,
+        delta: {
+          tool_calls: [
+            {
+              index: 0,
+              id: "x",
+              type: "function",
+              function: { name: "bash", arguments: '{"command": "echo half >> log.txt' },
+            },
+          ],
+        },
+      },
+    ],
+  };
+  const project = await newProject({ preferences: { auto_supervisor: { idle_timeout_minutes: 0.03 } } });
+  project.model.script = () => {
+    if (project.model.requests.length === 2) return [bash("echo once >> log.txt")];
+    if (project.model.requests.length !== 3) return;
+    return (response) => {
+      response.writeHead(200, { "content-type": "text/event-stream" }).write(`data: ${JSON.stringify(partial)}\n\n`);
+      finish(response);
+    };
+  };
+  await project.auto();
+  expect([project.read("log.txt"), project.model.requests[3].body]).toEqual(["once\n", project.model.requests[2].body]);
+});
+
+test("a window smaller than advertised shrinks the context, is remembered, and never gets the same request again", async () => {
+  const LIMIT = 40_000;
+  const script = ({ name, turn, body }) => {
+    if (body.length > LIMIT) return { status: 400, message: "This model's maximum context length is 10000 tokens" };
+    if (name && turn < 6) return [bash(`seq ${turn}00000 ${turn}01500; touch ${name}.tmp`)];
+  };
+  const project = await newProject({ names: ["a", "b"], chained: true, script });
+  await project.auto();
+  expect(project.model.requests.filter(({ body }) => body.length > LIMIT).map(({ name }) => name)).toEqual(["a"]);
+  expect(project.model.of("execute-task", "b").at(-1).body).toContain("Old output removed");
+});

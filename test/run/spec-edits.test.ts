@@ -1,0 +1,65 @@
+import { expect, test } from "vitest";
+import { bash, call, done, task } from "../support/model.ts";
+import { gate, newProject, specOf, until } from "../support/project.ts";
+
+test("reformatting and reordering a delivered spec changes nothing, in a fresh clone too", async () => {
+  const project = await newProject({ names: ["a", "b"] });
+  await project.auto();
+  project.sh("git clone -q . ../clone");
+  project.dir = `${project.root}/clone`;
+  project.write(
+    "spec.md",
+    "\ufeffRenamed\r\n=======\r\n\r\n1. `b` **prints**\r\n   its name\r\n\r\n## Other\r\n\r\n• `a` prints its name.\r\n",
+  );
+  await project.auto();
+  expect(project.model.requests).toHaveLength(4);
+});
+
+test("after delivery, only what was added and removed is planned, as a new milestone", async () => {
+  const project = await newProject({ names: ["a", "b"] });
+  await project.auto();
+  project.write("spec.md", specOf(["c", "a"]));
+  project.model.script = ({ type, id }) => {
+    if (id === "M002/S01/T02")
+      return [bash("rm src/b.sh test/b.test.sh"), done({ supersedes: [{ what: "test/b.test.sh", why: "b is gone" }] })];
+    if (type !== "plan-milestone") return;
+    const removal = { id: "T02", title: "Remove b", covers: ["C2"], check: "test ! -e src/b.sh" };
+    return [call("submit_plan", { slices: [{ id: "S01", tasks: [task("T01", "c", ["C3"]), removal] }] })];
+  };
+  await project.auto();
+  expect(project.model.of("plan-milestone")[1].criteria.map(({ id, text }) => `${id} ${text.slice(0, 8)}`)).toEqual([
+    "C3 `c` prin",
+    "C2 (removed",
+  ]);
+  expect(project.delivered()).toEqual(["a", "c"]);
+  expect(
+    (await project.json("verify")).criteria.map(({ milestoneId, id, status }) => `${milestoneId}/${id} ${status}`),
+  ).toEqual(["M001/C1 proven", "M002/C3 proven", "M002/C2 proven"]);
+});
+
+test("an edit during a run adds and drops work in the same milestone", async () => {
+  const hold = gate();
+  const project = await newProject({
+    names: ["a", "b"],
+    chained: true,
+    script: ({ name }) => (name === "a" ? hold.wait() : undefined),
+  });
+  const run = project.auto();
+  await hold.reached();
+  project.write("spec.md", specOf(["a", "c"]));
+  await until(() => project.model.of("plan-milestone").length === 2);
+  hold.open();
+  expect((await run).output).toContain("The spec changed: added C3; removed C2.");
+  expect([project.delivered(), (await project.json("read", "progress")).milestones.total]).toEqual([["a", "c"], 1]);
+});
+
+test("an edit that empties the spec during a run drops nothing", async () => {
+  const hold = gate();
+  const project = await newProject({ script: ({ name }) => name && hold.wait() });
+  const run = project.start(["auto", "spec.md"]);
+  await hold.reached();
+  project.write("spec.md", "");
+  await until(() => run.seen.output.includes("is not taken"));
+  hold.open();
+  expect([(await run).code, project.delivered()]).toEqual([0, ["a"]]);
+});

@@ -1,0 +1,27 @@
+// Preloaded into gsd. Kills its process group just before or after the Nth store write or git call, and counts them.
+const childProcess = require("node:child_process");
+const { writeFileSync } = require("node:fs");
+const { syncBuiltinESMExports } = require("node:module");
+const { DatabaseSync } = require("node:sqlite");
+
+let count = 0;
+function point() {
+  if (++count === Number(process.env.KILL_AT)) process.kill(0, "SIGKILL");
+}
+
+if (process.argv.includes("--launched")) {
+  const { exec } = DatabaseSync.prototype;
+  DatabaseSync.prototype.exec = function (sql) {
+    if (sql === "COMMIT") point();
+    exec.call(this, sql);
+    if (sql === "COMMIT") point();
+  };
+  const { spawn } = childProcess;
+  childProcess.spawn = (program, ...rest) => {
+    const child = spawn(program, ...rest);
+    if (program === "git") child.once("spawn", point).once("exit", point);
+    return child;
+  };
+  syncBuiltinESMExports();
+  if (process.env.KILL_COUNT) process.on("exit", () => writeFileSync(process.env.KILL_COUNT, String(count)));
+}
