@@ -12,7 +12,7 @@ type Variables = Record<`roles/${Role}`, "instructions"> &
   Record<`tool-${Ending | "bash"}` | `command-${Violation}`, never> & {
     "roles/instructions": "agents" | "custom";
     "briefs/shared": "checks" | "known" | "decisions" | "assumptions" | "runtime";
-    "briefs/project": "tree" | "files";
+    "briefs/project": "tree" | "files" | "tools";
     "briefs/draft": "project" | "unit" | "idea";
     "briefs/research": "project" | "unit" | "spec";
     "briefs/plan": Brief | "project" | "research" | "plan" | "earlier" | "memories" | "job" | "bare" | "failure";
@@ -22,6 +22,7 @@ type Variables = Record<`roles/${Role}`, "instructions"> &
       | "research"
       | "tree"
       | "dependencies"
+      | "sample"
       | "memories"
       | "newFiles"
       | "files"
@@ -58,6 +59,9 @@ type Variables = Record<`roles/${Role}`, "instructions"> &
     "check-cannot-run": "result";
     "check-cannot-fail": "check";
     "check-ran-nothing": "check";
+    "check-still-red": "result";
+    "nothing-changed": never;
+    "merge-undone": "files" | "commit";
     "check-weakened": "check" | "result";
     "must-haves-missing": "problems";
     "old-tests-fail": "files" | "result";

@@ -10,7 +10,7 @@ import { type Ending, SUBMISSIONS, tidyArguments } from "../core/submissions.ts"
 import { digest } from "../core/test-output.ts";
 import type { Project } from "../git/project.ts";
 import { violationOf } from "../guard/command-policy.ts";
-import { isEnvFile } from "../guard/environment.ts";
+import { isEnvFile } from "../guard/env-files.ts";
 import { isWithin, locate } from "../guard/paths.ts";
 import { MASK, type Secrets } from "../guard/secrets.ts";
 import { prompt, type Role } from "./prompts.ts";

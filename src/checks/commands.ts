@@ -47,11 +47,9 @@ export class Commands {
     return this.sandbox.offBecause === undefined;
   }
 
-  /** With access `user`, commands are the user's own, such as git hooks, and run outside the sandbox. */
-  open(cwd: string, access: Access | "user", extraEnv: Record<string, string> = {}): Shell {
+  open(cwd: string, access: Access, extraEnv: Record<string, string> = {}): Shell {
     const env = { ...commandEnvironment(cwd, this.preferences["sandbox.env"]), ...extraEnv };
-    const wrap = async (script: string): Promise<string> =>
-      access === "user" ? script : this.sandbox.wrap(script, cwd, access);
+    const wrap = (script: string): Promise<string> => this.sandbox.wrap(script, cwd, access);
     return new Shell({ cwd, env, scratch: this.scratch, wrap });
   }
 
@@ -64,7 +62,7 @@ export class Commands {
   async once(
     cwd: string,
     command: string,
-    access: Access | "user",
+    access: Access,
     signal: AbortSignal,
     extraEnv?: Record<string, string>,
   ): Promise<Execution> {

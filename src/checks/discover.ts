@@ -128,3 +128,17 @@ export function discover(dir: string): Toolchain {
   const setup = found.flatMap((toolchain) => toolchain.setup ?? []).join(" && ") || undefined;
   return { setup, checks: checks.length > 0 ? checks : makeChecks(folder) };
 }
+
+const VERSIONS = {
+  "package.json": "node --version | sed 's/^/node /'",
+  "{pyproject.toml,setup.py,requirements.txt}": "python3 --version",
+  "go.mod": "go version",
+  "Cargo.toml": "cargo --version",
+};
+
+/** Prints the versions of the project's toolchains, or for a project that has none yet, of those that are installed. */
+export function versionsCommand(dir: string): string {
+  const all = Object.entries(VERSIONS);
+  const own = all.filter(([sign]) => globSync(sign, { cwd: dir }).length > 0);
+  return `{ ${(own.length > 0 ? own : all).map(([, command]) => `${command} & `).join("")}wait; } 2>/dev/null | sort`;
+}

@@ -15,7 +15,7 @@ function readsAsProse(check: string, words: string[]): boolean {
     startsASentence ||
     /^[^\p{ASCII}]/u.test(check) ||
     tells >= 2 ||
-    /^(make sure|(verify|ensure|confirm|check|run) )/.test(check)
+    /^(make sure|(verify|ensure|confirm|check|run) [a-z]+ )/.test(check)
   );
 }
 

@@ -10,6 +10,8 @@ export const CAPS = {
   merges: 3,
   /** Plans that workers ask for. */
   replans: 3,
+  /** Slices that planners add on their own after the first plan. */
+  addedSlices: 10,
 } as const;
 
 /** `key` is a unit's key for `attempts`, and the cap's own name otherwise. */

@@ -60,6 +60,30 @@ const nameOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 export const holdsCheckSettings = (path: string): boolean =>
   Object.hasOwn(KEYED, nameOf(path)) || WHOLE_FILE.test(nameOf(path));
 
+/** The scripts that these commands run, such as `scripts/ci.sh`. Source files that a command merely names are not among them. */
+export function scriptsNamedIn(commands: string[]): Set<string> {
+  const paths = commands
+    .flatMap((command) => command.match(/[\w./-]+/g) ?? [])
+    .map((word) => word.replace(/^\.\//, ""));
+  return new Set(
+    paths.filter(
+      (path) =>
+        /^(scripts?|tools|ci|hack)\/|(^|[/._-])(run|check|ci|lint|verify|tests?)[\w-]*(\.\w+)?$/.test(path) &&
+        !/^(src|lib)\//.test(path),
+    ),
+  );
+}
+
+/** The commands behind a manifest's check scripts. */
+export function checkCommandsOf(packageJson: string | undefined): string[] {
+  try {
+    const manifest = KEYED["package.json"]?.parse(packageJson ?? "{}") ?? {};
+    return checkScripts(manifest).flatMap((name) => (manifest.scripts as Record<string, string>)[name] ?? []);
+  } catch {
+    return [];
+  }
+}
+
 const valueAt = (table: Table, key: string[]): unknown =>
   key.reduce<unknown>((value, name) => (value as Table | undefined)?.[name], table);
 

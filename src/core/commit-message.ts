@@ -19,11 +19,9 @@ export const UNIT_TRAILER = "GSD-Unit";
 const CONVENTIONAL = new RegExp(`^(${COMMIT_TYPES.join("|")})(\\([^)]*\\))?!?: `);
 const WIDTH = 72;
 
+const LINE = new RegExp(`\\S.{0,${WIDTH - 1}}(?= |$)|\\S+`, "g");
 const wrap = (text: string): string =>
-  text
-    .replace(new RegExp(`(.{1,${WIDTH}})(?: +|$)`, "gm"), "$1\n")
-    .replace(/\n\n(?!\n)/g, "\n")
-    .trim();
+  text.replace(/^.+$/gm, (line) => (line.length <= WIDTH ? line : (line.match(LINE) ?? []).join("\n")));
 
 const firstSentence = (text: string): string =>
   oneLine(text.trim().split(/(?<=[.。])\s|\n/, 1)[0] ?? "").replace(/[.。]$/, "");
@@ -40,8 +38,9 @@ function typeOf(milestone: Milestone, task: Task): string {
 }
 
 const compose = (subject: string, body: string, units: string[]): string => {
+  const text = [subject, body].filter(Boolean).join("\n\n").replaceAll(`${UNIT_TRAILER}:`, UNIT_TRAILER);
   const trailers = units.map((id) => `${UNIT_TRAILER}: ${id}`).join("\n");
-  return printable(`${[subject, body, trailers].filter(Boolean).join("\n\n")}\n`);
+  return printable(`${text}\n\n${trailers}\n`);
 };
 
 /** A summary that already starts like a conventional commit gives the subject as it is. */

@@ -14,7 +14,7 @@ const LOCK_FILES = new Map([
 ]);
 
 const MANIFEST =
-  /^(package\.json|pnpm-workspace\.yaml|pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.txt|go\.(mod|work)|Cargo\.toml)$/;
+  /^(package\.json|pnpm-workspace\.yaml|pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.txt|go\.(mod|work)|Cargo\.toml|Pipfile|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?|mix\.exs|pubspec\.yaml|deno\.jsonc?|Package\.swift|.*\.(csproj|gemspec|cabal|lock))$/;
 
 export const relockCommand = (path: string): string | undefined => LOCK_FILES.get(nameOf(path));
 

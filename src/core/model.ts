@@ -84,6 +84,8 @@ export interface Task extends TaskPlan {
   holdsWorktree?: boolean;
   /** The commit of the target branch that this task merges. */
   merges?: string;
+  /** The tree that git made of that merge by itself, and the files in it that hold conflict markers. */
+  merged?: { tree: string; conflicts: string[] };
   /** The planner's check, once a worker has corrected it. */
   plannedCheck?: string;
   report?: Report;
@@ -123,6 +125,7 @@ export interface Review {
   findings: string[];
   /** Checks that failed on the fresh set-up. No model judged such a round. */
   broken: string[];
+  brokenAs?: Record<string, KnownFailure>;
   /** What code measured about the diff. */
   measured: string[];
   /** Work or criteria were added since, or the user asked for another round. */
@@ -133,6 +136,8 @@ export interface Review {
 export interface KnownFailure {
   names: string[];
   output: string;
+  /** The user's reason, where the failure is a new one that they accepted. */
+  accepted?: string;
 }
 
 export interface Baseline {
@@ -206,7 +211,10 @@ export interface Milestone {
   research?: string;
   /** What the user said when retrying. */
   guidance: string[];
-  replan?: { unit: Unit; reason: string };
+  /** `briefed` is how much of the reason a planner has been shown. */
+  replan?: { unit: Unit; reason: string; briefed?: number };
+  /** Slices that planners added on their own, after the first plan. */
+  addedSlices?: number;
   replans?: number;
   approved?: boolean;
   reviews: Review[];

@@ -65,7 +65,7 @@ const LOGIN = /api.?key|unauthori[sz]ed|authenticat|oauth|token.*expired|not con
 /** Status and headers decide; the text is read only where they leave it open. */
 export function classify({ status: given, headers, message, isOverflow }: Refusal, now: number): Fault {
   const status = given !== undefined && given >= 400 ? given : undefined;
-  const asked = headers["retry-after-ms"]
+  const asked = /^\d{1,12}(\.\d+)?$/.test(headers["retry-after-ms"] ?? "")
     ? now + Number(headers["retry-after-ms"])
     : momentOf(headers["retry-after"], now);
   if (status === 401) return { kind: "login" };

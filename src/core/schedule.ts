@@ -156,7 +156,7 @@ class Scheduler {
         if (this.needsTrying(slice) && this.isFree(unit) && !this.has("uat")) this.actions.push({ type: "uat", unit });
       } else if (!this.isOpen(slice)) {
         if (slice.depends.every((need) => this.done.has(need))) this.asked("discussion", id);
-      } else if (slice.sketch && !this.awaitsScaffold()) {
+      } else if (slice.sketch && !this.scaffoldTask()) {
         const unit: Unit = { type: "refine-slice", id };
         if (this.isFree(unit) && !this.has("plan")) this.actions.push({ type: "plan", unit });
       }
@@ -167,9 +167,20 @@ class Scheduler {
     return this.policy.uat && this.milestone.kind === "spec" && !tried && !repair;
   }
 
-  private awaitsScaffold(): boolean {
+  /** The task that must land before anything else begins, while there is one. */
+  private scaffoldTask(): Task | undefined {
     const { scaffold, tasks } = this.milestone;
-    return Boolean(scaffold) && !tasks.some(({ status }) => status === "landed") && !tasks.every(isSettled);
+    if (!scaffold || tasks.some(({ status }) => status === "landed")) return undefined;
+    const unfinished = tasks.filter((task) => !isSettled(task));
+    return unfinished.find(({ status }) => status !== "pending") ?? this.due(unfinished)[0];
+  }
+
+  private due(tasks: Task[]): Task[] {
+    const open = new Set(this.milestone.slices.filter((slice) => this.isOpen(slice)).map(({ id }) => id));
+    return tasks.filter(
+      ({ id, status, depends }) =>
+        status === "pending" && open.has(headOf(id)) && depends.every((need) => this.done.has(need)),
+    );
   }
 
   private work(mayStart: boolean): void {
@@ -202,13 +213,9 @@ class Scheduler {
 
   /** Pending tasks whose dependencies have landed, the one with the longest path behind it first. */
   private startable(live: Task[]): Task[] {
-    const open = new Set(this.milestone.slices.filter((slice) => this.isOpen(slice)).map(({ id }) => id));
-    const isDue = (task: Task): boolean => open.has(headOf(task.id)) && task.depends.every((id) => this.done.has(id));
-    const due = live.filter((task) => task.status === "pending" && isDue(task));
-    if (this.awaitsScaffold()) {
-      const first = this.milestone.tasks.find((task) => !isSettled(task) && isDue(task));
-      return due.filter((task) => task === first);
-    }
+    const due = this.due(live);
+    const scaffold = this.scaffoldTask();
+    if (scaffold) return due.filter((task) => task === scaffold);
     if (due.length < 2) return due;
     const paths = remainingPaths(this.milestone);
     return due.sort((a, b) => (paths.get(b.id) ?? 0) - (paths.get(a.id) ?? 0));

@@ -78,8 +78,10 @@ export function unmetCriteria(milestoneId: string, unmet: Criterion[], review: R
     kind: "unmet",
     cause: `${milestoneId} did not pass its review.\n${indent(lines.join("\n"))}`,
     command: `gsd retry ${milestoneId}`,
-    alternatives:
-      unmet.length > 0 ? [`gsd waive ${unmet[0]?.id} --reason "<why>"`, 'gsd verdict pass --rationale "<why>"'] : [],
+    alternatives: [
+      ...unmet.slice(0, 1).map(({ id }) => `gsd waive ${id} --reason "<why>"`),
+      'gsd verdict pass --rationale "<why>"',
+    ],
   };
 }
 

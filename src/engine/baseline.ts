@@ -4,7 +4,7 @@ import type { Baseline, KnownFailure } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
 import { listed, plural } from "../core/text.ts";
-import { deliveredMilestones, notice, type Run } from "./run.ts";
+import { notice, type Run } from "./run.ts";
 import { prepare } from "./workspace.ts";
 
 /** Runs `checks` on a commit that no model has touched, and gives their failures. */
@@ -69,7 +69,7 @@ export async function survey(run: Run): Promise<Baseline | undefined> {
   const [files] = await Promise.all([repository.files(start), pool.engine.checkout(start)]);
   const found = discover(pool.engine.cwd);
   // Checks that only a plan supplied cannot be discovered again.
-  const last = found.checks.length === 0 ? deliveredMilestones(store).at(-1) : undefined;
+  const last = found.checks.length === 0 ? run.earlier.at(-1) : undefined;
   if (last?.setup && !found.setup) store.milestones.patch(run.id, { event: "setup-inherited" }, { setup: last.setup });
   const checks = [configured, found.checks, last?.baseline?.checks ?? []].find(({ length }) => length > 0) ?? [];
   if (checks.length === 0 && old?.bare) return undefined;

@@ -1,7 +1,8 @@
+import { UNIT_TRAILER } from "../core/commit-message.ts";
 import type { Milestone } from "../core/model.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
-import { VIEWS_DIR } from "../views/document.ts";
+import { milestoneView, VIEWS_DIR } from "../views/document.ts";
 import { milestoneIdOf, parseViews } from "../views/parse.ts";
 
 /** The delivered milestones whose views `commit` holds, less those in `except`. */
@@ -33,4 +34,32 @@ export async function importCommitted(
   )) {
     store.milestones.add({ ...milestone, target }, { event: "milestone-imported", unitId: milestone.id });
   }
+}
+
+/** The oldest commit that names each unit, less those that were reverted. */
+export async function commitsByUnit(repository: Repository, commit: string): Promise<Map<string, string>> {
+  const greps = [`--grep=^ *${UNIT_TRAILER}: `, "--grep=^This reverts commit "];
+  const log = await repository.list(["log", "-z", "--no-show-signature", ...greps, "--format=%H%n%B", commit]);
+  const trailer = new RegExp(`^\\s*${UNIT_TRAILER}: (\\S+)`, "gm");
+  const [commits, reverted] = [new Map<string, string>(), new Set<string>()];
+  for (const entry of log) {
+    const id = entry.slice(0, entry.indexOf("\n"));
+    if (reverted.has(id)) continue;
+    for (const [, undone = ""] of entry.matchAll(/^This reverts commit (\w+)/gm)) reverted.add(undone);
+    for (const [, unitId = ""] of entry.matchAll(trailer)) commits.set(unitId, id);
+  }
+  return commits;
+}
+
+/** The store's delivered milestones that `commit` holds, oldest first. One that was reset away or reverted does not count. */
+export async function deliveredOn(repository: Repository, store: Store, commit: string): Promise<Milestone[]> {
+  const delivered = store.milestones
+    .heads()
+    .filter(({ status, kind }) => status === "delivered" && kind === "spec")
+    .map(({ id }) => store.milestones.get(id));
+  const summaries = await repository.blobs(delivered.map(({ id }) => `${commit}:${milestoneView(id, "SUMMARY")}`));
+  const commits = summaries.includes(undefined) ? await commitsByUnit(repository, commit) : undefined;
+  const isThere = ({ id, tasks, commit: own, start }: Milestone): boolean =>
+    own === start || [id, ...tasks.map((task) => `${id}/${task.id}`)].some((unitId) => commits?.has(unitId));
+  return delivered.filter((milestone, at) => summaries[at] !== undefined || isThere(milestone));
 }

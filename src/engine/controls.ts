@@ -6,7 +6,7 @@ import { headOf, tailOf, taskUnit, tidyId, unitKey } from "../core/ids.ts";
 import type { Milestone, Question, Unit } from "../core/model.ts";
 import { withoutWorkFor } from "../core/spec-change.ts";
 import { UserError } from "../core/stops.ts";
-import { listed, plural } from "../core/text.ts";
+import { listed } from "../core/text.ts";
 import { currentReview, unmetOf } from "../core/verdicts.ts";
 import type { Store } from "../store/store.ts";
 
@@ -33,6 +33,7 @@ const isUnder = (unitId: string, scope: string): boolean => unitId === scope || 
 const withFeedback = (milestone: Milestone, reason: string): Milestone => ({
   ...milestone,
   replan: {
+    briefed: milestone.replan?.unit.type === "plan-milestone" ? milestone.replan.briefed : undefined,
     unit: { type: "plan-milestone", id: milestone.id },
     reason: [milestone.replan?.reason, reason].filter(Boolean).join("\n"),
   },
@@ -111,14 +112,16 @@ export function retry(store: Store, reference = "", { note, check }: { note?: st
     const tasks = milestone.tasks.map((task) => {
       const unit = taskUnit(before, task);
       if (isSettled(task) || !isUnder(unit.id, scope)) return task;
-      if (task.stuck) {
-        store.attempts.close(unit, "withdrawn");
-        retried.push(unit.id);
-      }
-      const corrected = check && unit.id === scope ? { check, plannedCheck: undefined } : undefined;
-      return task.stuck || corrected ? { ...task, ...corrected, stuck: undefined } : task;
+      const corrected = check && unit.id === scope ? { ...task, check, plannedCheck: undefined } : task;
+      if (!task.stuck) return corrected;
+      milestone = withAllowance(milestone, `check ${task.id}`, 1);
+      retried.push(unit.id);
+      // Its session has ended already, so this only moves the work onto the tip and checks it again.
+      return { ...corrected, stuck: undefined, status: "working" as const, base: undefined };
     });
     milestone = { ...milestone, tasks };
+    // The user may have given a model a larger window since it overflowed.
+    store.forgetFacts("window ");
     const review = currentReview(before);
     if (scope === before.id && review && unmetOf(before, review).length + review.broken.length > 0) {
       milestone = withAllowance(
@@ -226,11 +229,19 @@ export function verdict(
   if (!review && !isOutOfAttempts)
     throw new UserError(`${id} has not been reviewed yet. To drop one criterion now, use \`gsd waive\`.`);
   const unmet = unmetOf(milestone, review).map((criterion) => `${id}/${criterion.id}`);
-  if (unmet.length === 0)
+  const broken = Object.entries(review?.brokenAs ?? {}).map(
+    ([command, failure]) => [command, { ...failure, accepted: rationale }] as const,
+  );
+  if (unmet.length + broken.length === 0)
     throw new UserError(`No criterion of ${id} is unmet. \`gsd status\` shows what it waits for.`);
   return store.db.change({ event: "verdict" }, () => {
     if (!review) store.milestones.update(id, { event: "retry" }, (current) => withAllowance(current, key, 1));
-    const waived = waive(store, unmet, rationale);
-    return `Waived ${plural(waived.length, "unmet statement")} of ${id}: ${waived.join(", ")}.`;
+    const waived = unmet.length > 0 ? waive(store, unmet, rationale) : [];
+    store.milestones.update(id, { event: "verdict" }, ({ baseline, reviews, ...current }) => ({
+      ...current,
+      baseline: baseline && { ...baseline, known: { ...baseline.known, ...Object.fromEntries(broken) } },
+      reviews: reviews.map((old) => (broken.length > 0 ? { ...old, outdated: true } : old)),
+    }));
+    return `Waived for ${id}: ${[...waived, ...broken.map(([command]) => `the failure of \`${command}\``)].join(", ")}.`;
   });
 }

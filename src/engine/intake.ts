@@ -8,7 +8,7 @@ import { UserError } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
 import { clip, listed, oneLine, slug } from "../core/text.ts";
 import { VIEWS_DIR } from "../views/document.ts";
-import { importCommitted } from "./committed.ts";
+import { deliveredOn, importCommitted } from "./committed.ts";
 import { readSpec, sourceOfFile, sourceOfText, withSpec } from "./spec.ts";
 import type { Workshop } from "./workshop.ts";
 
@@ -80,17 +80,18 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
       ? await secrets.redact(readSpec(join(project.root, source)))
       : undefined;
   const spec = isDraft ? drafted : text;
-  const ofSource = (): ReturnType<typeof store.milestones.heads> =>
-    store.milestones.heads().filter((head) => head.source === source && head.kind === kind);
-  const open = ofSource().find(({ status }) => status === "open");
+  const open = store.milestones
+    .heads()
+    .find((head) => head.status === "open" && head.source === source && head.kind === kind);
   if (open) {
-    const isSettled = store.milestones.get(open.id).delivery || kind === "quick" || spec === undefined;
-    if (!isSettled)
-      store.milestones.update(
-        open.id,
-        { event: "spec-read" },
-        (milestone) => withSpec(workshop, milestone, spec).milestone,
-      );
+    const { delivery, start } = store.milestones.get(open.id);
+    if (delivery || kind === "quick" || spec === undefined) return open.id;
+    const earlier = await deliveredOn(repository, store, start);
+    store.milestones.update(
+      open.id,
+      { event: "spec-read" },
+      (milestone) => withSpec({ ...workshop, earlier }, milestone, spec).milestone,
+    );
     return open.id;
   }
 
@@ -108,8 +109,10 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
     const tasks = [newTask({ id: "S01/T01", title, do: text, check: "" })];
     milestone = { ...milestone, slices: [{ id: "S01", title, demo: "", depends: [], discussed: true }], tasks };
   } else {
-    const last = ofSource().at(-1);
-    milestone = spec === undefined ? { ...milestone, idea: text } : withSpec(workshop, milestone, spec).milestone;
+    const earlier = await deliveredOn(repository, store, tip);
+    const last = earlier.findLast((old) => old.source === source);
+    milestone =
+      spec === undefined ? { ...milestone, idea: text } : withSpec({ ...workshop, earlier }, milestone, spec).milestone;
     if (last && (spec === undefined || milestone.criteria.length === 0)) return last.id;
   }
   store.milestones.add(milestone, { event: "milestone-added", unitId: id });

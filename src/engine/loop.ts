@@ -9,6 +9,7 @@ import { land } from "./delivery/land.ts";
 import { check } from "./proof/check.ts";
 import { policyOf, type Run } from "./run.ts";
 import { SpecWatch } from "./spec.ts";
+import { watchCheckout } from "./strays.ts";
 import { plan } from "./units/plan.ts";
 import { uat, validate } from "./units/review.ts";
 import { work } from "./units/work.ts";
@@ -100,7 +101,9 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
   const inMode = modeFilter(run);
   const spec = new SpecWatch(run);
   const refreshViews = viewRefresher(run);
+  const reportStrays = await watchCheckout(run);
   const running = new Set<Action>();
+  const movesCheckout = (): boolean => [...running].some(({ type }) => type === "deliver" || type === "land");
   const asked = new Set<number>();
   const asking = new Map<number, AbortController>();
   let wake = Promise.withResolvers<void>();
@@ -135,7 +138,10 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
     for (const action of isSpecSettled ? decide(state, [...running], policy).actions : []) {
       if (!supervision.mayStart(action) || !inMode(action)) continue;
       running.add(action);
-      track(perform(run, action), () => running.delete(action));
+      track(
+        perform(run, action).then(() => (running.size === 1 || !movesCheckout() ? reportStrays() : undefined)),
+        () => running.delete(action),
+      );
     }
     return isSpecSettled;
   };

@@ -20,7 +20,7 @@ export function mayReturn(run: Run, task: Task, kind: Setback["kind"]): boolean 
   const caps = {
     flaw: verification_auto_fix ? verification_max_retries : 0,
     doubt: 1,
-    "cannot-run": 1,
+    "cannot-run": 1 + (run.milestone.allowances[`check ${task.id}`] ?? 0),
     conflict: CONFLICT_RETURNS,
   };
   return (run.store.attempts.current(taskUnit(run.milestone, task))?.returns[kind] ?? 0) < caps[kind];
@@ -28,7 +28,7 @@ export function mayReturn(run: Run, task: Task, kind: Setback["kind"]): boolean 
 
 /** The next attempt starts from a clean tree unless `keepWork`. The old work stays under `refs/gsd/` either way. */
 export function failAttempt(run: Run, task: Task, reason: string, keepWork: boolean): void {
-  const clean = { base: undefined, snapshot: undefined, holdsWorktree: false };
+  const clean = { base: undefined, snapshot: undefined, merged: undefined, holdsWorktree: false };
   const asPlanned = {
     check: task.plannedCheck ?? task.check,
     plannedCheck: undefined,

@@ -5,7 +5,6 @@ import type { Policy } from "../core/schedule.ts";
 import type { Pool } from "../git/pool.ts";
 import type { Entry } from "../store/database.ts";
 import type { RunOptions } from "../store/runs.ts";
-import type { Store } from "../store/store.ts";
 import type { ViewWriter } from "../views/writer.ts";
 import type { Workshop } from "./workshop.ts";
 
@@ -14,6 +13,8 @@ export interface Run extends Workshop {
   readonly id: string;
   /** Always as stored now. Read it again after every await. */
   readonly milestone: Milestone;
+  /** The milestones that its target already holds, oldest first. */
+  earlier: Milestone[];
   options: RunOptions;
   pool: Pool;
   views: ViewWriter;
@@ -30,13 +31,6 @@ export const patchTask = (run: Run, taskId: string, entry: Entry, fields: Partia
 
 export const notice = (run: Run, text: string, unitId = run.id): void =>
   run.store.note({ event: "notice", unitId, text });
-
-/** The delivered milestones that have a spec, oldest first. */
-export const deliveredMilestones = (store: Store): Milestone[] =>
-  store.milestones
-    .heads()
-    .filter(({ status, kind }) => status === "delivered" && kind === "spec")
-    .map(({ id }) => store.milestones.get(id));
 
 export function policyOf(preferences: Preferences, options: RunOptions): Policy {
   const isThorough = preferences.token_profile === "quality" || preferences.token_profile === "burn-max";

@@ -9,7 +9,7 @@ import { applySpec, type SpecChange } from "../core/spec-change.ts";
 import { UserError } from "../core/stops.ts";
 import { listed } from "../core/text.ts";
 import { isWithin, realLocation } from "../guard/paths.ts";
-import { deliveredMilestones, notice, type Run } from "./run.ts";
+import { notice, type Run } from "./run.ts";
 import type { Workshop } from "./workshop.ts";
 
 export const MOST_SPEC_BYTES = 256 * 1024;
@@ -56,7 +56,11 @@ export const sourceOfText = (text: string): string =>
   `text:${createHash("sha256").update(text).digest("hex").slice(0, 12)}`;
 
 /** The milestone as it is with this spec, which is already redacted, and the requirements that it owns. */
-export function withSpec({ project, store, secrets }: Workshop, milestone: Milestone, spec: string): SpecChange {
+export function withSpec(
+  { project, secrets, earlier: delivered }: Workshop & Pick<Run, "earlier">,
+  milestone: Milestone,
+  spec: string,
+): SpecChange {
   const [projectView = "", requirements = ""] = ["PROJECT.md", "REQUIREMENTS.md"].map(
     (name) => readText(join(project.root, ".gsd", name)) ?? readText(join(project.root, ".gsd", name.toLowerCase())),
   );
@@ -65,7 +69,7 @@ export function withSpec({ project, store, secrets }: Workshop, milestone: Miles
     ...statements,
     ...ownedRequirements(milestone.id, secrets.mask(projectView), secrets.mask(requirements)),
   ];
-  const earlier = deliveredMilestones(store).filter(({ source }) => source === milestone.source);
+  const earlier = delivered.filter(({ source }) => source === milestone.source);
   const named = {
     ...milestone,
     spec,

@@ -8,13 +8,14 @@ import { decide } from "../core/schedule.ts";
 import { type Stop, UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import { clearDeadRefLocks } from "../git/advance.ts";
-import { Git } from "../git/git.ts";
+import { endGitCalls, Git } from "../git/git.ts";
 import { findProject, type Project, requireProject } from "../git/project.ts";
 import { runLockFile, tryLock } from "../store/lock.ts";
 import type { RunOptions } from "../store/runs.ts";
 import { Store } from "../store/store.ts";
 import { ViewWriter } from "../views/writer.ts";
 import { survey, takeBaseline } from "./baseline.ts";
+import { deliveredOn } from "./committed.ts";
 import { enterBranch, syncBranch } from "./delivery/branch.ts";
 import { completeDelivery } from "./delivery/deliver.ts";
 import { catchUp } from "./delivery/target.ts";
@@ -27,6 +28,9 @@ import { closeWorkshop, openPool, openWorkshop } from "./workshop.ts";
 
 /** A killed run's lock takes a moment to go. */
 const LOCK_WAIT_MS = 1500;
+
+/** After a stop, git gets this long to finish what it is doing. */
+const GIT_GRACE_MS = 3000;
 
 export interface Invocation {
   cwd: string;
@@ -93,7 +97,7 @@ function remainingStops(run: Run): Stop[] {
     {
       kind: "delivery",
       cause: `${run.id} is not ready to be delivered: it has work left that needs a model.`,
-      command: "gsd auto",
+      command: "gsd resume",
     },
   ];
 }
@@ -134,6 +138,7 @@ export async function runEngine(invocation: Invocation): Promise<Outcome> {
   let runId: number | undefined;
   let stops: Stop[] = [];
   const watch = setInterval(() => runId && supervisor.pollControl(), 200);
+  signal.addEventListener("abort", () => setTimeout(endGitCalls, GIT_GRACE_MS).unref());
   try {
     if (!found) store.note({ event: "notice", text: `Made ${project.root} a git repository.` });
     for (const text of loaded.warnings) store.note({ event: "warning", text });
@@ -149,14 +154,15 @@ export async function runEngine(invocation: Invocation): Promise<Outcome> {
     for (const id of named ? [named] : openIds()) {
       options = { ...options, milestoneId: id };
       store.runs.aim(runId, options);
+      if (store.milestones.get(id).status === "delivered") break;
+      const earlier = await deliveredOn(workshop.repository, store, store.milestones.get(id).start);
       const run: Run = {
         ...workshop,
-        ...{ id, options, pool, views, agents, isWindingDown: supervisor.isWindingDown },
+        ...{ id, earlier, options, pool, views, agents, isWindingDown: supervisor.isWindingDown },
         get milestone() {
           return store.milestones.get(id);
         },
       };
-      if (run.milestone.status === "delivered") break;
       await reconcile(run, crashedAt).catch(supervisor.onError);
       if (!supervisor.stop) await drive(run, { ...supervisor, ask: invocation.ask }).catch(supervisor.onError);
       if (supervisor.crash) throw supervisor.crash.error;
@@ -165,10 +171,13 @@ export async function runEngine(invocation: Invocation): Promise<Outcome> {
       if (!isDelivered || supervisor.stop || options.mode !== "auto") break;
     }
     const halted = stops.length > 0 ? supervisor.stop : undefined;
-    if (halted?.kind !== "disk") {
+    try {
       store.runs.end(runId, halted);
       if (openIds().length === 0) pool.drain();
       store.db.backUp();
+    } catch (error) {
+      // On a full disk there may be no room even to record that.
+      if (halted?.kind !== "disk") throw error;
     }
     return { project, milestoneId: options.milestoneId, stops };
   } finally {

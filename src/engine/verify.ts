@@ -4,15 +4,12 @@ import { join } from "node:path";
 import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
 import { discover } from "../checks/discover.ts";
 import { loadPreferences } from "../config/preferences.ts";
-import { UNIT_TRAILER } from "../core/commit-message.ts";
 import { UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import { type CriterionStatus, proofTable } from "../core/verdicts.ts";
 import type { Project } from "../git/project.ts";
-import type { Repository } from "../git/repository.ts";
 import { Store } from "../store/store.ts";
-import { committedMilestones } from "./committed.ts";
-import { deliveredMilestones } from "./run.ts";
+import { commitsByUnit, committedMilestones, deliveredOn } from "./committed.ts";
 import { closeWorkshop, openWorkshop, type Workshop } from "./workshop.ts";
 
 export interface VerifiedCriterion {
@@ -32,33 +29,13 @@ export interface Verification {
   failures: string[];
 }
 
-/** The oldest commit that names each unit. */
-async function commitsByUnit(repository: Repository): Promise<Map<string, string>> {
-  const log = await repository.list([
-    "log",
-    "-z",
-    "--no-show-signature",
-    `--grep=^${UNIT_TRAILER}: `,
-    "--format=%h%n%B",
-    "HEAD",
-  ]);
-  const trailer = new RegExp(`^\\s*${UNIT_TRAILER}: (\\S+)`, "gm");
-  return new Map(
-    log.flatMap((entry) =>
-      [...entry.matchAll(trailer)].map(([, unitId = ""]) => [unitId, entry.slice(0, entry.indexOf("\n"))] as const),
-    ),
-  );
-}
-
 async function verifyIn({ project, store, repository, preferences, checker }: Workshop): Promise<Verification> {
-  const committed = (await repository.resolve("HEAD")) ? await committedMilestones(repository, "HEAD") : [];
-  const commits =
-    committed.length + store.milestones.heads().length > 0
-      ? await commitsByUnit(repository)
-      : new Map<string, string>();
+  const head = await repository.resolve("HEAD");
+  const committed = head ? await committedMilestones(repository, head) : [];
+  const commits = head ? await commitsByUnit(repository, head) : new Map<string, string>();
   // A project that keeps its views out of git has its proof in the store alone.
-  const uncommitted = deliveredMilestones(store).filter(
-    ({ id }) => commits.has(id) && !committed.some((other) => other.id === id),
+  const uncommitted = (head ? await deliveredOn(repository, store, head) : []).filter(
+    ({ id }) => !committed.some((other) => other.id === id),
   );
   const milestones = [...committed, ...uncommitted].sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true }));
   const last = milestones.at(-1);

@@ -1,6 +1,6 @@
 /** Gets worktrees ready, and asks the project's checks about a commit. */
 import { cpSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { quote } from "shell-quote";
 import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
 import { discover } from "../checks/discover.ts";
@@ -9,11 +9,13 @@ import type { KnownFailure } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import type { Worktree } from "../git/worktree.ts";
+import { isEnvFile } from "../guard/env-files.ts";
 import { notice, type Run } from "./run.ts";
 
 function setupCommand({ preferences, milestone, project }: Run, worktree: Worktree, commit: string): string {
-  const planned =
-    milestone.scaffold && commit === milestone.start && milestone.start === milestone.tip ? undefined : milestone.setup;
+  const isUnbuilt =
+    milestone.scaffold && commit === milestone.start && !milestone.tasks.some(({ status }) => status === "landed");
+  const planned = isUnbuilt ? undefined : milestone.setup;
   const script = preferences["git.worktree_post_create"];
   const postCreate =
     script && `SOURCE_DIR=${quote([project.root])} WORKTREE_DIR="$PWD" ${quote([resolve(project.root, script)])}`;
@@ -21,9 +23,9 @@ function setupCommand({ preferences, milestone, project }: Run, worktree: Worktr
   return postCreate && install ? `${postCreate} && {\n${install}\n}` : postCreate || install || "";
 }
 
-async function copyIncluded({ preferences, repository }: Run, worktree: Worktree): Promise<string[]> {
+async function copyIncluded({ preferences, repository, secrets }: Run, worktree: Worktree): Promise<void> {
   const globs = preferences["git.worktree_include"].map((pattern) => `:(glob)${pattern.replace(/\/$/, "")}`);
-  if (globs.length === 0) return [];
+  if (globs.length === 0) return;
   const paths = await repository.list([
     "ls-files",
     "-z",
@@ -34,9 +36,10 @@ async function copyIncluded({ preferences, repository }: Run, worktree: Worktree
     ...globs,
     ...globs.map((glob) => `${glob}/**`),
   ]);
-  for (const path of paths)
+  for (const path of paths) {
+    if (isEnvFile(basename(path))) secrets.addEnvFile(join(repository.cwd, path));
     cpSync(join(repository.cwd, path), join(worktree.cwd, path), { recursive: true, dereference: true });
-  return paths;
+  }
 }
 
 /** Checks out `commit` and runs set-up if manifests changed since it last ran there. Returns a set-up that failed. */
@@ -92,19 +95,19 @@ export const isFailure = (run: Run, result: CheckResult): boolean => !holds(resu
 
 /**
  * Runs checks on what the engine's worktree holds. The project's go one at a time, as its users run them, and end
- * at the first failure; task checks go side by side. Unless `again`, a pass on the same tree is reused.
+ * at the first failure; task checks go side by side. Unless `again`, the project's passes on the same tree are reused.
  */
 export async function checkEngineTree(run: Run, taskChecks: string[], again = false): Promise<CheckResult[]> {
   const { engine } = run.pool;
+  const own = projectChecks(run, engine);
   const tree = await engine.treeOf("HEAD");
   const check = async (command: string): Promise<CheckResult> => {
-    const stored = again ? undefined : run.store.evidence<CheckResult>(tree, command);
+    const stored = again || !own.includes(command) ? undefined : run.store.evidence<CheckResult>(tree, command);
     if (stored?.status === "passed") return stored;
     const result = await settle(run, engine, command);
     run.store.addEvidence(tree, command, result.status === "passed" ? { ...result, output: "" } : result);
     return result;
   };
-  const own = projectChecks(run, engine);
   const results: CheckResult[] = [];
   for (const command of own) {
     results.push(await check(command));

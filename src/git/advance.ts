@@ -1,5 +1,5 @@
 /** Fast-forwards a branch, and the checkout that has it, without overwriting anything of the user's. */
-import { existsSync, globSync, lstatSync, readFileSync, rmSync, type Stats } from "node:fs";
+import { existsSync, globSync, lstatSync, readdirSync, readFileSync, rmSync, type Stats } from "node:fs";
 import { join, posix } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readText } from "../config/paths.ts";
@@ -49,17 +49,28 @@ export async function outwaitLock(lock: string, isStale: (modifiedAt: number) =>
 }
 
 /** Sorts the uncommitted files at the paths that change into the user's and those that lose nothing by going. */
-async function survey(git: Git, changes: Change[], move: Advance): Promise<{ theirs: string[]; disposable: string[] }> {
+async function survey(
+  git: Git,
+  changes: Change[],
+  move: Advance,
+): Promise<{ theirs: string[]; disposable: string[]; isDone: boolean }> {
   const [entries, modified] = await Promise.all([
-    git.list(["ls-files", "-s", "-z"]),
+    git.list(["ls-files", "-s", "-v", "-z"]),
     git.list(["ls-files", "-m", "-z"]),
   ]);
-  const staged = new Map(entries.map((entry) => [entry.slice(entry.indexOf("\t") + 1), entry.split(" ")[1]]));
+  const staged = new Map(entries.map((entry) => [entry.slice(entry.indexOf("\t") + 1), entry.split(" ")[2]]));
   const edited = new Set(modified);
   const changing = new Set(changes.map(({ path }) => path));
+  // Git does not look at files that are marked assume-unchanged or skip-worktree.
+  for (const entry of entries.filter((candidate) => /^[a-zS]/.test(candidate))) {
+    const path = entry.slice(entry.indexOf("\t") + 1);
+    const isThere = changing.has(path) && statOf(join(git.cwd, path))?.isFile();
+    if (isThere && (await git.run(["hash-object", "--", path])) !== staged.get(path)) edited.add(path);
+  }
   const theirs = new Set<string>();
   const disposable: string[] = [];
 
+  const isApplied = ({ path, before, after }: Change): boolean => staged.get(path) === after && before !== after;
   const losesNothing = async ({ path, after }: Change): Promise<boolean> => {
     const content = readFileSync(join(git.cwd, path));
     if (move.isOurs?.(path, content.toString())) return true;
@@ -71,12 +82,12 @@ async function survey(git: Git, changes: Change[], move: Advance): Promise<{ the
   for (const change of changes) {
     const { path, before, after, isSubmodule } = change;
     const stat = statOf(join(git.cwd, path));
-    if (staged.get(path) === after && before !== after) continue;
+    if (isApplied(change)) continue;
     if (staged.get(path) !== before) theirs.add(path);
     else if (isSubmodule || (before && !edited.has(path))) continue;
     else if (stat?.isFile() && (await losesNothing(change))) disposable.push(path);
     else if (stat?.isDirectory()) {
-      const inside = globSync(["**/*", "**/.*"], { cwd: join(git.cwd, path), withFileTypes: true }).filter(
+      const inside = readdirSync(join(git.cwd, path), { recursive: true, withFileTypes: true }).filter(
         (entry) => !entry.isDirectory(),
       );
       if (inside.length > changes.filter((other) => other.path.startsWith(`${path}/`) && other.before).length)
@@ -86,7 +97,9 @@ async function survey(git: Git, changes: Change[], move: Advance): Promise<{ the
       if (!changing.has(parent) && statOf(join(git.cwd, parent))?.isDirectory() === false) theirs.add(parent);
     }
   }
-  return { theirs: [...theirs], disposable };
+  const isDone =
+    changes.some(isApplied) && changes.every((change) => isApplied(change) || change.before === change.after);
+  return { theirs: [...theirs], disposable, isDone: isDone && move.interruptedAt !== undefined };
 }
 
 async function updateCheckout(checkout: string, move: Advance): Promise<Hindrance | undefined> {
@@ -99,7 +112,9 @@ async function updateCheckout(checkout: string, move: Advance): Promise<Hindranc
   if (!(await outwaitLock(join(gitDir, "index.lock"), isLeftOver))) {
     return { kind: "busy", checkout, operation: `a git command that holds ${join(gitDir, "index.lock")}` };
   }
-  const { theirs, disposable } = await survey(git, await git.changes(move.from, move.to), move);
+  const changes = await git.changes(move.from, move.to);
+  const { theirs, disposable, isDone } = await survey(git, changes, move);
+  if (isDone) return undefined;
   if (theirs.length > 0) return { kind: "overlap", checkout, files: theirs };
   for (const path of disposable) rmSync(join(checkout, path));
   await git.attempt(["update-index", "-q", "--refresh"]);

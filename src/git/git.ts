@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { debug } from "../config/debug.ts";
 import { Halt } from "../core/stops.ts";
 
@@ -55,6 +55,23 @@ export interface Change {
 
 export const nulJoined = (items: string[]): string => items.map((item) => `${item}\0`).join("");
 
+const LONGEST_CALL_MS = 3_600_000;
+const calls = new Set<ChildProcess>();
+
+/** Git tidies its locks away on this signal. The group holds its filters and signing programs. */
+function end(child: ChildProcess): void {
+  try {
+    if (child.pid) process.kill(-child.pid, "SIGTERM");
+  } catch {
+    // Windows has no process groups.
+    child.kill();
+  }
+}
+
+export function endGitCalls(): void {
+  for (const child of calls) end(child);
+}
+
 /** The git command line, bound to one folder. */
 export class Git {
   readonly cwd: string;
@@ -75,6 +92,9 @@ export class Git {
       detached: true,
       windowsHide: true,
     });
+    const deadline = setTimeout(end, LONGEST_CALL_MS, child).unref();
+    calls.add(child);
+    child.on("close", () => calls.delete(child) && clearTimeout(deadline));
     const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
     child.stdout.on("data", (chunk) => stdout.push(chunk));
     child.stderr.on("data", (chunk) => stderr.push(chunk));

@@ -129,7 +129,7 @@ export class Worktree extends Git {
   overlay(files: Map<string, string | undefined>): void {
     for (const [path, content] of files) {
       const file = join(this.cwd, path);
-      rmSync(file, { force: true });
+      rmSync(file, { force: true, recursive: true });
       if (content === undefined) continue;
       mkdirSync(dirname(file), { recursive: true });
       writeFileSync(file, content);
@@ -161,17 +161,21 @@ export class Worktree extends Git {
     return [...new Set(conflicts)];
   }
 
-  /** Puts HEAD and the index at `base`, whatever was done to them, and leaves the files alone. */
-  async rebase(base: string): Promise<void> {
+  /** Puts HEAD at `base` and the index at `tree`, whatever was done to them, and leaves the files alone. */
+  async rebase(base: string, tree = base): Promise<void> {
     await this.repair();
     if (readText(join(this.gitDir, "HEAD"))?.trim() !== base)
       await this.run(["update-ref", "--no-deref", "HEAD", base]);
     await this.run(["reset", "-q"]);
+    if (tree !== base) await this.run(["read-tree", "--reset", tree]);
   }
 
-  /** Stages the files on top of `base`, less dependencies, artefacts and set-up output that the task did not declare. */
-  async stage(base: string, declared: string[]): Promise<string> {
-    await this.rebase(base);
+  /** Stages the files over `tree`, less dependencies, artefacts and set-up output that the task did not declare. */
+  async stage(base: string, tree: string, declared: string[]): Promise<string> {
+    await this.rebase(base, tree);
+    // In a repository with no files the path matches nothing, which git reports as an error.
+    const tracked = await this.attempt(["add", "-u", "--", ":(exclude).gsd"]);
+    if (!tracked.ok && !tracked.stderr.includes("did not match")) throw new GitError(["add"], this.cwd, tracked.stderr);
     const isDeclared = (pattern: string): boolean =>
       declared.some((path) => `/${path}/`.startsWith(`${pattern.replace(/\/$/, "")}/`));
     const made = [...ARTEFACTS, ...(this.setup?.outputs ?? []).map(anchored)];
@@ -179,8 +183,7 @@ export class Worktree extends Git {
       "-x",
       pattern,
     ]);
-    const listChanged = (): Promise<string[]> =>
-      this.list(["ls-files", "-z", "-m", "-o", "--exclude-standard", ...excluded]);
+    const listChanged = (): Promise<string[]> => this.list(["ls-files", "-z", "-o", "--exclude-standard", ...excluded]);
     let paths = await listChanged();
     // A generator may have made a repository inside. Its files are the work; its history is not.
     for (
@@ -192,7 +195,7 @@ export class Worktree extends Git {
       paths = await listChanged();
     }
     const input = nulJoined(paths.filter((path) => !path.startsWith(".gsd/")));
-    if (input) await this.run(["update-index", "-z", "--add", "--remove", "--replace", "--stdin"], { input });
+    if (input) await this.run(["update-index", "-z", "--add", "--replace", "--stdin"], { input });
     return this.run(["write-tree"]);
   }
 }

@@ -19,9 +19,6 @@ export const isSecretName = (name: string): boolean =>
   ) &&
   !/PUBLIC|PUBLISHABLE|^GIT_CONFIG_KEY|_(NAME|FILE|PATH|DIR|SOCK|TYPE|MODE|PROVIDER|DOMAIN|HEADER|PREFIX)$/i.test(name);
 
-export const isEnvFile = (name: string): boolean =>
-  /^\.env(\.|$)|\.env$/.test(name) && !/example|sample|template|dist|default/.test(name);
-
 const matcher = (patterns: string[]): RegExp =>
   new RegExp(`^(${patterns.map((pattern) => pattern.split("*").map(RegExp.escape).join(".*")).join("|")})$`, "i");
 

@@ -8,10 +8,10 @@ import { agentDir, gsdHome, readText } from "../config/paths.ts";
 import type { Preferences } from "../config/settings.ts";
 import { UserError } from "../core/stops.ts";
 import { messageOf, oneLine } from "../core/text.ts";
-import { isEnvFile } from "./environment.ts";
+import { envFilesOf } from "./env-files.ts";
 
-/** Set-up may read what an install needs: registry logins, and the checkout's `.env` files. */
-export type Access = "work" | "setup";
+/** Set-up may read what an install needs: registry logins, and the checkout's `.env` files. Hooks may make a commit. */
+export type Access = "work" | "setup" | "hooks";
 
 const inHome = (paths: string): string[] => paths.split(/\s+/).map((path) => join(homedir(), path));
 
@@ -50,6 +50,21 @@ export interface Places {
   root: string;
   commonDir: string;
   stateDir: string;
+}
+
+/** A commit writes to the git directory. What git or gsd would later run or trust there stays read-only. */
+function guardedFromHooks({ root, commonDir, stateDir }: Places, cwd: string): string[] {
+  const admin = resolve(cwd, readText(join(cwd, ".git"))?.replace("gitdir:", "").trim() ?? "");
+  const checkout = readdirSync(root)
+    .map((name) => join(root, name))
+    .filter((path) => path !== commonDir);
+  const shared = ["config", "hooks", "info", "HEAD", "index", "refs/heads"].map((name) => join(commonDir, name));
+  return [
+    ...checkout,
+    stateDir,
+    ...shared,
+    ...["commondir", "gitdir", "config.worktree"].map((name) => join(admin, name)),
+  ];
 }
 
 /** Confines commands with the operating system's sandbox, where there is one. */
@@ -116,27 +131,24 @@ export class Sandbox {
   private async compose(script: string, cwd: string, access: Access): Promise<string> {
     const { root, commonDir, stateDir } = this.places;
     const logins = inHome(REGISTRY_LOGINS).filter((path) => /auth|password|:\/\/[^/\s]*@/i.test(readText(path) ?? ""));
-    const envFiles =
-      cwd === root
-        ? []
-        : readdirSync(root)
-            .filter(isEnvFile)
-            .map((name) => join(root, name));
+    const envFiles = cwd === root ? [] : envFilesOf(root);
     const own = this.preferences["sandbox.allow_write"].map((path) =>
       resolve(root, path.replace(/^~(?=\/|$)/, homedir())),
     );
+    const repository = access === "hooks" ? guardedFromHooks(this.places, cwd) : [cwd === root ? "" : root, commonDir];
     // The checkout and the settings may lie in a temporary folder, which is writable as a whole.
     const guarded = [
-      cwd === root ? "" : root,
-      commonDir,
+      ...repository,
       join(cwd, ".git"),
       join(gsdHome(), "PREFERENCES.md"),
       join(homedir(), ".gitconfig"),
     ];
     const filesystem = {
-      allowWrite: [cwd, tmpdir(), "/tmp", "/var/tmp", ...caches(), ...own].filter(existsSync),
+      allowWrite: [cwd, tmpdir(), "/tmp", "/var/tmp", ...caches(), ...own, access === "hooks" ? commonDir : ""].filter(
+        existsSync,
+      ),
       denyWrite: guarded.filter(existsSync),
-      denyRead: [agentDir(), ...inHome(CREDENTIALS), ...(access === "work" ? [...logins, ...envFiles] : [])].filter(
+      denyRead: [agentDir(), ...inHome(CREDENTIALS), ...(access === "setup" ? [] : [...logins, ...envFiles])].filter(
         existsSync,
       ),
     };

@@ -1,11 +1,11 @@
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { lintSource } from "@secretlint/core";
 import { secretLintProfiler } from "@secretlint/profiler";
 import { rules } from "@secretlint/secretlint-rule-preset-recommend";
-import { readText } from "../config/paths.ts";
-import { isEnvFile, isSecretName } from "./environment.ts";
+import { agentDir, readText } from "../config/paths.ts";
+import { envFilesOf, examplesBeside } from "./env-files.ts";
+import { isSecretName } from "./environment.ts";
 
 export const MASK = "[masked-secret]";
 
@@ -38,20 +38,34 @@ export class Secrets {
   private readonly known = new Map<string, string>();
   private longestFirst: string[] = [];
 
-  /** Knows the secret-named variables of `env`, and of the `.env` files in `root` unless an example has them too. */
+  /** Knows the secret-named variables of `env` and of the `.env` files under `root`, and the providers' keys. */
   constructor(env: NodeJS.ProcessEnv, root?: string) {
-    const files = root ? readdirSync(root).filter((name) => /^\.env\b|\.env$/.test(name)) : [];
-    const read = (name: string): [string, string | undefined][] =>
-      Object.entries(parseEnv(readText(join(root ?? "", name)) ?? ""));
-    const examples = new Set(
-      files
-        .filter((name) => !isEnvFile(name))
-        .flatMap(read)
-        .map(([, value]) => value),
-    );
-    for (const [name, value = ""] of [...Object.entries(env), ...files.filter(isEnvFile).flatMap(read)]) {
-      if (isSecretName(name) && isSecretValue(value) && !examples.has(value)) this.add(value, `the value of ${name}`);
+    this.addVariables(env);
+    for (const file of root ? envFilesOf(root) : []) this.addEnvFile(file);
+    for (const name of ["auth.json", "models.json"]) {
+      const fields = readText(join(agentDir(), name))?.matchAll(
+        /"(?:[\w-]*(?:key|token|secret)|access|refresh|authorization)"\s*:\s*"(?:Bearer )?([^"\\]+)"/gi,
+      );
+      // A key may also be given as a variable's name or a command.
+      for (const [, value = ""] of fields ?? [])
+        if (isSecretValue(value) && !/^[!$]|^[A-Z_]+$/.test(value)) this.add(value, "a provider's key");
     }
+  }
+
+  private addVariables(variables: NodeJS.ProcessEnv, harmless: unknown[] = []): void {
+    for (const [name, value = ""] of Object.entries(variables)) {
+      if (isSecretName(name) && isSecretValue(value) && !harmless.includes(value))
+        this.add(value, `the value of ${name}`);
+    }
+  }
+
+  /** A value that an example file has too is no secret. */
+  addEnvFile(file: string): void {
+    const read = (path: string): NodeJS.ProcessEnv => parseEnv(readText(path) ?? "");
+    this.addVariables(
+      read(file),
+      examplesBeside(file).flatMap((example) => Object.values(read(example))),
+    );
   }
 
   add(value: string, what: string): void {

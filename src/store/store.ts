@@ -38,6 +38,12 @@ export class Store {
     return this.db.all("SELECT * FROM journal WHERE id > ? AND text IS NOT NULL ORDER BY id", id);
   }
 
+  notices(unitId: string, event: string): string[] {
+    return this.db
+      .all<{ text: string }>("SELECT DISTINCT text FROM journal WHERE unitId = ? AND event = ?", unitId, event)
+      .map(({ text }) => text);
+  }
+
   /** When the journal was last written, which is about when a killed run died. */
   lastActivity(before = Number.MAX_SAFE_INTEGER): number | undefined {
     return this.db.get<{ at: number }>("SELECT at FROM journal WHERE at < ? ORDER BY id DESC LIMIT 1", before)?.at;
@@ -55,6 +61,12 @@ export class Store {
 
   setFact(key: string, value: unknown, entry: Entry = { event: "fact-set" }): void {
     this.db.change(entry, () => this.db.run("REPLACE INTO facts VALUES (?, ?)", key, JSON.stringify(value)));
+  }
+
+  forgetFacts(prefix: string): void {
+    this.db.change({ event: "facts-forgotten" }, () =>
+      this.db.run("DELETE FROM facts WHERE key LIKE ? || '%'", prefix),
+    );
   }
 
   evidence<Result>(tree: string, command: string): Result | undefined {

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { readText } from "../config/paths.ts";
 import type { Store } from "../store/store.ts";
@@ -52,6 +52,21 @@ export class ViewWriter {
       // The next render finds and reuses a part file that a crash left.
       writeFileSync(`${file}.part`, content);
       renameSync(`${file}.part`, file);
+    }
+  }
+
+  /** Deletes those of these files that are its own, and the folders that this leaves empty. */
+  withdraw(paths: string[]): void {
+    for (const path of paths.filter((candidate) =>
+      this.isOurs(candidate, readText(join(this.root, candidate)) ?? ""),
+    )) {
+      rmSync(join(this.root, path));
+      for (
+        let folder = dirname(path);
+        folder !== "." && readdirSync(join(this.root, folder)).length === 0;
+        folder = dirname(folder)
+      )
+        rmdirSync(join(this.root, folder));
     }
   }
 

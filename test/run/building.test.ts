@@ -224,3 +224,8 @@ test("a hand edit of a view is kept beside it", async () => {
   expect((await project.auto()).output).toContain("M001-ROADMAP.edited.md");
   expect(project.read(".gsd/milestones/M001/M001-ROADMAP.edited.md")).toContain("My note");
 });
+
+test("a quick task that changes nothing and shows nothing is not a success", async () => {
+  const project = await newProject({ preferences: { verification_auto_fix: false } });
+  expect((await project.gsd(10, "quick", "add a login page")).stdout).toContain("it changed nothing");
+});

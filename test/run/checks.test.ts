@@ -213,3 +213,11 @@ test("a red baseline suggests the ignored files that it may lack", async () => {
     "If the checks need .env, add them to git.worktree_include",
   );
 });
+
+test("a set-up that fails is a problem of the environment, found before any model is asked", async () => {
+  const project = await newProject({ preferences: { setup_command: "echo no compiler; false" } });
+  expect([(await project.auto(10)).stdout, project.model.requests]).toEqual([
+    expect.stringMatching(/problem of the environment[\s\S]*no compiler/),
+    [],
+  ]);
+});

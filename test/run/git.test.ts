@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bash, call, done, files, source, task, testOf, write } from "../support/model.ts";
+import { ask, bash, call, done, files, source, task, testOf, withChecks, write } from "../support/model.ts";
 import { exits, gate, newProject, until } from "../support/project.ts";
 
 const USERS_WORK = "git status --porcelain -- ':!.gsd'; git diff; git diff --cached; git stash list; cat untracked.txt";
@@ -198,7 +198,7 @@ test("file tools stay in the worktree, and with no sandbox a stray write is repo
     /outside your worktree. Use \S+gsd-1\/src\/a.sh instead[\s\S]*out\/.gitconfig is outside[\s\S]*nothing is pushed/,
   );
   expect(output).toMatch(
-    /Sandbox +off \(sandbox.enabled is false\)[\s\S]*Your checkout changed while this task ran: stray.txt/,
+    /Sandbox +off \(sandbox.enabled is false\)[\s\S]*Your checkout changed during the run: stray.txt/,
   );
 });
 
@@ -272,11 +272,7 @@ test("a project that ignores .gsd gets no views in git, and can still verify", a
 });
 
 test("a blocked task sees the fix that the user commits to the target", async () => {
-  const script = ({ type }, usual) =>
-    void (
-      type === "plan-milestone" &&
-      (usual[0].args.slices[0].tasks[1].check = "test -f fixture.txt && bash test/b.test.sh")
-    );
+  const script = withChecks("bash test/a.test.sh", "test -f fixture.txt && bash test/b.test.sh");
   const project = await newProject({ names: ["a", "b"], script, preferences: { verification_auto_fix: false } });
   await project.auto(10);
   project.sh("touch fixture.txt; git add fixture.txt; git commit -qm fixture");
@@ -319,4 +315,52 @@ test("it works from a linked worktree, under a hook's environment, with odd name
     ...odd.map(project.read),
     project.sh(`git status --porcelain; git -C '${main}' status --porcelain; git rev-list --count trunk`),
   ]).toEqual(["x\r\n", "x\r\n", "1"]);
+});
+
+test("a merge keeps all that the user committed, and a worker who throws it away is sent back", async () => {
+  const project = await newProject({ files: { "list.txt": "old\n", ".gitignore": "*.log\n" } });
+  const theirs = "dist/mine.js .gsd/PROJECT.md forced.log notes.txt";
+  duringReview(
+    project,
+    `mkdir dist; echo theirs | tee list.txt ${theirs}; git add -f list.txt ${theirs}; git commit -qm theirs`,
+    ({ name, id, round }, usual) => {
+      if (name) return [write("list.txt", "ours\n"), ...usual];
+      if (id === "M001/S02/T01")
+        return [write("list.txt", "both\n"), bash(round === 0 ? "rm notes.txt" : "echo theirs > notes.txt"), done()];
+    },
+  );
+  expect((await project.auto()).output).toContain("it undoes the user's changes to notes.txt");
+  expect(project.sh(`cat list.txt ${theirs} | xargs`)).toBe("both theirs theirs theirs theirs");
+});
+
+test.each([["reset -q --hard HEAD^"], ["revert --no-edit HEAD"]])(
+  "after git %s, a spec no longer counts as delivered",
+  async (undo) => {
+    const project = await newProject();
+    await project.auto();
+    project.sh(`git ${undo}`);
+    await project.auto();
+    expect([project.delivered(), await project.statuses()]).toEqual([["a"], ["proven"]]);
+  },
+);
+
+test("a file may become a folder, and a folder a file", async () => {
+  const swap = bash("rm -r data folder; mkdir data; touch data/one folder");
+  const project = await newProject({
+    script: ({ name }, usual) => name && [swap, ...usual],
+    files: { data: "x", "folder/one": "x" },
+  });
+  await project.auto();
+  expect(project.sh("git ls-files data folder | xargs")).toBe("data/one folder");
+});
+
+test("a parked task gets the commit that it asked for", async () => {
+  const script = ({ name, round }, usual) =>
+    name && (round === 0 ? [ask("Please commit a fixture.")] : [bash("cp fixture.txt copy.txt"), ...usual]);
+  const project = await newProject({ script });
+  await project.auto(10);
+  project.sh("touch fixture.txt; git add fixture.txt; git commit -qm fixture");
+  await project.gsd(0, "answer", "1", "Done");
+  await project.auto();
+  expect(project.has("copy.txt")).toBe(true);
 });

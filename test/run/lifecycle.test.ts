@@ -115,3 +115,13 @@ test("a detached run outlives its command, and status --follow watches it to the
   hold.open();
   expect(exits(0, await watching).output).toMatch(/Landed Add a[\s\S]*delivered to trunk/);
 });
+
+test("stop ends a git call that hangs", async () => {
+  const sleeper = uniqueSleep();
+  const project = await newProject({ files: { ".gitattributes": "src/* filter=stuck\n" } });
+  project.sh(`git config filter.stuck.clean '${sleeper}'; git config filter.stuck.required true`);
+  const run = project.start(["auto", "spec.md"]);
+  await until(() => isRunning(sleeper));
+  await project.gsd(0, "stop");
+  expect([(await run).code, isRunning(sleeper)]).toEqual([11, false]);
+});

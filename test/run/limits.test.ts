@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ask, bash, call, done, files, write } from "../support/model.ts";
+import { ask, bash, call, done, files, task, write } from "../support/model.ts";
 import { exits, newProject } from "../support/project.ts";
 
 const forever = ({ name, turn }) => name && [bash(`touch ${turn}.tmp`)];
@@ -49,7 +49,8 @@ test("work that is handed back and forth stops at the cap, across restarts", asy
   const project = await newProject();
   project.model.script = ({ type, name }, usual) => {
     if (name) return [done({ status: "blocked", replan: "This plan is wrong." })];
-    return type === "replan-slice" ? project.model.plan : void (project.model.plan = usual);
+    if (type === "plan-milestone") project.model.plan = usual;
+    return project.model.plan;
   };
   let code = 0;
   for (let restarts = 0; code === 0 && restarts < 20; restarts++) ({ code } = await project.start(["next", "spec.md"]));
@@ -109,4 +110,27 @@ test("--timeout ends a run with its own status, and the work resumes", async () 
   expect(JSON.parse(stdout).status).toBe("timeout");
   project.model.script = undefined;
   await project.gsd(0, "resume");
+});
+
+test("planners cannot add slices for ever", async () => {
+  const script = ({ type, id, round }) => {
+    if (type !== "plan-milestone" && type !== "refine-slice") return;
+    const number = Number(id.slice(6) || 1);
+    const sketches = [1, 2, 3, 4, 5, 6].map((step) => ({
+      id: `S${number + step}`,
+      depends: [`S${number + step - 1}`],
+      covers: ["C1"],
+    }));
+    return [
+      call("submit_plan", {
+        slices: [{ id: `S${number}`, tasks: [task("T01", `a${number}`, ["C1"])] }, ...(round === 0 ? sketches : [])],
+      }),
+    ];
+  };
+  const project = await newProject({ script });
+  await project.auto();
+  expect([
+    (await project.json("read", "progress")).slices.total,
+    project.model.requests.some(({ news }) => news.includes("No more slices")),
+  ]).toEqual([17, true]);
 });

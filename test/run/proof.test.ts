@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bash, call, done, files, review, source, task, testOf, write } from "../support/model.ts";
+import { bash, call, done, files, review, source, task, testOf, withChecks, write } from "../support/model.ts";
 import { newProject, specOf } from "../support/project.ts";
 
 const OLD = { "src/old.sh": source("old"), "test/old.test.sh": testOf("old") };
@@ -256,7 +256,7 @@ test("verify works in a clone with no model, and fails when the code or the test
   project.sh("git clone -q . ../clone && rm ../home/.gsd/agent/models.json");
   project.dir = `${project.root}/clone`;
   expect((await project.gsd(0, "verify")).stdout).toMatch(
-    new RegExp(`M001/C1 .* proven +bash test/a.test.sh +${project.sh("git rev-parse --short HEAD")}`),
+    new RegExp(`M001/C1 .* proven +bash test/a.test.sh +${project.sh("git rev-parse HEAD").slice(0, 7)}`),
   );
   expect((await project.json("read", "progress")).tasks).toMatchObject({ total: 2, done: 2 });
   project.write("src/b.sh", source("wrong"));
@@ -303,4 +303,23 @@ test("a slice's UAT is run, and a subjective point waits for a person", async ()
   await project.gsd(0, "uat-answer", "reject", "--rationale", "too terse");
   await project.auto();
   expect(project.delivered()).toEqual(["a", "warm"]);
+});
+
+test.each([
+  ["left red is not proven, though it has no new failure", [], "reviewed"],
+  ["turned green is proven", files("old"), "proven"],
+])("a check that was red at the start and is %s", async (_, fix, status) => {
+  const script = (request, usual) => (request.name ? [...fix, ...usual] : withChecks("bash check.sh")(request, usual));
+  const project = await newProject({ script, files: { ...OLD, "src/old.sh": source("broken") } });
+  await project.auto();
+  expect(await project.statuses()).toEqual([status]);
+});
+
+test("the script behind a project check is protected like a setting", async () => {
+  const project = await newProject({ files: OLD });
+  const runner = project.read("check.sh");
+  project.model.script = ({ name, round }, usual) =>
+    name && [write("check.sh", round === 0 ? "true\n" : runner), ...usual];
+  expect((await project.auto()).output).toContain("its change to check.sh disables");
+  expect(project.read("check.sh")).toBe(runner);
 });

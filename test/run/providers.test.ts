@@ -94,3 +94,11 @@ test("a window smaller than advertised shrinks the context, is remembered, and n
   expect(project.model.requests.filter(({ body }) => body.length > LIMIT).map(({ name }) => name)).toEqual(["a"]);
   expect(project.model.of("execute-task", "b").at(-1).body).toContain("Old output removed");
 });
+
+test("a window that was too small is forgotten on retry", async () => {
+  const project = await newProject({ script: () => ({ status: 413 }) });
+  expect((await project.auto(10)).stdout).toContain("cannot be made to fit");
+  project.model.script = undefined;
+  await project.gsd(0, "retry");
+  await project.auto();
+});

@@ -141,3 +141,20 @@ test("slices are discussed before they start and the plan is reassessed after th
   ]);
   expect(project.model.requests[1].brief).toContain("Mind the quoting");
 });
+
+test("feedback that arrives while the planner works is not lost", async () => {
+  const hold = gate();
+  const project = await newProject({ script: ({ brief }) => (brief.includes("first wish") ? hold.wait() : undefined) });
+  await project.gsd(0, "plan", "spec.md");
+  await project.gsd(0, "verdict", "needs-remediation", "--rationale", "first wish");
+  const run = project.auto();
+  await hold.reached();
+  await project.gsd(0, "verdict", "needs-remediation", "--rationale", "second wish");
+  hold.open();
+  await run;
+  expect(project.model.of("plan-milestone").map(({ brief }) => brief.match(/\w+ wish/g))).toEqual([
+    null,
+    ["first wish"],
+    ["second wish"],
+  ]);
+});

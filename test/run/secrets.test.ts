@@ -68,3 +68,21 @@ test("a project cannot loosen the sandbox or load an extension until the user tr
   await project.auto();
   expect(project.has("../loaded")).toBe(false);
 });
+
+test("with no sandbox, the provider's key and a nested .env are still masked, and the rest of a refused commit is kept", async () => {
+  const [key, nested] = [`k${crypto.randomUUID()}`, `n${crypto.randomUUID()}`];
+  const project = await newProject({
+    files: { ".gitignore": ".env\n", "api/main.sh": "", "api/.env": `API_KEY=${nested}\n` },
+    preferences: { sandbox: { enabled: false }, verification_auto_fix: false },
+  });
+  project.sh(`sed -i.old 's/unused/${key}/' ~/.gsd/agent/models.json`);
+  project.model.script = ({ name }, usual) =>
+    name && [bash(`cat ~/.gsd/agent/models.json ${project.dir}/api/.env | tee leak.txt`), ...usual];
+  await project.auto(10);
+  expect(
+    [key, nested].map((secret) =>
+      project.sh(`grep -rlaF ${secret} .git/gsd || true; git log --all --oneline -S${secret}`),
+    ),
+  ).toEqual(["", ""]);
+  expect((await project.gsd(0, "diff", "S01/T01", "--stat")).stdout).toMatch(/^ src\/a.sh/);
+});

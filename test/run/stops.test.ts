@@ -2,7 +2,7 @@
 import { parse } from "shell-quote";
 import { expect, test } from "vitest";
 import { STOP_EXITS } from "../../src/core/stops.ts";
-import { ask, bash, done, files, review, write } from "../support/model.ts";
+import { ask, bash, done, files, review, withChecks, write } from "../support/model.ts";
 import { exits, gate, newProject, put } from "../support/project.ts";
 
 const workerSays =
@@ -24,8 +24,7 @@ async function interrupted(project, control) {
 const WAYS = {
   attempts: { script: workerSays([...files("a", "wrong"), done()]), preferences: { verification_auto_fix: false } },
   "check-cannot-run": {
-    script: ({ type }, usual) =>
-      void (type === "plan-milestone" && (usual[0].args.slices[0].tasks[0].check = "~/runner test/a.test.sh")),
+    script: withChecks("~/runner test/a.test.sh"),
     mend: (project) => put(`${project.home}/runner`, '#!/bin/sh\nbash "$1"\n'),
   },
   question: { script: workerSays([ask("Why?")]) },

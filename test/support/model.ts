@@ -26,6 +26,14 @@ export const task = (id, name, covers, fields = {}) => ({
   ...fields,
 });
 
+/** A script that gives the planned tasks these checks, in order. */
+export const withChecks =
+  (...checks) =>
+  ({ type }, usual) => {
+    if (type === "plan-milestone")
+      for (const [at, check] of checks.entries()) Object.assign(usual[0].args.slices[0].tasks[at], { check });
+  };
+
 export const review = (request, unmet = [], fields = {}) =>
   call("submit_review", {
     criteria: request.criteria.map(({ id }) => ({ id, met: !unmet.includes(id), evidence: "Ran it." })),

@@ -4,7 +4,7 @@ import { join, posix } from "node:path";
 import { readText } from "../../config/paths.ts";
 import type { Criterion, Milestone } from "../../core/model.ts";
 import { clip, fenced, listed, oneLine } from "../../core/text.ts";
-import { isEnvFile } from "../../guard/environment.ts";
+import { isEnvFile } from "../../guard/env-files.ts";
 import { isWithin, locate } from "../../guard/paths.ts";
 import type { Store } from "../../store/store.ts";
 import { bullets, prompt } from "../prompts.ts";
@@ -16,6 +16,8 @@ export interface Sources {
   root: string;
   cwd: string;
   tracked: string[];
+  /** The versions of the installed toolchains. Only planners are told. */
+  tools: string;
   /** Keeps a text where the unit can read it, and gives the path. */
   keep(text: string): string;
 }

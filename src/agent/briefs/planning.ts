@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
 import { tailOf, unitKey } from "../../core/ids.ts";
 import type { Criterion, Milestone, Task, Unit } from "../../core/model.ts";
@@ -20,16 +21,24 @@ const BRIEF_CHARS = 70_000;
 const MANIFESTS = ["package.json", "pyproject.toml", "go.mod", "Cargo.toml", "Makefile", ".gsd/PROJECT.md"];
 
 /** The tree, the manifests, the files that the spec names, and all of the code where there is little. */
-function projectPart({ milestone, cwd, tracked }: Sources, budget: Budget): string {
+function projectPart({ milestone, cwd, tracked, tools }: Sources, budget: Budget): string {
   const words = new Set((milestone.idea ?? milestone.spec).match(/[\w./-]+\w/g));
   const others = tracked.filter((path) => path !== milestone.source);
   const code = others.filter(isCodePath);
+  // Files named after a word in the spec's code spans, as `ordinals.go` is after `Ordinal`.
+  const terms = unique(
+    [...milestone.spec.matchAll(/`([A-Za-z]{4,})/g)].map(([, term = ""]) => term.toLowerCase()),
+  ).slice(0, 50);
+  const kindred = code
+    .filter((path) => terms.some((term) => posix.basename(path).toLowerCase().startsWith(term)))
+    .slice(0, 4);
   const wanted = [
+    ...kindred,
     ...others.filter((path) => MANIFESTS.includes(path)),
     ...others.filter((path) => words.has(path)).slice(0, 6),
   ];
   const files = budget.files(cwd, unique([...wanted, ...(code.length <= 6 ? code : [])]), 8000);
-  return prompt("briefs/project", { tree: fileTree(tracked, 6000), files });
+  return prompt("briefs/project", { tree: fileTree(tracked, 6000), files, tools });
 }
 
 export const draftBrief = (sources: Sources, unit: Unit): string =>

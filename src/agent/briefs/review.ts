@@ -20,14 +20,19 @@ export interface ReviewSubject {
   script?: string;
 }
 
+const MISSING_CODE =
+  /MODULE_NOT_FOUND|Cannot find module|ModuleNotFound|ImportError|undefined: |unresolved import|does not provide an export/;
+
 /** The lines of a failure that say what went wrong. */
 function gist(output: string): string {
   const telling = output
     .split("\n")
     .filter((line) =>
-      /\w(Error|Exception)\b|^E {2}|\berror\b|panicked|undefined:|\.go:\d+:|expected|actual/i.test(line),
+      /\w(Error|Exception)\b|^E {2}|\berror\b|panicked|undefined:|\.go:\d+:|expected|actual|^\s*[+-] /i.test(line),
     );
-  return clip(oneLine((telling.length > 0 ? telling.slice(0, 2) : [output]).join(" ")), 160);
+  const first = telling[0] ?? "";
+  if (MISSING_CODE.test(first)) return "its code was missing, which fails any test";
+  return clip(oneLine((telling.length > 0 ? telling.slice(0, 6) : [output]).join(" ")), 260);
 }
 
 function evidenceLine({ id, covers, check, proof }: Task): string {

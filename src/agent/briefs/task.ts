@@ -4,7 +4,7 @@ import { headOf, taskUnit, unitKey } from "../../core/ids.ts";
 import { relockCommand } from "../../core/manifests.ts";
 import type { Milestone, Task } from "../../core/model.ts";
 import { isCodePath, isTestPath } from "../../core/test-files.ts";
-import { clip, unique } from "../../core/text.ts";
+import { clip, fenced, unique } from "../../core/text.ts";
 import { bullets, prompt } from "../prompts.ts";
 import {
   Budget,
@@ -20,6 +20,7 @@ import {
 
 const BRIEF_CHARS = 60_000;
 const SHORT_SPEC_CHARS = 6000;
+const SAMPLE_CHARS = 900;
 
 const EXPORT =
   /^(export |module\.exports|exports\.|(async )?def [a-z]|class [A-Z]| {4}def (?!_[a-z])|func (\(.*\) )?[A-Z]|type [A-Z]| {0,4}pub (?!use))/;
@@ -53,6 +54,20 @@ function folderInstructions(paths: string[], tracked: Set<string>): string[] {
     .filter((path) => tracked.has(path));
 }
 
+/** The start of an existing test of the kind that the task will write. */
+function sampleTest({ cwd, tracked }: Sources, { files }: Task): string | undefined {
+  const own = files.find(isTestPath) ?? "";
+  const tests = tracked.filter(
+    (path) => isTestPath(path) && isCodePath(path) && posix.extname(path) === posix.extname(own),
+  );
+  const path = tests.find((other) => posix.dirname(other) === posix.dirname(own)) ?? tests[0];
+  const text = path && readInside(cwd, path);
+  return (
+    text &&
+    `${path}:\n${fenced(text.length > SAMPLE_CHARS ? text.slice(0, text.lastIndexOf("\n", SAMPLE_CHARS) + 1) : text)}`
+  );
+}
+
 export function taskBrief(sources: Sources, task: Task, failure: string | undefined): string {
   const { milestone, cwd, tracked } = sources;
   const budget = new Budget(BRIEF_CHARS);
@@ -80,7 +95,9 @@ export function taskBrief(sources: Sources, task: Task, failure: string | undefi
         budget.take("the spec's background", criteriaLines(context, false), SHORT_SPEC_CHARS),
     shared: sharedPart(sources, budget),
     research: budget.take(`the research`, milestone.research, 6000),
-    tree: task.files.length === 0 && fileTree(tracked, 4000),
+    tree: fileTree(tracked, task.files.length === 0 ? 4000 : 500) || "none yet",
+    sample:
+      !existing.some(isTestPath) && task.kind === "code" && budget.take("a sample test", sampleTest(sources, task)),
     dependencies: budget.takeSome("finished tasks", dependencies, 6000),
     memories: memoriesAbout(sources, budget, [task.title, ...task.files, task.do].join(" ")),
     task: task.title,

@@ -11,7 +11,7 @@ export const verify = handler({
       `${milestoneId}/${id} ${clip(text, 44)}`,
       status,
       clip(oneLine(checks.join("; ")), 44) || "-",
-      commit ?? "-",
+      commit?.slice(0, 7) ?? "-",
     ]);
     const counts = Object.entries(Object.groupBy(criteria, ({ status }) => status)).map(
       ([status, { length }]) => `${length} ${status}`,

@@ -61,16 +61,17 @@ function attentionOf(milestone: Milestone): string[] {
       status === "dropped" ? [`${id} was dropped: ${dropReason}`] : [],
     ),
     ...declaredChanges(tasks),
-    ...Object.entries(baseline?.known ?? {}).map(
-      ([command, { names }]) =>
-        `\`${command}\` failed before this work and still does${names.length > 0 ? "" : `. It ${unread}`}`,
+    ...Object.entries(baseline?.known ?? {}).map(([command, { names, accepted }]) =>
+      accepted
+        ? `\`${command}\` fails, which you accepted: ${accepted}`
+        : `\`${command}\` failed before this work and still does${names.length > 0 ? "" : `. It ${unread}`}`,
     ),
     ...(review?.measured ??
       tasks.flatMap(({ id, proof }) => (proof?.weakened ?? []).map((what) => `${id} weakened ${what}`))),
     ...(milestone.status === "delivered"
       ? (review?.findings ?? []).map((title) => `Left open by the last review: ${title}`)
       : []),
-    ...milestone.assumptions.map((text) => `Assumed: ${text}`),
+    ...(review ? milestone.assumptions : []).map((text) => `Assumed: ${text}`),
   ];
 }
 
@@ -109,11 +110,11 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
             : "blocked";
   const delivered = kind === "spec" ? "gsd verify" : `git show ${commit?.slice(0, 7)}`;
   const next =
-    { delivered, running: "gsd status --follow", held: "gsd diff, then gsd deliver", open: "gsd auto" }[
+    { delivered, running: "gsd status --follow", held: "gsd diff, then gsd deliver", open: "gsd resume" }[
       state as string
     ] ??
     stops[0]?.command ??
-    "gsd auto";
+    "gsd resume";
   const statuses = currentReview(milestone) ? Object.groupBy(proofTable([milestone]).rows, ({ status }) => status) : {};
   const pulse = pulseOf(store, id);
   return {
@@ -136,7 +137,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
       Object.entries(statuses).map(([status, rows]) => [status, (rows as unknown[]).length]),
     ),
     tryIt: tryItOf(milestone),
-    attention: attentionOf(milestone),
+    attention: [...store.notices(id, "stray-write"), ...attentionOf(milestone)],
     stops,
     next,
   };

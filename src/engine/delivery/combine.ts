@@ -5,9 +5,9 @@ import { nulJoined } from "../../git/git.ts";
 import type { Run } from "../run.ts";
 
 /** Lock files are never merged by hand: one side is taken, and its own tool brings it in line with the manifests. */
-async function relock(run: Run, paths: string[]): Promise<boolean> {
+async function relock(run: Run, paths: string[], from: string): Promise<boolean> {
   const { engine } = run.pool;
-  await engine.takeFrom("HEAD", paths);
+  await engine.takeFrom(from, paths);
   for (const path of paths) {
     const result = await run.checker.run(
       engine.cwd,
@@ -20,11 +20,12 @@ async function relock(run: Run, paths: string[]): Promise<boolean> {
   return true;
 }
 
-/** The tree of `onto` with the change that commit `change` makes, worked out in the engine's worktree. */
+/** The tree of `onto` with the change that commit `change` makes, worked out in the engine's worktree. Where lock files conflict, the pins of `locksFrom` are kept. */
 export async function combine(
   run: Run,
   onto: string,
   change: string,
+  locksFrom = onto,
 ): Promise<{ tree: string } | { conflicts: string[] }> {
   const { engine } = run.pool;
   if (!engine.exists) await run.pool.create(engine, onto);
@@ -32,7 +33,8 @@ export async function combine(
   const conflicts = await engine.pick(change);
   const areLockFiles = async (): Promise<boolean> =>
     conflicts.every(relockCommand) &&
-    (await run.repository.blobs(conflicts.map((path) => `${onto}:${path}`))).every((text) => text !== undefined);
-  if (conflicts.length > 0 && !((await areLockFiles()) && (await relock(run, conflicts)))) return { conflicts };
+    (await run.repository.blobs(conflicts.map((path) => `${locksFrom}:${path}`))).every((text) => text !== undefined);
+  if (conflicts.length > 0 && !((await areLockFiles()) && (await relock(run, conflicts, locksFrom))))
+    return { conflicts };
   return { tree: await engine.run(["write-tree"]) };
 }

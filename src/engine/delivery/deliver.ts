@@ -10,7 +10,7 @@ import { addRepairs } from "../../core/plan.ts";
 import { Halt, targetKeepsMoving } from "../../core/stops.ts";
 import { advance } from "../../git/advance.ts";
 import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
-import { milestoneView } from "../../views/document.ts";
+import { milestoneView, VIEWS_DIR } from "../../views/document.ts";
 import { renderViews } from "../../views/render.ts";
 import { hasHooks, throughHooks } from "../commit.ts";
 import { policyOf, type Run } from "../run.ts";
@@ -145,6 +145,8 @@ export async function completeDelivery(run: Run, wasInterrupted: boolean): Promi
   }
   await repository.setRef(taskCommitsRef(id), tip);
   await retireBranch(run, to, interruptedAt);
+  // Left in a checkout of another branch, the views would stop git from switching to the target.
+  run.views.withdraw(await repository.list(["ls-files", "-z", "-o", "--exclude-standard", "--", `${VIEWS_DIR}/${id}`]));
   // Work that never landed is not on the target, so its refs stay.
   await repository.deleteRefs(
     store.attempts

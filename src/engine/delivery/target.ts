@@ -36,7 +36,7 @@ export async function mergeTarget(run: Run, tip: string): Promise<{ commit: stri
   if (tip === milestone.start) return { commit: milestone.tip };
   if (!(await repository.isAncestor(milestone.start, tip)))
     run.store.milestones.patch(run.id, { event: "target-rewritten" }, { rewritten: true });
-  const combined = await combine(run, milestone.tip, await targetChange(run, tip));
+  const combined = await combine(run, milestone.tip, await targetChange(run, tip), tip);
   if ("conflicts" in combined) {
     await excuseTargetFailures(run, tip);
     return { problem: `These files conflict: ${listed(combined.conflicts, 30)}.` };
@@ -66,7 +66,8 @@ export async function mergeTarget(run: Run, tip: string): Promise<{ commit: stri
 export async function catchUp(run: Run): Promise<void> {
   const { tasks, slices, start, target } = run.milestone;
   const isUnfinished =
-    slices.some(({ sketch }) => sketch) || tasks.some(({ status }) => status === "pending" || status === "working");
+    slices.some(({ sketch }) => sketch) ||
+    tasks.some(({ status, stuck }) => status === "pending" || status === "working" || stuck);
   if (!isUnfinished || tasks.some(({ merges, status }) => merges && status !== "landed")) return;
   const tip = await targetTip(run);
   const merged = tip === start ? undefined : await mergeTarget(run, tip);

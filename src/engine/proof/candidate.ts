@@ -17,6 +17,7 @@ export interface Candidate {
   run: Run;
   worktree: Worktree;
   task: Task;
+  /** The tree that the worker was given. */
   base: string;
   snapshot: string;
   changes: Change[];

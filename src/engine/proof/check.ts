@@ -3,11 +3,12 @@ import { bullets, prompt } from "../../agent/prompts.ts";
 import { type CheckResult, describeResult } from "../../checks/checker.ts";
 import { missingMustHaves } from "../../core/measure.ts";
 import type { Proof } from "../../core/model.ts";
-import { clip } from "../../core/text.ts";
+import { clip, listed } from "../../core/text.ts";
 import { declares, replacedUnits } from "../../core/verdicts.ts";
+import type { Change } from "../../git/git.ts";
 import { mayReturn, type Setback, sendBack } from "../returns.ts";
 import { patchTask, type Run, taskOf } from "../run.ts";
-import { ownChanges } from "../units/snapshot.ts";
+import { startingTree } from "../units/snapshot.ts";
 import { isFailure, settle, tryPrepare } from "../workspace.ts";
 import { type Candidate, flawIn } from "./candidate.ts";
 import { failFirst } from "./fail-first.ts";
@@ -31,7 +32,10 @@ function unmetMustHaves({ run, task, worktree, changes }: Candidate): Setback | 
   );
   const problems = missing.map(({ problem }) => problem);
   const { source } = run.milestone;
-  if (!task.merges && !task.files.includes(source) && changes.some(({ path }) => path === source))
+  if (
+    ![...task.files, ...(task.merged?.conflicts ?? [])].includes(source) &&
+    changes.some(({ path }) => path === source)
+  )
     problems.push(`${source} is the user's spec, and must stay as it is`);
   if (problems.length === 0) return undefined;
   return {
@@ -41,11 +45,43 @@ function unmetMustHaves({ run, task, worktree, changes }: Candidate): Setback | 
   };
 }
 
+/** A merge must not quietly take back what the user committed. */
+async function undoneByMerge({ run, task, changes }: Candidate): Promise<Setback | undefined> {
+  const { merged, base = "", report } = task;
+  if (!merged) return undefined;
+  const before = new Map(
+    (await run.repository.changes(base, merged.tree)).map((change) => [change.path, change.before]),
+  );
+  const isUndone = ({ path, after }: Change): boolean =>
+    before.has(path) && before.get(path) === after && !declares(report?.supersedes ?? [], path);
+  const files = listed(
+    changes.filter(isUndone).map(({ path }) => path),
+    30,
+  );
+  return files
+    ? {
+        kind: "flaw",
+        headline: `it undoes the user's changes to ${files}`,
+        message: prompt("merge-undone", { files, commit: task.merges }),
+      }
+    : undefined;
+}
+
 /** What the passing check is worth. */
 async function weigh(candidate: Candidate, passing: CheckResult | undefined): Promise<Finding> {
   const { run, task, worktree, snapshot, changes } = candidate;
   const { check, plannedCheck } = task;
+  if (!passing && changes.length === 0 && !task.merges)
+    return unverified("", { kind: "flaw", headline: "it changed nothing", message: prompt("nothing-changed") });
   if (!passing) return unverified("it has no check of its own");
+  if (passing.status !== "passed" && !task.merges) {
+    const note = "its check still fails, though only as it did before";
+    return unverified(note, {
+      kind: "doubt",
+      headline: note,
+      message: prompt("check-still-red", { result: describeResult(passing) }),
+    });
+  }
   const ranNothing = unverified("its check ran no test", {
     kind: "doubt",
     headline: "its check ran no test",
@@ -78,7 +114,7 @@ async function examine(candidate: Candidate): Promise<Setback | Proof> {
   const { run, worktree, task, snapshot, changes } = candidate;
   const setup = await tryPrepare(run, worktree, snapshot);
   if (setup) return flawIn(setup, (result) => prompt("setup-failed", { result }));
-  const unmet = unmetMustHaves(candidate);
+  const unmet = unmetMustHaves(candidate) ?? (await undoneByMerge(candidate));
   const result = task.check ? await settle(run, worktree, task.check) : undefined;
   if (result?.status === "could-not-run") {
     return {
@@ -89,7 +125,10 @@ async function examine(candidate: Candidate): Promise<Setback | Proof> {
   }
   if (result && isFailure(run, result)) return flawIn(result, (text) => prompt("check-failed", { result: text }));
   if (unmet) return unmet;
-  const { flaw, weakened } = await protect(candidate);
+  const { flaw, weakened } = await protect({
+    ...candidate,
+    changes: candidate.changes.filter(({ path }) => !task.merged?.conflicts.includes(path)),
+  });
   if (flaw) return flaw;
   const { proof, setback } = await weigh(candidate, result);
   if (setback?.kind === "flaw") return setback;
@@ -109,8 +148,9 @@ async function examine(candidate: Candidate): Promise<Setback | Proof> {
 export function check(run: Run, taskId: string): Promise<void> {
   return run.pool.lease(taskOf(run, taskId), async (worktree) => {
     const task = taskOf(run, taskId);
-    const { base = "", snapshot = "" } = task;
-    const changes = await ownChanges(run, task, snapshot);
+    const { snapshot = "" } = task;
+    const base = startingTree(task);
+    const changes = await run.repository.changes(base, snapshot);
     const outcome = await examine({ run, worktree, task, base, snapshot, changes });
     if ("kind" in outcome) return sendBack(run, taskId, outcome);
     const supersedes = task.report?.supersedes ?? [];

@@ -1,6 +1,5 @@
-import { type CheckResult, holds } from "../../checks/checker.ts";
+import type { CheckResult } from "../../checks/checker.ts";
 import { census, isTestPath, rustTests, withRustTests } from "../../core/test-files.ts";
-import { knownFailure } from "../workspace.ts";
 import { type Candidate, inlineRustTests, versionsOf } from "./candidate.ts";
 
 export type FailFirst =
@@ -50,7 +49,7 @@ export async function failFirst(candidate: Candidate, passing: CheckResult): Pro
   const result = await run.checker.run(worktree.cwd, task.check);
   if (result.obstacle === "killed") return { kind: "unprovable", why: "its check was killed on the starting tree" };
   // A program that is not there yet, or code that hangs until it is mended, has failed first.
-  if (!holds(result, knownFailure(run, task.check))) return { kind: "failed", output: result.output };
+  if (result.status !== "passed") return { kind: "failed", output: result.output };
   const isInNewFiles = inline.some(({ before }) => before === undefined);
   return isInNewFiles
     ? { kind: "unprovable", why: "its Rust tests are inside a new source file, so they cannot run without the code" }

@@ -1,12 +1,18 @@
 /** Keeps a task from getting past the checks by changing them. */
 import { bullets, prompt } from "../../agent/prompts.ts";
 import type { CheckResult } from "../../checks/checker.ts";
-import { holdsCheckSettings, type SettingsChange, settingsChange } from "../../core/check-settings.ts";
+import {
+  checkCommandsOf,
+  holdsCheckSettings,
+  type SettingsChange,
+  scriptsNamedIn,
+  settingsChange,
+} from "../../core/check-settings.ts";
 import { isCodePath, isTestPath, rustTests, weakening, withRustTests } from "../../core/test-files.ts";
 import { listed, unique } from "../../core/text.ts";
 import { declares, proofTable, type Witness } from "../../core/verdicts.ts";
 import type { Setback } from "../returns.ts";
-import { deliveredMilestones, type Run } from "../run.ts";
+import type { Run } from "../run.ts";
 import { isFailure, projectChecks, settle } from "../workspace.ts";
 import { type Candidate, flawIn, inlineRustTests, versionsOf } from "./candidate.ts";
 
@@ -15,8 +21,7 @@ const MOST_SPOILED = 300;
 
 type ChangedSettings = SettingsChange & { path: string };
 
-export const currentChecks = (run: Run): Witness[] =>
-  proofTable([...deliveredMilestones(run.store), run.milestone]).current;
+export const currentChecks = (run: Run): Witness[] => proofTable([...run.earlier, run.milestone]).current;
 
 const isDeclared = ({ task }: Candidate, ...names: string[]): boolean =>
   names.some((name) => declares(task.report?.supersedes ?? [], name));
@@ -26,8 +31,22 @@ const nameOf = ({ path, keys }: ChangedSettings): string => (keys.length > 0 ? `
 const restoredFiles = (settings: ChangedSettings[]): [string, string | undefined][] =>
   settings.map(({ path, restored }) => [path, restored]);
 
-async function changedSettings(candidate: Candidate): Promise<ChangedSettings[]> {
-  const files = await versionsOf(candidate, holdsCheckSettings);
+/** Settings files, and the scripts through which the project's checks run. */
+async function settingsFilter({ run, worktree, base, changes }: Candidate): Promise<(path: string) => boolean> {
+  const [manifest, makefile = ""] = changes.some(({ before }) => before)
+    ? await run.repository.blobs([`${base}:package.json`, `${base}:Makefile`])
+    : [];
+  const checks = projectChecks(run, worktree);
+  const scripts = scriptsNamedIn([
+    ...checks,
+    ...checkCommandsOf(manifest),
+    checks.some((check) => check.startsWith("make")) ? makefile : "",
+  ]);
+  return (path) => holdsCheckSettings(path) || (scripts.has(path) && !isTestPath(path));
+}
+
+async function changedSettings(candidate: Candidate, isSetting: (path: string) => boolean): Promise<ChangedSettings[]> {
+  const files = await versionsOf(candidate, isSetting);
   return files.flatMap(({ path, before, after }) => {
     const change = settingsChange(path, before, after);
     return change ? [{ ...change, path }] : [];
@@ -51,8 +70,9 @@ async function weakenedSettings(
   undeclared: ChangedSettings[],
   checks: string[],
 ): Promise<Setback | undefined> {
+  const isSetting = await settingsFilter(candidate);
   const code = (await candidate.run.repository.files(candidate.snapshot)).filter(
-    (path) => isCodePath(path) && !holdsCheckSettings(path),
+    (path) => isCodePath(path) && !isSetting(path),
   );
   const spoiled = unique([
     ...code.filter(isTestPath).slice(0, MOST_SPOILED),
@@ -100,7 +120,7 @@ export async function protect(candidate: Candidate): Promise<Protection> {
   const inline = (await inlineRustTests(candidate)).filter(
     ({ path, before = "" }) => isOldTest(path) && rustTests(before) !== "",
   );
-  const settings = await changedSettings(candidate);
+  const settings = await changedSettings(candidate, await settingsFilter(candidate));
   const undeclared = settings.filter(({ path, keys }) => !isDeclared(candidate, path, ...keys));
   const moved = new Set(changes.filter(({ before }) => !before).map(({ after }) => after));
   const isMoved = (path: string): boolean =>

@@ -2,14 +2,14 @@ import { criteriaLines } from "../../agent/briefs/material.ts";
 import { planBrief, unplanned } from "../../agent/briefs/planning.ts";
 import { bullets, prompt } from "../../agent/prompts.ts";
 import { checkProblem } from "../../checks/lint-check.ts";
-import { withAllowance } from "../../core/caps.ts";
+import { CAPS, withAllowance } from "../../core/caps.ts";
 import { tailOf, taskUnit, unitKey } from "../../core/ids.ts";
 import type { Milestone, Unit } from "../../core/model.ts";
 import { applyPlan } from "../../core/plan.ts";
 import type { Submission, SubmittedTask } from "../../core/submissions.ts";
 import { clip, plural } from "../../core/text.ts";
 import { proofTable } from "../../core/verdicts.ts";
-import { deliveredMilestones, type Run } from "../run.ts";
+import type { Run } from "../run.ts";
 import { runOnlooker } from "./unit.ts";
 
 const TITLES: Partial<Record<Unit["type"], string>> = {
@@ -62,6 +62,12 @@ function withFreshAttempts(run: Run, before: Milestone, after: Milestone): Miles
     );
 }
 
+/** What was asked of the planner after it had been briefed. */
+function unbriefed({ replan }: Milestone): Milestone["replan"] {
+  const reason = replan?.reason.slice(replan.briefed).trim();
+  return replan && reason ? { unit: replan.unit, reason } : undefined;
+}
+
 function accept(run: Run, unit: Unit, given: Submission<"submit_plan">, briefed: Set<string>): string | undefined {
   const before = run.milestone;
   const sliceId = tailOf(unit.id);
@@ -74,6 +80,10 @@ function accept(run: Run, unit: Unit, given: Submission<"submit_plan">, briefed:
     ...(result.ok ? [] : result.problems),
     ...commandProblems([...commands, ...given.slices.flatMap(({ id, tasks = [] }) => checksOf(tasks, `${id}/`))]),
   ];
+  const growth =
+    result.ok && unit.type !== "plan-milestone" ? result.milestone.slices.length - before.slices.length : 0;
+  const addedSlices = (before.addedSlices ?? 0) + growth;
+  if (addedSlices > CAPS.addedSlices) problems.push("No more slices can be added. Put the work into those that exist.");
   if (!result.ok || problems.length > 0) {
     const unseen = unplanned(before).filter(({ id }) => !briefed.has(id));
     return [refusal(problems), unseen.length > 0 && `${prompt("job-change")}\n${criteriaLines(unseen)}`]
@@ -90,7 +100,8 @@ function accept(run: Run, unit: Unit, given: Submission<"submit_plan">, briefed:
     { event: "planned", text: `The plan has ${size}${sketches > 0 ? `, ${sketches} of them sketched` : ""}.` },
     () => ({
       ...planned,
-      replan: isReplan ? undefined : planned.replan,
+      replan: isReplan ? unbriefed(before) : planned.replan,
+      addedSlices,
       approved: unit.type === "plan-milestone" ? false : planned.approved,
       slices: planned.slices.map((slice) =>
         unit.type === "reassess-roadmap" && slice.id === sliceId ? { ...slice, reassessed: true } : slice,
@@ -111,7 +122,13 @@ export function plan(run: Run, unit: Unit): Promise<void> {
     title: TITLES[unit.type] ?? "Planning",
     brief(sources, failure) {
       briefed = new Set(unit.type === "plan-milestone" ? unplanned(sources.milestone).map(({ id }) => id) : []);
-      const earlier = deliveredMilestones(store).filter(({ source }) => source === run.milestone.source);
+      const { replan } = sources.milestone;
+      if (replan)
+        store.milestones.update(run.id, { event: "replan-briefed" }, (now) => ({
+          ...now,
+          replan: now.replan && { ...now.replan, briefed: replan.reason.length },
+        }));
+      const earlier = run.earlier.filter(({ source }) => source === run.milestone.source);
       return planBrief(sources, unit, proofTable(earlier).current, failure);
     },
     endings: {

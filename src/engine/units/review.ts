@@ -4,13 +4,16 @@ import { prompt } from "../../agent/prompts.ts";
 import { type CheckResult, describeResult } from "../../checks/checker.ts";
 import { mayRepair } from "../../core/caps.ts";
 import { headOf, tailOf } from "../../core/ids.ts";
+import { relockCommand } from "../../core/manifests.ts";
 import { measureDiff } from "../../core/measure.ts";
 import type { Criterion, Review, Task, Unit, Verdict } from "../../core/model.ts";
 import { addRepairs, expandIds } from "../../core/plan.ts";
 import type { Submission, SubmittedTask } from "../../core/submissions.ts";
+import { isCodePath } from "../../core/test-files.ts";
 import { clip, listed, oneLine, plural, unique } from "../../core/text.ts";
 import { toJudge } from "../../core/verdicts.ts";
 import { addedLines } from "../../git/repository.ts";
+import type { Worktree } from "../../git/worktree.ts";
 import { uatScript } from "../../views/render.ts";
 import { syncBranch } from "../delivery/branch.ts";
 import { currentChecks } from "../proof/protected.ts";
@@ -29,6 +32,14 @@ interface Judgement {
   script?: string;
   /** Stores the outcome, inside a transaction, or returns what is wrong with the findings. */
   record(verdicts: Verdict[], given: Submission<"submit_review">, measured: string[]): string[] | undefined;
+}
+
+/** What would make the product in this worktree another than the one under review. Running it may leave data and touch lock files. */
+async function editsIn(worktree: Worktree): Promise<string[]> {
+  const entries = await worktree.list(["status", "--porcelain", "-z", "-unormal", "--no-renames"]);
+  const isEdit = (entry: string, path: string): boolean =>
+    entry.startsWith("??") ? isCodePath(path) && !worktree.setup?.outputs.includes(path) : !relockCommand(path);
+  return entries.filter((entry) => isEdit(entry, entry.slice(3))).map((entry) => entry.slice(3));
 }
 
 async function judge(
@@ -54,7 +65,8 @@ async function judge(
   ].map(run.secrets.mask);
   const verdicts = new Map<string, Verdict>();
   // One commit with no history, so that the workers' messages cannot be read.
-  await runOnlooker(run, await repository.commit(tree, [start], "The work under review\n", true), (worktree) => ({
+  const underReview = await repository.commit(tree, [start], "The work under review\n", true);
+  await runOnlooker(run, underReview, (worktree) => ({
     unit,
     role: "reviewer",
     title,
@@ -64,10 +76,11 @@ async function judge(
     },
     endings: {
       async submit_review(given) {
-        const edited = await worktree.list(["diff", "-z", "--name-only", "HEAD"]);
-        if (edited.length > 0) await worktree.run(["reset", "-q", "--hard"]);
-        if (edited.some((path) => !path.endsWith("lock") && !path.includes("lock.")))
+        const edited = await editsIn(worktree);
+        if (edited.length > 0) {
+          await worktree.checkout(underReview);
           return prompt("reviewer-edited", { files: listed(edited) });
+        }
         for (const { id, met, evidence } of given.criteria)
           for (const one of expandIds([id])) verdicts.set(one, { id: one, met, evidence: oneLine(evidence) });
         const missing = criteria.filter(({ id }) => !verdicts.has(id)).map(({ id }) => id);
@@ -147,9 +160,13 @@ function recordBroken(run: Run, commit: string, failures: CheckResult[]): void {
   const verdicts = repairs.flatMap(({ covers, check }) =>
     covers.map((id) => ({ id, met: false, evidence: `Its check fails: ${check}` })),
   );
+  const unowned = failures.filter((_, at) => repairs[at]?.covers.length === 0);
+  const brokenAs = Object.fromEntries(
+    unowned.map(({ command, failures: names, output }) => [command, { names, output }]),
+  );
   recordRound(
     run,
-    { commit, verdicts, findings: [], broken: failures.map(({ command }) => command), measured: [] },
+    { commit, verdicts, findings: [], broken: failures.map(({ command }) => command), brokenAs, measured: [] },
     repairs,
   );
 }

@@ -1,6 +1,7 @@
 import type { Sources } from "../../agent/briefs/material.ts";
 import type { Role } from "../../agent/prompts.ts";
 import type { Endings, SessionEnd } from "../../agent/runner.ts";
+import { versionsCommand } from "../../checks/discover.ts";
 import { unitKey } from "../../core/ids.ts";
 import type { Unit } from "../../core/model.ts";
 import type { Worktree } from "../../git/worktree.ts";
@@ -18,6 +19,11 @@ export interface UnitWork {
   isWanted?(): boolean;
 }
 
+async function toolVersions({ commands, signal }: Run, cwd: string): Promise<string> {
+  const { output } = await commands.once(cwd, versionsCommand(cwd), "work", signal);
+  return output.trim().split("\n").join("; ");
+}
+
 /** Starts or continues the unit's attempt in a prepared worktree. */
 export function runSession(run: Run, worktree: Worktree, work: UnitWork): Promise<SessionEnd> {
   const { store, agents, commands, project } = run;
@@ -25,9 +31,10 @@ export function runSession(run: Run, worktree: Worktree, work: UnitWork): Promis
   const failure = store.attempts.failures(run.id)[unitKey(work.unit)]?.last;
   const brief = async (): Promise<string> => {
     const tracked = await worktree.list(["ls-files", "-z"]);
+    const tools = work.role === "planner" || work.role === "writer" ? await toolVersions(run, worktree.cwd) : "";
     const keep = (text: string): string => commands.keep(`${run.id}-spec.md`, text);
     return work.brief(
-      { store, milestone: run.milestone, root: project.root, cwd: worktree.cwd, tracked, keep },
+      { store, milestone: run.milestone, root: project.root, cwd: worktree.cwd, tracked, tools, keep },
       failure,
     );
   };

@@ -2,16 +2,13 @@ import { taskBrief } from "../../agent/briefs/task.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { capOf } from "../../core/caps.ts";
 import { headOf, taskUnit } from "../../core/ids.ts";
-import type { Milestone, Task, Unit } from "../../core/model.ts";
+import type { Milestone, Unit } from "../../core/model.ts";
 import type { Submission } from "../../core/submissions.ts";
-import { listed, oneLine } from "../../core/text.ts";
-import type { Worktree } from "../../git/worktree.ts";
-import { targetChange } from "../delivery/target.ts";
+import { oneLine } from "../../core/text.ts";
 import { failAttempt, sendBack } from "../returns.ts";
-import { notice, patchTask, type Run, taskOf } from "../run.ts";
-import { prepare, tryPrepare } from "../workspace.ts";
+import { patchTask, type Run, taskOf } from "../run.ts";
 import { commandProblems, refusal } from "./plan.ts";
-import { takeSnapshot } from "./snapshot.ts";
+import { restore, takeSnapshot } from "./snapshot.ts";
 import { runSession } from "./unit.ts";
 
 /** Asks for a new plan, unless workers have had all that they may. */
@@ -22,25 +19,12 @@ export function withReplan(milestone: Milestone, taskId: string, reason: string)
   return {
     ...milestone,
     replans: replans + 1,
-    replan: { unit, reason: [milestone.replan?.reason, `${taskId}: ${reason}`].filter(Boolean).join("\n") },
+    replan: {
+      ...milestone.replan,
+      unit,
+      reason: [milestone.replan?.reason, `${taskId}: ${reason}`].filter(Boolean).join("\n"),
+    },
   };
-}
-
-/** Puts the task's work so far into the worktree, as uncommitted changes on its base. Returns what conflicts. */
-async function restore(run: Run, worktree: Worktree, task: Task, base: string): Promise<string[]> {
-  const { snapshot, merges } = task;
-  if (snapshot && (await run.repository.resolve(`${snapshot}^`)) === base) {
-    // The worker may be about to mend the very set-up that fails.
-    await tryPrepare(run, worktree, snapshot);
-    await worktree.rebase(base);
-    return [];
-  }
-  await prepare(run, worktree, base);
-  const change = snapshot ?? (merges && (await targetChange(run, merges)));
-  if (!change) return [];
-  const conflicts = await worktree.pick(change);
-  await worktree.rebase(base);
-  return conflicts;
 }
 
 function finish(run: Run, taskId: string, given: Submission<"finish_task">): string | undefined {
@@ -86,23 +70,6 @@ function finish(run: Run, taskId: string, given: Submission<"finish_task">): str
   return undefined;
 }
 
-/** Without a sandbox nothing stops a command from writing to the user's checkout, so changes there are reported. */
-async function watchingCheckout<T>(run: Run, unit: Unit, job: () => Promise<T>): Promise<T> {
-  if (run.commands.isSandboxed) return job();
-  const before = await run.repository.uncommitted();
-  const result = await job();
-  const changed = [...(await run.repository.uncommitted())].filter(
-    ([path, stamp]) => before.get(path) !== stamp && !path.startsWith(".gsd/"),
-  );
-  if (changed.length > 0)
-    notice(
-      run,
-      `Your checkout changed while this task ran: ${listed(changed.map(([path]) => path))}. If that was not you, it was a stray write.`,
-      unit.id,
-    );
-  return result;
-}
-
 /** Runs a task's session until it reports, and commits what it made. */
 export function work(run: Run, unit: Unit, taskId: string): Promise<void> {
   const { store } = run;
@@ -134,16 +101,14 @@ export function work(run: Run, unit: Unit, taskId: string): Promise<void> {
     }
 
     const isWanted = (): boolean => taskOf(run, taskId).status === "working";
-    const end = await watchingCheckout(run, unit, () =>
-      runSession(run, worktree, {
-        unit,
-        role: "worker",
-        title: task.title,
-        brief: (sources, failure) => taskBrief(sources, taskOf(run, taskId), failure),
-        endings: { finish_task: async (given) => finish(run, taskId, given) },
-        isWanted,
-      }),
-    );
+    const end = await runSession(run, worktree, {
+      unit,
+      role: "worker",
+      title: task.title,
+      brief: (sources, failure) => taskBrief(sources, taskOf(run, taskId), failure),
+      endings: { finish_task: async (given) => finish(run, taskId, given) },
+      isWanted,
+    });
     if (end.kind === "yielded" && isWanted()) return;
     const isAsking =
       store.questions.open(run.id).some(({ unitId }) => unitId === unit.id) || store.attempts.current(unit)?.inbox;

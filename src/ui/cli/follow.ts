@@ -80,6 +80,8 @@ export function createDisplay(): Display {
       if (!live && Date.now() - lastLineAt > QUIET_MS)
         show({ id: 0, at: 0, event: "pulse", text: frame().map(oneLine).join("; ") });
     };
+    // Someone who joins a run that is under way sees at once where it stands.
+    if (!live && store.runs.last()?.pid !== process.pid && store.runs.live()?.startedAt) lastLineAt = 0;
     const stop = followJournal(store, show, tick);
     return () => {
       stop();

@@ -8,6 +8,7 @@ import { clip, duration, messageOf, oneLine } from "../../core/text.ts";
 import { steer } from "../../engine/controls.ts";
 import type { Asker } from "../../engine/loop.ts";
 import { asHalt } from "../../engine/supervisor.ts";
+import { findProject } from "../../git/project.ts";
 import { Secrets } from "../../guard/secrets.ts";
 import type { Store } from "../../store/store.ts";
 import { answerFrom, askOnTerminal, readAnswers, supervisedAsker } from "./answers.ts";
@@ -42,7 +43,9 @@ export async function runAgents(
     const answers = flags.answers ? readAnswers(flags.answers) : {};
     let store: Store | undefined;
     const tell = (message: string): void => {
-      const telling = new Secrets(process.env).redact(message).then((clean) => store && steer(store, clean));
+      const telling = new Secrets(process.env, findProject(base.cwd)?.root)
+        .redact(message)
+        .then((clean) => store && steer(store, clean));
       telling.catch((error) => printAside(`The message was not passed on: ${messageOf(error)}`));
     };
     const onTerminal: Asker = async ({ kind, question, unitId }, signal) => {
