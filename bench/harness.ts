@@ -11,7 +11,9 @@ export const GSD = resolve("bin/gsd.js");
 export const PI = resolve("node_modules/.bin/pi");
 
 /** Projects' own commands get the host's Node, as they do for users. */
-const PATH = process.env.PATH?.split(delimiter).filter((folder) => !folder.includes("node_modules")).join(delimiter);
+const PATH = process.env.PATH?.split(delimiter)
+  .filter((folder) => !folder.includes("node_modules"))
+  .join(delimiter);
 
 const RECORD_MEMORY = `process.on("exit", () => {
   if (!process.execArgv.includes("--test")) require("fs").appendFileSync(process.env.HOME + "/memory", process.resourceUsage().maxRSS + "\\n");
@@ -45,13 +47,20 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
     await sleep(workload.latencyMs);
     streamReply(response, replyTo(workload, JSON.parse(body).messages), body.length);
   });
-  const local = { baseUrl: endpoint.baseUrl, api: "openai-completions", apiKey: "unused", models: [{ id: "model", contextWindow: 1_000_000 }] };
-  for (const folder of [".gsd", ".pi"]) put(join(home, folder, "agent/models.json"), JSON.stringify({ providers: { local } }));
+  const local = {
+    baseUrl: endpoint.baseUrl,
+    api: "openai-completions",
+    apiKey: "unused",
+    models: [{ id: "model", contextWindow: 1_000_000 }],
+  };
+  for (const folder of [".gsd", ".pi"])
+    put(join(home, folder, "agent/models.json"), JSON.stringify({ providers: { local } }));
   put(join(home, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n");
   put(join(home, "memory.cjs"), RECORD_MEMORY);
   put(join(dir, "package.json"), JSON.stringify({ type: "module", scripts: { test: "node --test" } }));
   put(join(dir, "spec.md"), specOf(workload));
-  for (let file = 0; file < (workload.files ?? 0); file++) put(join(dir, `data/${file % 200}/${file}.txt`), `${file}\n`);
+  for (let file = 0; file < (workload.files ?? 0); file++)
+    put(join(dir, `data/${file % 200}/${file}.txt`), `${file}\n`);
   const env = { PATH, HOME: home, PI_OFFLINE: "1", npm_config_update_notifier: "false" };
   execFileSync("bash", ["-c", "git init -q && git add -A && git commit -qm start"], { cwd: dir, env });
 
@@ -59,7 +68,11 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
     sizes = [];
     put(join(home, "memory"), "");
     const startedAt = performance.now();
-    const child = spawn(node, args, { cwd: dir, env: { ...env, NODE_OPTIONS: `--require ${join(home, "memory.cjs")}` }, stdio: "ignore" });
+    const child = spawn(node, args, {
+      cwd: dir,
+      env: { ...env, NODE_OPTIONS: `--require ${join(home, "memory.cjs")}` },
+      stdio: "ignore",
+    });
     const [code] = await once(child, "exit");
     const ms = performance.now() - startedAt;
     if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}`);

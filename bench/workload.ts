@@ -16,7 +16,11 @@ const call = (name: string, args: object): Call => ({ name, args });
 const check = (number: number): string => `node --test test/pad${number}.test.js`;
 
 export const specOf = (workload: Workload): string =>
-  `# Padding\n\n${numbers(workload).map((number) => `- \`pad${number}\` pads a text with dots to ${number + 4} characters, and refuses anything else.\n`).join("")}`;
+  `# Padding\n\n${numbers(workload)
+    .map(
+      (number) => `- \`pad${number}\` pads a text with dots to ${number + 4} characters, and refuses anything else.\n`,
+    )
+    .join("")}`;
 
 function writes({ chained }: Workload, number: number): Call[] {
   const name = `pad${number}`;
@@ -45,23 +49,40 @@ test("${name} refuses a number", () => {
   assert.throws(() => ${name}(1), TypeError);
 });
 `;
-  return [call("write", { path: `src/${name}.js`, content: source }), call("write", { path: `test/${name}.test.js`, content: test })];
+  return [
+    call("write", { path: `src/${name}.js`, content: source }),
+    call("write", { path: `test/${name}.test.js`, content: test }),
+  ];
 }
 
 /** A module takes two turns: write it, then run its test. */
-const buildTurn = (workload: Workload, number: number, turn: number): Call[] => (turn === 0 ? writes(workload, number) : [call("bash", { command: check(number) })]);
+const buildTurn = (workload: Workload, number: number, turn: number): Call[] =>
+  turn === 0 ? writes(workload, number) : [call("bash", { command: check(number) })];
 
 export function replyTo(workload: Workload, messages: ChatMessage[]): string | Call[] {
   const turn = messages.filter(({ role }) => role === "assistant").length;
   const [, type, id = ""] = /^Unit: (\S+) (\S+)/m.exec(messages.slice(0, 2).map(textOf).join("\n")) ?? [];
-  if (type === "execute-task") return turn < 2 ? buildTurn(workload, Number(id.split("/T")[1]), turn) : [call("finish_task", { status: "done", summary: "Add the padding." })];
+  if (type === "execute-task")
+    return turn < 2
+      ? buildTurn(workload, Number(id.split("/T")[1]), turn)
+      : [call("finish_task", { status: "done", summary: "Add the padding." })];
   if (type === "validate-milestone") {
-    const criteria = numbers(workload).map((number) => ({ id: `C${number}`, met: true, evidence: "Its test asserts it." }));
+    const criteria = numbers(workload).map((number) => ({
+      id: `C${number}`,
+      met: true,
+      evidence: "Its test asserts it.",
+    }));
     return [turn === 0 ? call("bash", { command: check(1) }) : call("submit_review", { criteria })];
   }
   if (!type) return turn < 2 * workload.tasks ? buildTurn(workload, (turn >> 1) + 1, turn % 2) : "Done.";
   const tasks = numbers(workload).map((number) => ({
-    ...{ id: `T${number}`, title: `Add pad${number}`, do: "Write it with its tests.", covers: [`C${number}`], check: check(number) },
+    ...{
+      id: `T${number}`,
+      title: `Add pad${number}`,
+      do: "Write it with its tests.",
+      covers: [`C${number}`],
+      check: check(number),
+    },
     files: [`src/pad${number}.js`, `test/pad${number}.test.js`],
     depends: workload.chained && number > 1 ? [`T${number - 1}`] : [],
   }));

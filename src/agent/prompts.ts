@@ -11,7 +11,7 @@ export type Role = "planner" | "worker" | "reviewer" | "writer";
 type Variables = Record<`roles/${Role}`, "instructions"> &
   Record<`tool-${Ending | "bash"}` | `command-${Violation}`, never> & {
     "roles/instructions": "agents" | "custom";
-    "briefs/shared": "checks" | "known" | "decisions" | "assumptions" | "runtime";
+    "briefs/shared": "checks" | "areGreen" | "known" | "decisions" | "assumptions" | "runtime";
     "briefs/project": "tree" | "files" | "tools";
     "briefs/draft": "project" | "unit" | "idea";
     "briefs/research": "project" | "unit" | "spec";

@@ -81,7 +81,7 @@ export async function examine(cwd: string, fix: boolean): Promise<Examination> {
         report("info", "run", "The last run was killed. `gsd resume` continues it.");
       const pool = openPool(new Repository(project), store);
       const unused = store.milestones.heads().some(({ status }) => status === "open") ? 0 : pool.idle().length;
-      if (unused > 0 && fix) withoutRun(project, () => pool.drain());
+      if (unused > 0 && fix) await withoutRun(project, () => pool.drain());
       if (unused > 0 && fix) fixesApplied.push(`Removed ${plural(unused, "worktree")} that no work needs.`);
       else if (unused > 0)
         report(

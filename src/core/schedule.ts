@@ -130,11 +130,14 @@ class Scheduler {
     const isDue =
       landed > published.tasks.length &&
       (cadence === "task" || (cadence === "slice" && this.finished.length > published.slices));
+    const hasUnstarted =
+      tasks.some(({ status }) => status === "pending") || this.milestone.slices.some(({ sketch }) => sketch);
     const isMerging = tasks.some((task) => task.merges && !isSettled(task));
     const taskIds = tasks.filter((task) => task.status === "ready" && !this.isBusy(task)).map(({ id }) => id);
     if (deliver && isDue && !isMerging && this.milestone.kind === "spec")
       this.actions.push({ type: "deliver", final: false });
-    else if (taskIds.length > 0) this.actions.push({ type: "land", taskIds });
+    // At the end of the plan nothing waits for a landing, so the last tasks go as one batch.
+    else if (taskIds.length > 0 && !(this.has("check") && !hasUnstarted)) this.actions.push({ type: "land", taskIds });
   }
 
   private isBusy(task: Task): boolean {

@@ -14,6 +14,7 @@ import { plan } from "./units/plan.ts";
 import { uat, validate } from "./units/review.ts";
 import { work } from "./units/work.ts";
 import { write } from "./units/write.ts";
+import { warmPool } from "./workspace.ts";
 
 const POLL_MS = 200;
 
@@ -104,6 +105,7 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
   const reportStrays = await watchCheckout(run);
   const running = new Set<Action>();
   const movesCheckout = (): boolean => [...running].some(({ type }) => type === "deliver" || type === "land");
+  const warming: Promise<void>[] = [];
   const asked = new Set<number>();
   const asking = new Map<number, AbortController>();
   let wake = Promise.withResolvers<void>();
@@ -138,6 +140,7 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
     for (const action of isSpecSettled ? decide(state, [...running], policy).actions : []) {
       if (!supervision.mayStart(action) || !inMode(action)) continue;
       running.add(action);
+      if (action.type === "plan" && run.options.mode === "auto") warming.push(warmPool(run, policy.jobs));
       track(
         perform(run, action).then(() => (running.size === 1 || !movesCheckout() ? reportStrays() : undefined)),
         () => running.delete(action),
@@ -159,5 +162,6 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
     await wake.promise;
     clearTimeout(poll);
   }
+  await Promise.all(warming);
   await refreshViews(true);
 }

@@ -173,7 +173,7 @@ export async function runEngine(invocation: Invocation): Promise<Outcome> {
     const halted = stops.length > 0 ? supervisor.stop : undefined;
     try {
       store.runs.end(runId, halted);
-      if (openIds().length === 0) pool.drain();
+      if (openIds().length === 0) await pool.drain();
       store.db.backUp();
     } catch (error) {
       // On a full disk there may be no room even to record that.

@@ -1,6 +1,7 @@
 /** Gets worktrees ready, and asks the project's checks about a commit. */
 import { cpSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { quote } from "shell-quote";
 import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
 import { discover } from "../checks/discover.ts";
@@ -125,4 +126,12 @@ export async function checkEngineTree(run: Run, taskChecks: string[], again = fa
 
 function raise(error: unknown): never {
   throw error;
+}
+
+/** Sets up the workers' worktrees while the planner thinks. The planner has the first by the time that this begins. */
+export async function warmPool(run: Run, jobs: number): Promise<void> {
+  await setImmediate();
+  const { criteria, tip, baseline } = run.milestone;
+  if (!baseline?.bare)
+    await run.pool.warm(Math.min(jobs, criteria.length), (worktree) => tryPrepare(run, worktree, tip));
 }

@@ -1,13 +1,18 @@
-import { createHash } from "node:crypto";
-import { existsSync, globSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { spawn } from "node:child_process";
+import { createHash, randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { existsSync, globSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gsdHome, readText } from "../config/paths.ts";
 import { slug } from "../core/text.ts";
 import { realLocation } from "../guard/paths.ts";
 import type { Repository } from "./repository.ts";
-import { Worktree } from "./worktree.ts";
+import { REMOVAL, Worktree } from "./worktree.ts";
 
 const ENGINE = "gsd-engine";
+const DELETION_WAIT_MS = 300;
+const ABANDONED_MS = 3_600_000;
 
 /** A project that has moved keeps its pool, and the edits in it. A copy of a project gets its own. */
 function poolFolder({ project: { root, commonDir, stateDir } }: Repository): string {
@@ -29,6 +34,7 @@ export class Pool {
   private readonly held: () => string[];
   private readonly worktrees = new Map<string, Worktree>();
   private readonly leased = new Set<string>();
+  private readonly warming = new Map<string, Promise<void>>();
   private creating: Promise<unknown> = Promise.resolve();
 
   constructor(repository: Repository, held: () => string[]) {
@@ -61,10 +67,23 @@ export class Pool {
     for (let number = 1; taken.has(name); number++) name = `gsd-${number}`;
     this.leased.add(name);
     try {
+      await this.warming.get(name);
       return await job(this.named(name));
     } finally {
       this.leased.delete(name);
     }
+  }
+
+  /** Has `job` prepare the first `count` worktrees where they do not exist yet. Whoever leases one waits for that. */
+  async warm(count: number, job: (worktree: Worktree) => Promise<unknown>): Promise<void> {
+    for (let number = 1; number <= count; number++) {
+      const worktree = this.named(`gsd-${number}`);
+      if (worktree.exists || this.leased.has(worktree.name) || this.warming.has(worktree.name)) continue;
+      // Its first user prepares it again, and meets the same trouble if there was any.
+      const ignore = (): void => undefined;
+      this.warming.set(worktree.name, job(worktree).then(ignore, ignore));
+    }
+    await Promise.all(this.warming.values());
   }
 
   /** One at a time: git cannot add a worktree while another is half made. */
@@ -81,8 +100,22 @@ export class Pool {
     return names.map((name) => this.named(name));
   }
 
-  drain(): void {
-    for (const worktree of this.idle()) worktree.remove();
-    if (globSync("*", { cwd: this.folder }).length === 0) rmSync(this.folder, { recursive: true, force: true });
+  /** Removes the idle worktrees. Deleting a large one takes long, so a process of its own does that. */
+  async drain(): Promise<void> {
+    const trash = join(dirname(this.folder), `.trash-${randomUUID()}`);
+    mkdirSync(trash, { recursive: true });
+    // Windows cannot move a folder in which a file is open.
+    for (const worktree of this.idle()) worktree.remove(process.platform === "win32" ? undefined : trash);
+    if (globSync("*", { cwd: this.folder }).length === 0) rmSync(this.folder, REMOVAL);
+    const all = globSync(".trash-*", { cwd: dirname(trash) }).map((name) => join(dirname(trash), name));
+    const isAbandoned = (path: string): boolean =>
+      Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) > ABANDONED_MS;
+    const child = spawn("rm", ["-rf", trash, ...all.filter(isAbandoned)], {
+      detached: true,
+      stdio: "ignore",
+      cwd: dirname(trash),
+    });
+    await Promise.race([once(child, "exit").catch(() => rmSync(trash, REMOVAL)), sleep(DELETION_WAIT_MS)]);
+    child.unref();
   }
 }

@@ -25,6 +25,9 @@ interface WorktreeRecord {
   setup?: SetupRecord;
 }
 
+/** A file that another program holds for a moment is tried again. */
+export const REMOVAL = { recursive: true, force: true, maxRetries: 8, retryDelay: 100 };
+
 const anchored = (path: string): string => `/${path.replace(/[\\*?[\] ]/g, "\\$&")}`;
 
 /** One of the engine's checkouts, always on a detached HEAD. */
@@ -68,16 +71,18 @@ export class Worktree extends Git {
     this.save({ admin: basename(readText(join(this.cwd, ".git"))?.trim() ?? "") });
   }
 
-  /** Links are removed, not followed. A file that another program holds for a moment is tried again. */
-  remove(): void {
+  /** Links are removed, not followed. With `trash`, the files are moved there for the caller to delete. */
+  remove(trash?: string): void {
     const admins = join(this.repository.project.commonDir, "worktrees");
     const own = globSync(`${this.name}*`, { cwd: admins }).filter((name) => {
       const target = readText(join(admins, name, "gitdir"))?.trim();
       return !target || join(target) === join(this.cwd, ".git");
     });
     this.record = undefined;
-    for (const path of [this.recordFile, this.cwd, ...own.map((name) => join(admins, name))]) {
-      rmSync(path, { recursive: true, force: true, maxRetries: 8, retryDelay: 100 });
+    rmSync(this.recordFile, { force: true });
+    if (trash && existsSync(this.cwd)) renameSync(this.cwd, join(trash, this.name));
+    for (const path of [this.cwd, ...own.map((name) => join(admins, name))]) {
+      rmSync(path, REMOVAL);
     }
   }
 

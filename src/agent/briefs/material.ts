@@ -131,6 +131,7 @@ export function sharedPart({ store, milestone, root }: Sources, budget: Budget):
   ];
   return prompt("briefs/shared", {
     checks: checks.map((check) => `\`${check}\``).join(", "),
+    areGreen: !milestone.baseline?.bare && Object.keys(known).length === 0,
     known: bullets(
       Object.entries(known).map(([command, { names }]) => clip(`\`${command}\` ${listed(names, 10)}`, 1000)),
     ),
