@@ -78,7 +78,8 @@ export class Checker {
       obstacle,
       output: digest(output, DIGEST_CHARS),
       log: status !== "passed" && output.length > DIGEST_CHARS ? this.commands.log(output) : undefined,
-      failures: status === "passed" ? [] : failureNames(output),
+      // Names from part of an output could not rule a new failure out.
+      failures: status === "passed" || isCut ? [] : failureNames(output),
       passed: isCut ? undefined : passedCount(output),
     };
   }

@@ -30,8 +30,8 @@ if [ $$ -gt 3 ] && [ -d /proc/self ]; then
 fi
 `;
 
-const HEAD_BYTES = 1 << 20;
-const TAIL_BYTES = 3 << 20;
+const HEAD_BYTES = 1 << 19;
+const TAIL_BYTES = 3 << 19;
 const FLOOD_BYTES = 1 << 30;
 
 export interface ShellOptions {

@@ -12,7 +12,7 @@ export const agentDir = (): string => resolve(process.env.GSD_CODING_AGENT_DIR |
 /** A text file with its line ends as LF and no byte order mark, or undefined where there is none. */
 export function readText(path: string): string | undefined {
   try {
-    return new TextDecoder().decode(readFileSync(path)).replaceAll("\r\n", "\n");
+    return new TextDecoder().decode(readFileSync(path)).replace(/\r\n?/g, "\n");
   } catch (error) {
     if (["ENOENT", "ENOTDIR", "EISDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
     throw error;

@@ -5,7 +5,7 @@ import { gfmTable } from "micromark-extension-gfm-table";
 import type { Statement } from "./model.ts";
 import { oneLine } from "./text.ts";
 
-const OTHER_BULLETS = /^([ \t]*)(?:[•◦▪▫‣●○■·⁃・][ \t\u00a0]*|[–—*+-]\u00a0|[–—][ \t])/gm;
+const OTHER_BULLETS = /^([ \t]*)(?:[•◦▪▫‣●○■·⁃・][ \t]*|[–—][ \t])/gm;
 const FRONT_MATTER = /^---\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t]).*\n)*---\n/;
 const ABBREVIATION = /\b(?:e\.g|i\.e|vs|cf|approx|incl|Mr|Mrs|Ms|Dr|St|No|Fig)\.\s*$/;
 
@@ -13,6 +13,7 @@ export function parseMarkdown(text: string): RootContent[] {
   const tidy = text
     .replace(/^\ufeff/, "")
     .replace(/\r\n?/g, "\n")
+    .replaceAll("\u00a0", " ")
     .normalize("NFC");
   const body = tidy.replace(FRONT_MATTER, "").replace(OTHER_BULLETS, "$1- ");
   return fromMarkdown(body, { extensions: [gfmTable()], mdastExtensions: [gfmTableFromMarkdown()] }).children;

@@ -7,13 +7,15 @@ import type { Milestone } from "../core/model.ts";
 import { ownedRequirements } from "../core/requirements.ts";
 import { applySpec, type SpecChange } from "../core/spec-change.ts";
 import { UserError } from "../core/stops.ts";
-import { listed } from "../core/text.ts";
+import { listed, printable } from "../core/text.ts";
 import { isWithin, realLocation } from "../guard/paths.ts";
 import { notice, type Run } from "./run.ts";
 import type { Workshop } from "./workshop.ts";
 
-export const MOST_SPEC_BYTES = 256 * 1024;
-export const MOST_CRITERIA = 2000;
+const MOST_SPEC_BYTES = 256 * 1024;
+const MOST_CRITERIA = 2000;
+const MOST_LINES = 10_000;
+const TOO_DEEP = /^(?:(?:[>*+-]|\d+\.) +|>){100}|^ {200,}[*+-] /m;
 const SPLIT = "Split it into several specs.";
 /** An editor's save is not one write. */
 const SETTLE_MS = 300;
@@ -25,15 +27,16 @@ export function checkSpec(name: string, text: string): string {
   if (/[\0\ufffd]/.test(text))
     throw new UserError(`${name} is not UTF-8 text. Save it as markdown or plain text in UTF-8.`);
   if (text.trim() === "") throw new UserError(`${name} is empty. Write what you want built, as sentences or a list.`);
-  const { length } = cutSpec(text).statements;
+  if (text.split("\n").length > MOST_LINES)
+    throw new UserError(`${name} has more lines than the limit of ${MOST_LINES}. ${SPLIT}`);
+  if (TOO_DEEP.test(text)) throw new UserError(`${name} nests lists or quotes too deeply. Flatten them.`);
+  const clean = printable(text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n")).trimEnd();
+  const { length } = cutSpec(clean).statements;
   if (length === 0)
     throw new UserError(`${name} has headings but no statements. Write what you want built below them.`);
   if (length > MOST_CRITERIA)
     throw new UserError(`${name} has ${length} statements, and the limit is ${MOST_CRITERIA}. ${SPLIT}`);
-  return text
-    .replace(/^\ufeff/, "")
-    .replace(/\r\n?/g, "\n")
-    .trimEnd();
+  return clean;
 }
 
 export function readSpec(path: string, name = path): string {

@@ -74,18 +74,17 @@ function slicePlan(slice: Slice, tasks: Task[]): string {
 /** The steps by which a person, or a reviewer, tries a slice. */
 export function uatScript(milestone: Milestone, slice: Slice): string {
   const tasks = landed(milestone.tasks).filter(({ id }) => headOf(id) === slice.id);
-  const covered = new Set(tasks.flatMap(({ covers }) => covers));
-  const cases = milestone.criteria
-    .filter(({ id }) => covered.has(id))
-    .map((criterion, position) => {
-      const covering = tasks.filter(({ covers }) => covers.includes(criterion.id));
-      return blocks(
-        `### ${position + 1}. ${criterion.id}`,
-        `**Expected:** ${criterion.removed ? "This no longer holds: " : ""}${criterion.text}`,
-        criterion.code && fenced(criterion.code),
-        bullets(unique(covering.flatMap(({ behavior }) => behavior))),
-      ).trimEnd();
-    });
+  const criteria = new Map(milestone.criteria.map((criterion) => [criterion.id, criterion]));
+  const expectation = ({ id, text, removed, code: block }: Criterion): string =>
+    `**Expected:** ${removed ? "This no longer holds: " : ""}${text} (${id})${block ? `\n\n${fenced(block)}` : ""}`;
+  const cases = tasks.map(({ title, covers, behavior }, position) => {
+    const expected = covers.flatMap((id) => criteria.get(id) ?? []).map(expectation);
+    return blocks(
+      `### ${position + 1}. ${title}`,
+      ...expected,
+      behavior.length > 0 && `Try:\n\n${bullets(behavior)}`,
+    ).trimEnd();
+  });
   const checks = unique(tasks.map(({ check }) => check).filter(Boolean));
   const unproven = tasks
     .filter(({ proof }) => proof?.level === "unverified")

@@ -5,7 +5,7 @@ import { readText } from "../config/paths.ts";
 import type { Store } from "../store/store.ts";
 
 const hashOf = (content: string): string =>
-  createHash("sha256").update(content.replaceAll("\r\n", "\n")).digest("base64url");
+  createHash("sha256").update(content.replace(/\r\n?/g, "\n")).digest("base64url");
 
 /** Writes views into the checkout, and knows which files there are its own. */
 export class ViewWriter {

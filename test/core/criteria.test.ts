@@ -43,6 +43,10 @@ test.each([
   "---\ntitle: x\n---\n-\u00a0One\n-\u00a0Two",
 ])("the list %j reads as any other", (spec) => expect(texts(spec)).toEqual(["One", "Two"]));
 
+test("a heading typed with a no-break space is a heading", () => {
+  expect(texts("##\u00a0Title\n\nOne")).toEqual(["One"]);
+});
+
 test("sentences in other scripts are cut too", () => {
   expect(texts("保存文件。读取文件。\n\nПервое. Второе.")).toEqual(["保存文件。", "读取文件。", "Первое.", "Второе."]);
 });

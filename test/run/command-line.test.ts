@@ -10,6 +10,7 @@ test("bad input gets one clear error before any spending", async () => {
     "titles.md": "# Only\n## Titles\n",
     "binary.md": Buffer.from([0x89, 0x50, 0, 1]),
     "huge.md": "- word\n".repeat(50_000),
+    "deep.md": `${"> ".repeat(5000)}a`,
     "many.md": "- word\n".repeat(2001),
   };
   const project = await newProject({ files: bad });
@@ -19,6 +20,7 @@ test("bad input gets one clear error before any spending", async () => {
     "auto titles.md": "no statements",
     "auto binary.md": "is not UTF-8 text",
     "auto huge.md": "limit of 256 kB",
+    "auto deep.md": "too deeply",
     "auto many.md": "the limit is 2000",
     auto: "There is no work to continue",
     "atuo spec.md": "Did you mean auto?",

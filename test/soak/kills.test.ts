@@ -24,7 +24,7 @@ describe("a killed run resumes to the same tree, with one commit for each task",
     },
   );
 
-  test.for(fc.sample(fc.noBias(fc.integer({ min: 0, max: 1000 })), 200))(
+  test.for([...fc.sample(fc.noBias(fc.integer({ min: 0, max: 1000 })), { numRuns: 200 })])(
     "at %i thousandths of its time",
     async (share) => {
       const project = await crashProject();
