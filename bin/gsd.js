@@ -58,7 +58,8 @@ function bundledNode() {
 if (!existsSync(ENTRY)) fail("this copy is not built. Run `npm ci` in its folder.");
 if (Number.parseInt(process.versions.node, 10) < NEEDED_MAJOR) supervise(bundledNode());
 else {
-  require("node:module").enableCompileCache();
+  // Not in the temporary folder, where sandboxed commands could write to it.
+  require("node:module").enableCompileCache(join(__dirname, "../build/cache"));
   const launch = ["--launched", "--restarted"].includes(process.argv[2]) ? process.argv.splice(2, 1)[0] : undefined;
   const launcher = {
     isRestart: launch === "--restarted",

@@ -7,7 +7,7 @@ import { prompt } from "./prompts.ts";
 
 export const READING_TURNS = 5;
 
-export const isEnding = (toolName: string): boolean => Object.hasOwn(SUBMISSIONS, toolName);
+const isEnding = (toolName: string): boolean => Object.hasOwn(SUBMISSIONS, toolName);
 
 export const callsOf = (message: Message): ToolCall[] =>
   message.role === "assistant" ? message.content.filter((part) => part.type === "toolCall") : [];

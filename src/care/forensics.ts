@@ -72,7 +72,7 @@ function* ofJournal(store: Store): Generator<Anomaly> {
       detail: `The last: ${faults.at(-1)?.text}`,
     };
   for (const [text, { length }] of Map.groupBy(
-    entries.filter(({ event }) => event === "notice" || event === "stray-write"),
+    entries.filter(({ event }) => event === "notice" || event === "attention"),
     (entry) => entry.text ?? "",
   )) {
     yield { kind: "notice", summary: length > 1 ? `${text} (${length} times)` : text };

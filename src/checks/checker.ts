@@ -8,7 +8,7 @@ import { requireDiskSpace, type Slots } from "./slots.ts";
 
 const DIGEST_CHARS = 3000;
 
-export const OBSTACLES = {
+const OBSTACLES = {
   "cannot-start": "a command in it was not found or is not executable",
   "timed-out": "it ran past its time limit (verification_timeout_ms); does it wait for input, or watch for changes?",
   killed: "it was killed, perhaps for lack of memory",

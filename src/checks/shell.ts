@@ -10,7 +10,7 @@ import { AwakeTimer } from "./awake.ts";
  * that one command started serve the next, inside a sandbox too. When its input closes, which happens however the
  * engine ends, it kills all that it started; the marker finds daemons that left their group.
  */
-export const SUPERVISOR = `
+const SUPERVISOR = `
 set -m
 groups=
 while IFS= read -r -d '' op && IFS= read -r -d '' id && IFS= read -r -d '' line; do

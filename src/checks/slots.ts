@@ -5,11 +5,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Halt } from "../core/stops.ts";
 import { type Release, tryLock } from "../store/lock.ts";
 
-export const DISK_FLOOR_BYTES = 100 << 20;
+const DISK_FLOOR_BYTES = 100 << 20;
 const MEMORY_FLOOR_BYTES = 512 << 20;
 const POLL_MS = 100;
 
-export function freeBytes(path: string): number {
+function freeBytes(path: string): number {
   const { bavail, bsize } = statfsSync(path);
   return bavail * bsize;
 }

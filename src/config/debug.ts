@@ -4,8 +4,6 @@ export function enableDebug(): void {
   startedAt = performance.now();
 }
 
-export const isDebugging = (): boolean => startedAt !== undefined;
-
 /** One line on stderr under `--debug`. The caller masks secrets. */
 export function debug(text: string): void {
   if (startedAt !== undefined)

@@ -148,18 +148,16 @@ export interface Baseline {
   hasCode: boolean;
 }
 
-export const UNIT_TYPES = [
-  "draft-spec",
-  "research-milestone",
-  "plan-milestone",
-  "refine-slice",
-  "replan-slice",
-  "reassess-roadmap",
-  "execute-task",
-  "run-uat",
-  "validate-milestone",
-] as const;
-export type UnitType = (typeof UNIT_TYPES)[number];
+export type UnitType =
+  | "draft-spec"
+  | "research-milestone"
+  | "plan-milestone"
+  | "refine-slice"
+  | "replan-slice"
+  | "reassess-roadmap"
+  | "execute-task"
+  | "run-uat"
+  | "validate-milestone";
 
 export interface Unit {
   type: UnitType;

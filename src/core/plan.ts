@@ -159,7 +159,9 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
   const merged = { ...milestone, slices: [...slices.values()], tasks: [...tasks.values()] };
   if (refining && slices.get(refining)?.sketch) problems.push(`${refining} is still a sketch. Give it tasks.`);
   const isFirst = milestone.slices.length === 0;
-  if (isFirst && merged.tasks.length === 0 && !milestone.criteria.some(({ removed }) => removed)) {
+  // An edit to a delivered spec may ask for no work at all.
+  const isWholeSpec = milestone.criteria.some(({ id, removed }) => id === "C1" && !removed);
+  if (isFirst && isWholeSpec && merged.tasks.length === 0) {
     problems.push("The plan has no tasks. At least the first slice needs them.");
   }
   problems.push(...referenceProblems(merged, touched));

@@ -5,7 +5,7 @@ import { oneLine } from "./text.ts";
 export type Wanted = Statement & { id?: string };
 
 /** Equal for two statements that differ only in layout, quote style, code marks or the closing punctuation. */
-export function identity({ text, code = "" }: Statement): string {
+function identity({ text, code = "" }: Statement): string {
   const plain = oneLine(text.replaceAll("`", "").replace(/[‘’]/g, "'").replace(/[“”]/g, '"')).replace(/[.;:,。]$/, "");
   const lines = code.split("\n").map((line) => line.trimEnd());
   return [plain.charAt(0).toLowerCase() + plain.slice(1), ...lines.filter(Boolean)].join("\n");
@@ -34,7 +34,7 @@ function match(have: Criterion[], wanted: Wanted[]): Map<Wanted, Criterion> {
 }
 
 /** The criteria that hold after these milestones of one spec, oldest first. */
-export function standing(milestones: Milestone[]): Criterion[] {
+function standing(milestones: Milestone[]): Criterion[] {
   const byId = new Map<string, Criterion>();
   for (const criterion of milestones.flatMap(({ criteria }) => criteria)) byId.set(criterion.id, criterion);
   return [...byId.values()].filter(({ removed }) => !removed);

@@ -63,7 +63,7 @@ export function passedCount(output: string): number | undefined {
 }
 
 /** The names that fail more often than they did. Two tests may share a name, so names are counted. */
-export function newFailures(names: string[], known: KnownFailure | undefined): string[] {
+function newFailures(names: string[], known: KnownFailure | undefined): string[] {
   const left = Map.groupBy(known?.names ?? [], (name) => name);
   return names.filter((name) => left.get(name)?.pop() === undefined);
 }

@@ -95,6 +95,13 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
     return open.id;
   }
 
+  // A quick task may be asked for twice on purpose, but not by repeating a command that was killed at its very end.
+  const last = store.runs.last();
+  const finished = store.milestones
+    .heads()
+    .find((head) => head.id === last?.options.milestoneId && head.source === source);
+  if (kind === "quick" && finished && last?.endedAt === null) return finished.id;
+
   const { target, tip } = await startingPoint(workshop, request);
   const clash = store.milestones.heads().find((head) => head.status === "open" && branchOf(head) === target);
   if (clash)
@@ -110,10 +117,10 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
     milestone = { ...milestone, slices: [{ id: "S01", title, demo: "", depends: [], discussed: true }], tasks };
   } else {
     const earlier = await deliveredOn(repository, store, tip);
-    const last = earlier.findLast((old) => old.source === source);
+    const delivered = earlier.findLast((old) => old.source === source);
     milestone =
       spec === undefined ? { ...milestone, idea: text } : withSpec({ ...workshop, earlier }, milestone, spec).milestone;
-    if (last && (spec === undefined || milestone.criteria.length === 0)) return last.id;
+    if (delivered && (spec === undefined || milestone.criteria.length === 0)) return delivered.id;
   }
   store.milestones.add(milestone, { event: "milestone-added", unitId: id });
   return id;

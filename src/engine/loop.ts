@@ -1,8 +1,7 @@
 /** Asks the core what may start, starts it, and asks again whenever something has changed. */
-import { headOf, unitKey } from "../core/ids.ts";
-import type { Milestone, Question } from "../core/model.ts";
+import { unitKey } from "../core/ids.ts";
+import type { Question } from "../core/model.ts";
 import { type Action, decide } from "../core/schedule.ts";
-import { renderViews } from "../views/render.ts";
 import { answer } from "./controls.ts";
 import { deliver } from "./delivery/deliver.ts";
 import { land } from "./delivery/land.ts";
@@ -10,25 +9,18 @@ import { check } from "./proof/check.ts";
 import { policyOf, type Run } from "./run.ts";
 import { SpecWatch } from "./spec.ts";
 import { watchCheckout } from "./strays.ts";
+import type { Supervisor } from "./supervisor.ts";
 import { plan } from "./units/plan.ts";
 import { uat, validate } from "./units/review.ts";
 import { work } from "./units/work.ts";
 import { write } from "./units/write.ts";
+import { viewRefresher } from "./views.ts";
 import { warmPool } from "./workspace.ts";
 
 const POLL_MS = 200;
 
 /** Puts a question to whoever started the run. Undefined leaves it open. `signal` aborts when it is answered elsewhere. */
 export type Asker = (question: Question, signal: AbortSignal) => Promise<string | undefined>;
-
-export interface Supervision {
-  ask: Asker | undefined;
-  /** Looks for `pause` and `stop` from other terminals. */
-  pollControl(): void;
-  /** Gets every error of an action. The loop goes on until all that is running has ended. */
-  onError(error: unknown): void;
-  mayStart(action: Action): boolean;
-}
 
 function askUser({ store, milestone }: Run, kind: "approval" | "discussion", unitId: string): void {
   const slice = milestone.slices.find(({ id }) => unitId.endsWith(`/${id}`));
@@ -74,29 +66,7 @@ function modeFilter({ options: { mode } }: Run): (action: Action) => boolean {
   };
 }
 
-/** Renders what has changed since it last did. Views are only written into a checkout of the milestone's own line. */
-function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
-  let shown: Milestone | undefined;
-  return async (whole = false) => {
-    const { milestone, repository } = run;
-    if (milestone.kind === "quick" || milestone.slices.length === 0 || milestone.delivery) return;
-    const isShown = (at: number): boolean =>
-      (milestone.tasks[at]?.status === "landed") === (shown?.tasks[at]?.status === "landed");
-    const landedIn = new Set(milestone.tasks.filter((_, at) => !isShown(at)).map(({ id }) => headOf(id)));
-    const isReshaped =
-      whole ||
-      milestone.slices !== shown?.slices ||
-      milestone.criteria !== shown.criteria ||
-      milestone.reviews !== shown.reviews;
-    if (!isReshaped && landedIn.size === 0) return;
-    shown = milestone;
-    if (![milestone.target, `milestone/${run.id}`].includes((await repository.currentBranch()) ?? "")) return;
-    const views = renderViews(milestone, isReshaped ? undefined : landedIn);
-    run.views.write(new Map([...views].map(([path, content]) => [path, run.secrets.mask(content)])));
-  };
-}
-
-export async function drive(run: Run, supervision: Supervision): Promise<void> {
+export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undefined): Promise<void> {
   const { store } = run;
   const policy = policyOf(run.preferences, run.options);
   const inMode = modeFilter(run);
@@ -109,9 +79,12 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
   const asked = new Set<number>();
   const asking = new Map<number, AbortController>();
   let wake = Promise.withResolvers<void>();
+  /** Whether the last decision saw everything that has ended. */
+  let isCurrent = false;
   const track = (job: Promise<unknown>, forget: () => void): void =>
-    void job.catch(supervision.onError).finally(() => {
+    void job.catch(supervisor.onError).finally(() => {
       forget();
+      isCurrent = false;
       wake.resolve();
     });
 
@@ -120,7 +93,7 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
       if (run.isWindingDown() || !open.some((question) => question.id === id)) withdraw.abort();
     for (const question of open.filter(({ id, kind }) => kind !== "uat" && !asked.has(id) && !run.isWindingDown())) {
       const withdraw = new AbortController();
-      const reply = supervision.ask?.(question, withdraw.signal);
+      const reply = ask?.(question, withdraw.signal);
       asked.add(question.id);
       if (!reply) continue;
       asking.set(question.id, withdraw);
@@ -131,14 +104,15 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
   };
 
   const step = async (): Promise<boolean> => {
-    supervision.pollControl();
+    supervisor.pollControl();
     const isDelivering = [...running].some(({ type }) => type === "deliver");
     const isSpecSettled = isDelivering || run.milestone.status === "delivered" || (await spec.poll());
     if (!isDelivering) await refreshViews();
     const state = store.state(run.id);
+    isCurrent = true;
     offerQuestions(state.questions);
     for (const action of isSpecSettled ? decide(state, [...running], policy).actions : []) {
-      if (!supervision.mayStart(action) || !inMode(action)) continue;
+      if (!supervisor.mayStart(action) || !inMode(action)) continue;
       running.add(action);
       if (action.type === "plan" && run.options.mode === "auto") warming.push(warmPool(run, policy.jobs));
       track(
@@ -152,12 +126,13 @@ export async function drive(run: Run, supervision: Supervision): Promise<void> {
   for (let hasFailed = false; ; ) {
     wake = Promise.withResolvers<void>();
     const isQuiet = await step().catch((error) => {
-      if (!hasFailed) supervision.onError(error);
+      if (!hasFailed) supervisor.onError(error);
       hasFailed = true;
+      isCurrent = true;
       for (const withdraw of asking.values()) withdraw.abort();
       return true;
     });
-    if (isQuiet && running.size + asking.size === 0) break;
+    if (isQuiet && isCurrent && running.size + asking.size === 0) break;
     const poll = setTimeout(wake.resolve, POLL_MS);
     await wake.promise;
     clearTimeout(poll);

@@ -32,6 +32,9 @@ export const patchTask = (run: Run, taskId: string, entry: Entry, fields: Partia
 export const notice = (run: Run, text: string, unitId = run.id): void =>
   run.store.note({ event: "notice", unitId, text });
 
+/** A notice that the final account repeats. */
+export const flag = (run: Run, text: string): void => run.store.note({ event: "attention", unitId: run.id, text });
+
 export function policyOf(preferences: Preferences, options: RunOptions): Policy {
   const isThorough = preferences.token_profile === "quality" || preferences.token_profile === "burn-max";
   return {

@@ -82,7 +82,7 @@ export function withSpec(
   return applySpec(named, earlier, wanted);
 }
 
-export async function adoptSpec(run: Run, text: string): Promise<void> {
+async function adoptSpec(run: Run, text: string): Promise<void> {
   const spec = await run.secrets.redact(text);
   run.store.milestones.update(run.id, { event: "spec-read" }, (milestone) => {
     const { milestone: changed, added, removed } = withSpec(run, milestone, spec);

@@ -3,10 +3,7 @@ import type { Services } from "../agent/pi-runner.ts";
 import type { AttemptRunner } from "../agent/runner.ts";
 import { requireDiskSpace } from "../checks/slots.ts";
 import { loadPreferences } from "../config/preferences.ts";
-import type { Baseline } from "../core/model.ts";
-import { decide } from "../core/schedule.ts";
 import { type Stop, UserError } from "../core/stops.ts";
-import { unique } from "../core/text.ts";
 import { clearDeadRefLocks } from "../git/advance.ts";
 import { endGitCalls, Git } from "../git/git.ts";
 import { findProject, type Project, requireProject } from "../git/project.ts";
@@ -14,16 +11,13 @@ import { runLockFile, tryLock } from "../store/lock.ts";
 import type { RunOptions } from "../store/runs.ts";
 import { Store } from "../store/store.ts";
 import { ViewWriter } from "../views/writer.ts";
-import { survey, takeBaseline } from "./baseline.ts";
 import { deliveredOn } from "./committed.ts";
-import { enterBranch, syncBranch } from "./delivery/branch.ts";
-import { completeDelivery } from "./delivery/deliver.ts";
-import { catchUp } from "./delivery/target.ts";
 import { intake, type Request } from "./intake.ts";
-import { type Asker, drive } from "./loop.ts";
+import type { Asker } from "./loop.ts";
+import { runMilestone } from "./milestone.ts";
 import { requireTools } from "./prerequisites.ts";
-import { policyOf, type Run } from "./run.ts";
-import { describeCeiling, Supervisor } from "./supervisor.ts";
+import type { Run } from "./run.ts";
+import { Supervisor } from "./supervisor.ts";
 import { closeWorkshop, openPool, openWorkshop } from "./workshop.ts";
 
 /** A killed run's lock takes a moment to go. */
@@ -53,53 +47,6 @@ export interface Outcome {
   milestoneId: string | undefined;
   /** Why the run ended short of its goal. Empty where it did not. */
   stops: Stop[];
-}
-
-function announce(run: Run, baseline: Baseline | undefined): void {
-  const { agents, milestone, preferences, options } = run;
-  const models = unique(
-    (["plan-milestone", "execute-task", "validate-milestone"] as const).map((type) => agents?.modelFor(type).name),
-  );
-  const lines = [
-    `${milestone.id}: ${milestone.title}`,
-    `  Model    ${agents ? models.join(", ") : "none needed"}`,
-    `  Target   ${milestone.target}`,
-    `  Checks   ${baseline?.checks.join("; ") || "none yet"}`,
-    `  Sandbox  ${run.sandbox.describe()}`,
-    `  Ceiling  ${describeCeiling(preferences, options)}`,
-  ];
-  run.store.note({ event: "run-opened", text: lines.join("\n") });
-  run.store.setFact("planning basis", {
-    policy: policyOf(preferences, options),
-    price: agents?.modelFor("execute-task").price,
-  });
-}
-
-/** Rolls forward what a crash left half done, and takes in what the user did since the last run. */
-async function reconcile(run: Run, crashedAt: number | undefined): Promise<void> {
-  await completeDelivery(run, true);
-  if (run.milestone.status === "delivered") return;
-  if (run.milestone.baseline) await syncBranch(run, crashedAt);
-  const baseline = await survey(run);
-  announce(run, baseline ?? run.milestone.baseline);
-  if (baseline) await takeBaseline(run, baseline);
-  await catchUp(run);
-  await syncBranch(run);
-  await enterBranch(run);
-}
-
-/** What keeps the milestone from the goal of this run's mode. */
-function remainingStops(run: Run): Stop[] {
-  const { actions, stops } = decide(run.store.state(run.id), [], policyOf(run.preferences, run.options));
-  if (run.options.mode !== "deliver" || run.milestone.status === "delivered" || actions.length === 0)
-    return actions.length === 0 ? stops : [];
-  return [
-    {
-      kind: "delivery",
-      cause: `${run.id} is not ready to be delivered: it has work left that needs a model.`,
-      command: "gsd resume",
-    },
-  ];
 }
 
 export async function runEngine(invocation: Invocation): Promise<Outcome> {
@@ -134,6 +81,8 @@ export async function runEngine(invocation: Invocation): Promise<Outcome> {
     store.milestones
       .heads()
       .filter(({ status }) => status === "open")
+      // A blocked quick task must not hold up the milestones.
+      .sort((a, b) => b.kind.localeCompare(a.kind))
       .map(({ id }) => id);
   let runId: number | undefined;
   let stops: Stop[] = [];
@@ -163,12 +112,8 @@ export async function runEngine(invocation: Invocation): Promise<Outcome> {
           return store.milestones.get(id);
         },
       };
-      await reconcile(run, crashedAt).catch(supervisor.onError);
-      if (!supervisor.stop) await drive(run, { ...supervisor, ask: invocation.ask }).catch(supervisor.onError);
-      if (supervisor.crash) throw supervisor.crash.error;
-      const isDelivered = store.milestones.get(id).status === "delivered";
-      stops = isDelivered ? [] : supervisor.stop ? [supervisor.stop] : remainingStops(run);
-      if (!isDelivered || supervisor.stop || options.mode !== "auto") break;
+      stops = await runMilestone(run, supervisor, invocation.ask, crashedAt);
+      if (run.milestone.status === "open" || supervisor.stop || options.mode !== "auto") break;
     }
     const halted = stops.length > 0 ? supervisor.stop : undefined;
     try {

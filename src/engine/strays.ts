@@ -1,5 +1,5 @@
 import { listed } from "../core/text.ts";
-import type { Run } from "./run.ts";
+import { flag, type Run } from "./run.ts";
 
 /** Without a sandbox nothing stops a command from writing to the user's checkout. The returned function reports what has changed there. */
 export async function watchCheckout(run: Run): Promise<() => Promise<void>> {
@@ -13,10 +13,6 @@ export async function watchCheckout(run: Run): Promise<() => Promise<void>> {
       .map(([path]) => path);
     known = now;
     if (changed.length > 0)
-      run.store.note({
-        event: "stray-write",
-        unitId: run.id,
-        text: `Your checkout changed during the run: ${listed(changed)}. If that was not you, it was a stray write.`,
-      });
+      flag(run, `Your checkout changed during the run: ${listed(changed)}. If that was not you, it was a stray write.`);
   };
 }

@@ -9,7 +9,7 @@ import type { Store } from "../store/store.ts";
 
 const SQLITE_FULL = 13;
 
-export const CANCELLED = new Halt("cancelled", "Stopped. The work so far is kept.");
+const CANCELLED = new Halt("cancelled", "Stopped. The work so far is kept.");
 const PAUSED: Stop = { kind: "paused", cause: "Paused.", command: "gsd resume" };
 
 export function asHalt(error: unknown): Halt | undefined {
@@ -65,12 +65,14 @@ export class Supervisor {
     );
   };
 
+  /** Looks for `pause` and `stop` from other terminals. */
   readonly pollControl = (): void => {
     const control = this.store.runs.last()?.control;
     this.isPausing = control === "pause";
     if (control === "stop") this.abort.abort(CANCELLED);
   };
 
+  /** Gets every error of an action. The loop goes on until all that is running has ended. */
   readonly onError = (error: unknown): void => {
     if (this.signal.aborted) return;
     const halt = asHalt(error);
@@ -92,7 +94,7 @@ export class Supervisor {
     const unpriced = charge > cost ? ` With no known price, a dollar counts as ${tokenCount(TOKENS_PER_DOLLAR)}.` : "";
     const cause = `The budget of ${dollars(ceiling)} is used up: ${dollars(charge)} spent.${unpriced}`;
     if (budget !== undefined || this.preferences.budget_enforcement !== "warn")
-      throw new Halt("budget", cause, `gsd resume --budget ${Math.ceil(charge * 2)}`);
+      throw new Halt("budget", cause, `gsd resume --budget ${Math.max(1, Math.ceil(charge * 2))}`);
     if (!this.hasWarned)
       this.store.note({ event: "notice", text: `${cause} Going on, as budget_enforcement is warn.` });
     this.hasWarned = true;

@@ -11,7 +11,7 @@ import { Halt } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { isEnvFile } from "../guard/env-files.ts";
-import { notice, type Run } from "./run.ts";
+import { flag, type Run } from "./run.ts";
 
 function setupCommand({ preferences, milestone, project }: Run, worktree: Worktree, commit: string): string {
   const isUnbuilt =
@@ -83,12 +83,12 @@ export async function prepare(run: Run, worktree: Worktree, commit: string, fres
 export const projectChecks = ({ milestone: { baseline } }: Run, worktree: Worktree): string[] =>
   baseline?.checks.length ? baseline.checks : discover(worktree.cwd).checks;
 
-export const knownFailure = ({ milestone }: Run, command: string): KnownFailure | undefined =>
+const knownFailure = ({ milestone }: Run, command: string): KnownFailure | undefined =>
   milestone.baseline?.known[command];
 
 export async function settle(run: Run, worktree: Worktree, command: string): Promise<CheckResult> {
   const result = await run.checker.settle(worktree.cwd, command, knownFailure(run, command));
-  if (result.flaky) notice(run, `\`${command}\` is flaky: it failed, then passed with nothing else running.`);
+  if (result.flaky) flag(run, `\`${command}\` is flaky: it failed, then passed with nothing else running.`);
   return result;
 }
 

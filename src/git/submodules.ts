@@ -7,14 +7,14 @@ export interface Submodule {
   path: string;
 }
 
-export async function submodulesOf(git: Git): Promise<Submodule[]> {
+async function submodulesOf(git: Git): Promise<Submodule[]> {
   if (!existsSync(join(git.cwd, ".gitmodules"))) return [];
   const entries =
     (await git.maybe(["config", "-z", "-f", ".gitmodules", "--get-regexp", "^submodule\\..*\\.path$"])) ?? "";
   return [...entries.matchAll(/submodule\.(.*)\.path\n([^\0]*)/g)].map(([, name = "", path = ""]) => ({ name, path }));
 }
 
-export const isPopulated = (root: string, { path }: Submodule): boolean => existsSync(join(root, path, ".git"));
+const isPopulated = (root: string, { path }: Submodule): boolean => existsSync(join(root, path, ".git"));
 
 /** Checks out the submodules that the user's checkout at `source` has, from there, so that no network is needed. */
 export async function populateSubmodules(git: Git, source: string): Promise<void> {

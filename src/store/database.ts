@@ -23,11 +23,16 @@ const SHARED_MOUNTS = new Set([0x6969, 0x517b, 0xfe534d42, 0xff534d42, 0x0102199
 export const journalModeFor = (fileSystemType: number): string =>
   SHARED_MOUNTS.has(fileSystemType) ? "DELETE" : "WAL";
 
-export const sqliteCode = (error: unknown): number => ((error as { errcode?: number }).errcode ?? 0) & 0xff;
+export const sqliteCode = (error: unknown): number =>
+  ((error as { errcode?: number } | undefined)?.errcode ?? 0) & 0xff;
+
+const [CORRUPT, NOT_A_DATABASE] = [11, 26];
+export const isCorruption = (error: unknown): boolean =>
+  sqliteCode(error) === CORRUPT || sqliteCode(error) === NOT_A_DATABASE;
 
 export class DamagedStore extends UserError {
-  constructor(file: string) {
-    super(`The store ${file} is damaged. Run \`gsd doctor --fix\` to restore its last good copy.`);
+  constructor() {
+    super("This project's store is damaged. Run `gsd doctor --fix` to restore its last good copy.");
   }
 }
 
@@ -51,10 +56,10 @@ export class Database {
       if (create) this.sqlite.exec(`PRAGMA journal_mode = ${journalModeFor(statfsSync(stateDir).type)}`);
       if (this.pragma("journal_mode") === "wal") this.sqlite.exec("PRAGMA synchronous = NORMAL");
       this.migrate(migrations);
-      if (create && this.pragma("quick_check") !== "ok") throw new DamagedStore(file);
+      if (create && this.pragma("quick_check") !== "ok") throw new DamagedStore();
     } catch (error) {
       this.sqlite.close();
-      throw [11, 26].includes(sqliteCode(error)) ? new DamagedStore(file) : error;
+      throw isCorruption(error) ? new DamagedStore() : error;
     }
   }
 

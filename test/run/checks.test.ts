@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { bash, call, done, files, source, testOf, write } from "../support/model.ts";
+import { bash, call, done, files, source, testOf, withChecks, write } from "../support/model.ts";
 import { gate, isRunning, newProject, uniqueSleep, until } from "../support/project.ts";
 
 const planning =
@@ -220,4 +220,23 @@ test("a set-up that fails is a problem of the environment, found before any mode
     expect.stringMatching(/problem of the environment[\s\S]*no compiler/),
     [],
   ]);
+});
+
+test("the model's commands and the checks get the same shell and environment", async () => {
+  const probe = `printf '%s\\n' "it's \\"$BASH_VERSION\\"" "$SHELLOPTS" "$(env | grep -v -e ^GSD_SHELL -e ^_= | sed "s|$PWD||g" | sort)"`;
+  const script = (request, usual) =>
+    request.name ? [bash(`${probe} > seen.txt`), ...usual] : withChecks(`${probe} | cmp - seen.txt`)(request, usual);
+  const project = await newProject({ script });
+  await project.auto();
+  expect([project.model.of("execute-task").length, project.read("seen.txt")]).toEqual([
+    1,
+    expect.stringContaining("pipefail"),
+  ]);
+});
+
+test("a missing shell is reported before anything else is done", async () => {
+  const project = await newProject();
+  project.sh("mkdir ../tools; ln -s $(command -v git) ../tools");
+  const { code, output } = await project.start(["auto", "spec.md"], { env: { PATH: `${project.root}/tools` } });
+  expect([code, output]).toEqual([1, expect.stringContaining("bash was not found")]);
 });

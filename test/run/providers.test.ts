@@ -1,6 +1,9 @@
-import { expect, test } from "vitest";
+import { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import { expect, test, vi } from "vitest";
+import { Providers } from "../../src/agent/providers.ts";
+import { Store } from "../../src/store/store.ts";
 import { bash } from "../support/model.ts";
-import { newProject } from "../support/project.ts";
+import { newProject, put, temporaryFolder } from "../support/project.ts";
 
 const WITH_SPARE = { models: { execution: { model: "local/model", fallbacks: ["local/spare"] } } };
 const outcomes = (project) =>
@@ -101,4 +104,49 @@ test("a window that was too small is forgotten on retry", async () => {
   project.model.script = undefined;
   await project.gsd(0, "retry");
   await project.auto();
+});
+
+test("an expired login is refreshed once, and then its remedy is named", async () => {
+  const folder = temporaryFolder();
+  put(
+    `${folder}/auth.json`,
+    JSON.stringify({ mine: { type: "oauth", access: "old", refresh: "r", expires: Date.now() + 3_600_000 } }),
+  );
+  const runtime = await ModelRuntime.create({
+    authPath: `${folder}/auth.json`,
+    modelsPath: null,
+    modelsStorePath: `${folder}/models`,
+    allowModelNetwork: false,
+  });
+  const refreshToken = vi.fn(async (login) => ({ ...login, access: "new" }));
+  const models = [
+    {
+      id: "model",
+      name: "Model",
+      input: ["text"],
+      cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
+      contextWindow: 1000,
+      maxTokens: 100,
+    },
+  ];
+  runtime.registerProvider("mine", {
+    baseUrl: "http://127.0.0.1:1",
+    api: "openai-completions",
+    models,
+    oauth: { name: "Mine", refreshToken, getApiKey: ({ access }) => access },
+  });
+  await runtime.getAvailable("mine");
+  const route = { name: "mine/model", model: runtime.getModel("mine", "model") };
+  const store = new Store(folder);
+  const providers = new Providers(store, runtime, 1000);
+  const choose = () => providers.choose([route], new AbortController().signal, () => false);
+  await providers.faulted(route, { kind: "login" }, "expired");
+  expect([await choose(), (await runtime.getAuth(route.model)).auth.apiKey, store.journalAfter(0)]).toEqual([
+    route,
+    "new",
+    [],
+  ]);
+  await providers.faulted(route, { kind: "login" }, "expired");
+  await expect(choose()).rejects.toThrow("/login");
+  expect(refreshToken).toHaveBeenCalledTimes(1);
 });

@@ -63,3 +63,15 @@ test("an edit that empties the spec during a run drops nothing", async () => {
   hold.open();
   expect([(await run).code, project.delivered()]).toEqual([0, ["a"]]);
 });
+
+test("an edit that only adds background is reviewed and recorded, with no task", async () => {
+  const project = await newProject();
+  await project.auto();
+  project.write("spec.md", `${specOf(["a"])}\nThese are for teaching.\n`);
+  await project.auto();
+  await project.auto();
+  expect([project.model.requests.slice(3).map(({ type }) => type), await project.statuses()]).toEqual([
+    ["plan-milestone", "validate-milestone"],
+    ["proven", "reviewed"],
+  ]);
+});

@@ -137,7 +137,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
       Object.entries(statuses).map(([status, rows]) => [status, (rows as unknown[]).length]),
     ),
     tryIt: tryItOf(milestone),
-    attention: [...store.notices(id, "stray-write"), ...attentionOf(milestone)],
+    attention: [...store.notices(id, "attention"), ...attentionOf(milestone)],
     stops,
     next,
   };

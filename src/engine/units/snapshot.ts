@@ -9,7 +9,7 @@ import type { Worktree } from "../../git/worktree.ts";
 import { type Objection, objectionsTo, throughHooks } from "../commit.ts";
 import { targetChange } from "../delivery/target.ts";
 import type { Setback } from "../returns.ts";
-import { patchTask, type Run, taskOf } from "../run.ts";
+import { flag, patchTask, type Run, taskOf } from "../run.ts";
 import { prepare, tryPrepare } from "../workspace.ts";
 
 /** The tree that the worker was given. What differs from it is the worker's own doing. */
@@ -61,7 +61,12 @@ async function stage(
   for (const inner of await changedSubmodules(worktree, given)) {
     const found = await objectionsTo(run.secrets, inner.git, inner.base, inner.tree);
     objections.push(...found.map(({ text }) => ({ path: inner.path, text: `${inner.path}/${text}` })));
-    if (found.length === 0) await keepSubmoduleWork(inner, run.project.root, message);
+    if (found.length > 0) continue;
+    await keepSubmoduleWork(inner, run.project.root, message);
+    flag(
+      run,
+      `${task.id} changed the submodule ${inner.path}. After delivery, run \`git submodule update\` and push that commit from inside it.`,
+    );
   }
   const tree = await worktree.stage(base, given, task.files);
   const own = await objectionsTo(run.secrets, worktree, given, tree);

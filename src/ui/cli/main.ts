@@ -98,6 +98,8 @@ async function dispatch(argv: string[], launcher: Launcher): Promise<number | un
 }
 
 async function fail(error: unknown, launcher: Launcher): Promise<never> {
+  const { DamagedStore, isCorruption } = await import("../../store/database.ts");
+  if (isCorruption(error)) return fail(new DamagedStore(), launcher);
   const halt =
     error instanceof UserError || error instanceof Halt
       ? error
