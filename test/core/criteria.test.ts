@@ -51,8 +51,8 @@ test("sentences in other scripts are cut too", () => {
   expect(texts("保存文件。读取文件。\n\nПервое. Второе.")).toEqual(["保存文件。", "读取文件。", "Первое.", "Второе."]);
 });
 
-test("any text gives statements of one line, and no parser throws", () => {
-  fc.assert(
+test("any text gives statements of one line, and no parser throws", async () => {
+  await fc.assert(
     fc.property(markdownish, (spec) => {
       expect(texts(spec).filter((text) => text.includes("\n") || text.trim() === "")).toEqual([]);
       expect(ownedRequirements("M001", spec, spec).every(({ id }) => /^R\d+$/.test(id))).toBe(true);
@@ -60,10 +60,10 @@ test("any text gives statements of one line, and no parser throws", () => {
   );
 });
 
-test("an id stays with its text through any reordering", () => {
+test("an id stays with its text through any reordering", async () => {
   const lines = ["a b", "c", "d e f", "c", "g"];
   const first = apply(blank, lines.map((line) => `- ${line}`).join("\n")).milestone;
-  fc.assert(
+  await fc.assert(
     fc.property(fc.shuffledSubarray(lines, { minLength: lines.length }), (shuffled) => {
       const { milestone, added, removed } = apply(first, shuffled.map((line) => `1. ${line}.`).join("\n"));
       expect([milestone.criteria, added, removed]).toEqual([first.criteria, [], []]);

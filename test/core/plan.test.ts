@@ -55,8 +55,10 @@ test("a later plan cannot shed a criterion, rename it as context, or rewrite sta
   ).toEqual([expect.stringContaining("S01/T01 has started"), expect.stringContaining("No task or sketch covers C2")]);
 });
 
-test("tidying never throws, and leaves tidy arguments as they are", () => {
-  fc.assert(fc.property(fc.jsonValue(), (value) => void tidyArguments(SUBMISSIONS.submit_plan, { slices: value })));
+test("tidying never throws, and leaves tidy arguments as they are", async () => {
+  await fc.assert(
+    fc.property(fc.jsonValue(), (value) => void tidyArguments(SUBMISSIONS.submit_plan, { slices: value })),
+  );
   const plan = oneSlice(task("T01", { behavior: ["[1] is a list"], do: '{"a": 1}' }));
   expect(tidyArguments(SUBMISSIONS.submit_plan, plan)).toEqual(plan);
 });

@@ -36,8 +36,8 @@ test("a known failure excuses neither a namesake nor a crash", () => {
   expect([["adds"], ["adds", "adds"], []].map((names) => isKnownFailure(names, known))).toEqual([true, false, false]);
 });
 
-test("a digest of anything keeps its last line and about its budget", () => {
-  fc.assert(
+test("a digest of anything keeps its last line and about its budget", async () => {
+  await fc.assert(
     fc.property(fc.array(fc.oneof(fc.string(), fc.constant("Error: x".repeat(90))), { size: "large" }), (lines) => {
       const short = digest([...lines, "the end"].join("\n"), 1000);
       expect([short.endsWith("the end"), short.length < 2000]).toEqual([true, true]);
@@ -132,8 +132,8 @@ test.each([
   expect(classify({ status, headers, message, isOverflow: false }, NOW)).toEqual(fault);
 });
 
-test("no header or text gives a wait that is not a number", () => {
-  fc.assert(
+test("no header or text gives a wait that is not a number", async () => {
+  await fc.assert(
     fc.property(fc.string(), fc.string(), (value, text) => {
       const { until = 0 } = classify(
         { status: 429, headers: { "retry-after": value, "retry-after-ms": value }, message: `retry in ${text}` },

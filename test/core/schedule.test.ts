@@ -88,7 +88,7 @@ function expectSound({ milestone }, running, action, jobs) {
   task.status = "working";
 }
 
-test("whatever fails and in whatever order, no task starts before its dependencies, and the run ends delivered or with a cause", () => {
+test("whatever fails and in whatever order, no task starts before its dependencies, and the run ends delivered or with a cause", async () => {
   const options = fc.record({
     jobs: fc.integer({ min: 1, max: 4 }),
     reassess: fc.boolean(),
@@ -96,7 +96,7 @@ test("whatever fails and in whatever order, no task starts before its dependenci
     scaffold: fc.boolean(),
     failureRate: fc.constantFrom(0, 30, 100),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(
       plans,
       options,

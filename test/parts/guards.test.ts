@@ -27,12 +27,12 @@ test.each([
   expect(violationOf(command, "/pool/gsd-1", ["/work/repo"])).toBe(violation),
 );
 
-test("no command line crashes the policy", () => {
+test("no command line crashes the policy", async () => {
   const piece = fc.oneof(
     fc.constantFrom("${", "$(", "'", '"', "<<E", "\n", "rm ", "git ", "-C", "\\", "bash -c "),
     fc.string({ maxLength: 3 }),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.array(piece),
       (pieces) =>

@@ -44,12 +44,12 @@ test("the project's file overrides the global one key by key, and adds to its li
   vi.unstubAllEnvs();
 });
 
-test("any file is read or refused, and never crashes the parser", () => {
+test("any file is read or refused, and never crashes the parser", async () => {
   const piece = fc.oneof(
     fc.constantFrom("---\n", "\n", "git:", "  ", "- ", "## ", "models:", "version: ", "*a", "&a ", "[", "{", "? "),
     fc.string({ maxLength: 4 }),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(piece), (pieces) => {
       try {
         parsePreferences("P.md", `---\n${pieces.join("")}\n---\n`);

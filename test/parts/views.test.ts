@@ -89,8 +89,8 @@ const milestones = fc
     }),
   );
 
-test("parsing the views gives the plan back, proof included, whatever its text holds and however its lines end", () => {
-  fc.assert(
+test("parsing the views gives the plan back, proof included, whatever its text holds and however its lines end", async () => {
+  await fc.assert(
     fc.property(milestones, fc.constantFrom("\n", "\r\n"), (milestone, lineEnd) => {
       const views = [...renderViews(milestone)].map(([path, content]) => [path, content.replaceAll("\n", lineEnd)]);
       expect(parseViews(new Map(views))).toEqual([milestone]);
@@ -98,8 +98,8 @@ test("parsing the views gives the plan back, proof included, whatever its text h
   );
 });
 
-test("a mangled view is read or refused by name, and never crashes the parser", () => {
-  fc.assert(
+test("a mangled view is read or refused by name, and never crashes the parser", async () => {
+  await fc.assert(
     fc.property(milestones, fc.nat(), fc.nat(), text, (milestone, pick, at, junk) => {
       const views = renderViews(milestone);
       const [path, content] = [...views][pick % views.size];

@@ -5,6 +5,7 @@ import { crashProject, expectRecovery, killAt, referenceRun } from "../support/c
 
 /** More than a run has. Those past its end are skipped. */
 const MOST_POINTS = 700;
+const MOMENTS = await fc.sample(fc.noBias(fc.integer({ min: 0, max: 1000 })), { numRuns: 200 });
 
 describe("a killed run resumes to the same tree, with one commit for each task", () => {
   const reference = {};
@@ -24,15 +25,12 @@ describe("a killed run resumes to the same tree, with one commit for each task",
     },
   );
 
-  test.for([...fc.sample(fc.noBias(fc.integer({ min: 0, max: 1000 })), { numRuns: 200 })])(
-    "at %i thousandths of its time",
-    async (share) => {
-      const project = await crashProject();
-      const run = project.start(["auto", "spec.md"]);
-      await Promise.race([run, sleep((reference.ms * share) / 1000)]);
-      run.kill();
-      await run;
-      await expectRecovery(project, reference.tree, `moment ${share}`);
-    },
-  );
+  test.for(MOMENTS)("at %i thousandths of its time", async (share) => {
+    const project = await crashProject();
+    const run = project.start(["auto", "spec.md"]);
+    await Promise.race([run, sleep((reference.ms * share) / 1000)]);
+    run.kill();
+    await run;
+    await expectRecovery(project, reference.tree, `moment ${share}`);
+  });
 });
