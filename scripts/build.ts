@@ -58,7 +58,8 @@ const results = await Promise.all([
       js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
     },
   }),
-  build({ ...common, entryPoints: { "codemode-worker": `${PI}/dist/extensions/codemode/worker.js` } }),
+  // Pi loads this worker from a data URL, where it can import no package.
+  build({ ...common, external: [], entryPoints: { "codemode-worker": `${PI}/dist/extensions/codemode/worker.js` } }),
 ]);
 
 const isAsset = (path: string): boolean => !/\.(map|ts)$|docs.images/.test(path);

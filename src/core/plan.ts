@@ -105,6 +105,19 @@ function withCoverage(before: Milestone, after: Milestone, context: Set<string>,
 }
 
 /**
+ * What becomes of a task whose id is submitted again. Begun work that is only repeated stays as it is, and landed work
+ * is done again if the spec has changed under it. Undefined where the id cannot be used.
+ */
+function resubmitted({ criteria }: Milestone, before: Task | undefined, task: Task): Task | undefined {
+  if (!before || before.status === "pending" || before.status === "dropped") return task;
+  const answersNew = criteria.some(({ id, state }) => state === "new" && task.covers.includes(id));
+  if (!answersNew) return before.title === task.title && before.check === task.check ? before : undefined;
+  const isOutdated =
+    before.status === "landed" && criteria.some(({ id, removed }) => removed && before.covers.includes(id));
+  return isOutdated ? { ...task, covers: unique([...before.covers, ...task.covers]) } : undefined;
+}
+
+/**
  * Merges a submission into the plan. Slices and tasks are added, or replace those of the same id that have not
  * started; what is not mentioned stays. The result is refused unless it is whole and can be scheduled.
  */
@@ -145,13 +158,14 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
     slices.set(id, { ...old, id, title, demo: oneLine(entry.demo ?? old?.demo ?? ""), depends, sketch });
     for (const [position, submitted] of (entry.tasks ?? []).entries()) {
       const task = readTask(milestone.id, id, submitted, position);
-      const status = tasks.get(task.id)?.status ?? "pending";
+      const before = tasks.get(task.id);
       claim(task.id);
       problems.push(...taskProblems(task, id));
-      if (status === "pending" || status === "dropped") tasks.set(task.id, task);
+      const result = resubmitted(milestone, before, task);
+      if (result) tasks.set(task.id, result);
       else
         problems.push(
-          `${task.id} has ${status === "landed" ? "landed" : "started"}. Leave it out; new work needs a new id.`,
+          `${task.id} has ${before?.status === "landed" ? "landed" : "started"}. Leave it out; new work needs a new id.`,
         );
     }
   }
@@ -169,8 +183,12 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
   if (problems.length > 0) return { ok: false, problems };
   const assumptions = unique([...milestone.assumptions, ...(given.assumptions ?? []).map(oneLine)]);
   const research = unique([milestone.research, given.research?.trim()]).filter(Boolean).join("\n\n") || undefined;
+  const published = milestone.published && {
+    ...milestone.published,
+    tasks: milestone.published.tasks.filter((id) => tasks.get(id)?.status === "landed"),
+  };
   const title = (isFirst && oneLine(given.title ?? "")) || milestone.title;
-  return { ok: true, milestone: withOutdatedReviews({ ...covered, title, assumptions, research }) };
+  return { ok: true, milestone: withOutdatedReviews({ ...covered, title, assumptions, research, published }) };
 }
 
 const withOutdatedReviews = (milestone: Milestone): Milestone => ({

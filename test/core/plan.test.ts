@@ -51,7 +51,11 @@ test("a later plan cannot shed a criterion, rename it as context, or rewrite sta
   ).milestone;
   const begun = { ...planned, tasks: [{ ...planned.tasks[0], status: "working" }, planned.tasks[1]] };
   expect(
-    applyPlan(begun, { ...oneSlice(task("T01", { covers: ["C1"] })), drop: ["S01/T02"], context: ["C2"] }).problems,
+    applyPlan(begun, {
+      ...oneSlice(task("T01", { covers: ["C1"], check: "false" })),
+      drop: ["S01/T02"],
+      context: ["C2"],
+    }).problems,
   ).toEqual([expect.stringContaining("S01/T01 has started"), expect.stringContaining("No task or sketch covers C2")]);
 });
 

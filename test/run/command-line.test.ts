@@ -163,3 +163,24 @@ test("the demo builds a working tool with no key, and says that its model is scr
     JSON.parse(readFileSync("package.json", "utf8")).version,
   ]);
 });
+
+test("the bundle keeps Pi's workers: images are resized and codemode runs", async () => {
+  const [width, height] = [3000, 4];
+  const bitmap = Buffer.alloc(54 + 3 * width * height);
+  bitmap.write("BM");
+  for (const [offset, value] of [
+    [2, bitmap.length],
+    [10, 54],
+    [14, 40],
+    [18, width],
+    [22, height],
+    [26, 1 | (24 << 16)],
+  ])
+    bitmap.writeUInt32LE(value, offset);
+  const script = ({ turn }) =>
+    turn === 0 ? [call("read", { path: "wide.bmp" }), call("codemode", { code: "return 6000 + 789" })] : "Seen";
+  const project = await newProject({ script, files: { "wide.bmp": bitmap } });
+  project.sh(`sed -i.old 's/"id":"model"/&,"input":["text","image"]/' ~/.gsd/agent/models.json`);
+  await project.gsd(0, "-p", "look", "--model", "local/model", "--tools", "read,codemode");
+  expect(project.model.requests[1].news).toMatch(/displayed at 2000x[\s\S]*6789/);
+});

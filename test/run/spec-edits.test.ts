@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bash, call, done, task } from "../support/model.ts";
+import { bash, call, done, task, write } from "../support/model.ts";
 import { gate, newProject, specOf, until } from "../support/project.ts";
 
 test("reformatting and reordering a delivered spec changes nothing, in a fresh clone too", async () => {
@@ -74,4 +74,26 @@ test("an edit that only adds background is reviewed and recorded, with no task",
     ["plan-milestone", "validate-milestone"],
     ["proven", "reviewed"],
   ]);
+});
+
+test("a statement that changes under undelivered work has its task done again, and no other", async () => {
+  const project = await newProject({ names: ["a", "b"] });
+  await project.auto(0, "--no-deliver");
+  project.write("spec.md", specOf(["a", "b"]).replace("`b` prints its name", "`b` prints its name and says so"));
+  project.model.script = ({ type, name }, usual) => {
+    if (type === "plan-milestone")
+      usual[0].args.slices[0].tasks = [
+        task("T01", "a", ["C1"]),
+        task("T02", "b", ["C3"], { check: "grep -q says src/b.sh" }),
+      ];
+    return name && [write("src/b.sh", "echo b # says so\n"), done()];
+  };
+  await project.auto();
+  expect([
+    project.model
+      .of("execute-task")
+      .slice(2)
+      .map(({ id }) => id),
+    await project.statuses(),
+  ]).toEqual([["M001/S01/T02"], ["proven", "proven", "proven"]]);
 });

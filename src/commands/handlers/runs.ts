@@ -12,8 +12,8 @@ import { openStore } from "../open-store.ts";
 import { type Account, accountOf, renderAccount } from "../report/account.ts";
 import { type Roadmap, renderRoadmap, roadmapOf } from "../report/roadmap.ts";
 
-/** A longer text, or one with several lines, is a spec already. */
-const IDEA_CHARS = 200;
+/** One short line that is not markdown. Anything else is a spec already. */
+const IDEA = /^(?![-*#] ).{1,200}$/;
 
 type RunArgs = Pick<RunOptions, "model" | "thinking" | "budget" | "bare" | "jobs" | "approve" | "research"> & {
   noDeliver?: boolean;
@@ -84,7 +84,7 @@ async function requestOf(
     return { kind: "file", path: resolve(context.cwd, path), text: readSpec(resolve(context.cwd, path), path) };
   if (contextText === undefined) return undefined;
   const text = checkSpec("--context-text", contextText).trim();
-  return { kind: text.includes("\n") || text.length > IDEA_CHARS ? "text" : "idea", text };
+  return { kind: IDEA.test(text) ? "idea" : "text", text };
 }
 
 async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context: Context): Promise<RunResult> {
