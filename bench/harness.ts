@@ -62,7 +62,7 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
   for (let file = 0; file < (workload.files ?? 0); file++)
     put(join(dir, `data/${file % 200}/${file}.txt`), `${file}\n`);
   const env = { PATH, HOME: home, PI_OFFLINE: "1", npm_config_update_notifier: "false" };
-  execFileSync("bash", ["-c", "git init -q && git add -A && git commit -qm start"], { cwd: dir, env });
+  execFileSync("bash", ["--norc", "-c", "git init -q && git add -A && git commit -qm start"], { cwd: dir, env });
 
   const run = async (args: string[], node = process.execPath): Promise<Measurement> => {
     sizes = [];

@@ -17,6 +17,7 @@ const REMEDIES = {
   login: "refused the key or login. Set a valid API key in the environment, or run `gsd` and type /login",
   billing: "refused for billing reasons. Add credit, or choose another model with --model",
   "unknown-model": "is not known at its endpoint. Check the model's id and base URL, or choose another with --model",
+  rejected: "rejects these requests. Check its settings in models.json, or choose another model with --model",
   transient: "cannot be reached. Check the connection and the provider's status",
   limit: "stays over its limit. Wait for the quota, or choose another model with --model",
 };
@@ -27,6 +28,8 @@ interface Health {
   /** Faults in a row, and the time waited for them. */
   faults: number;
   waitedMs: number;
+  /** The units whose requests it has rejected since it last answered. */
+  rejectedUnits?: Set<string>;
   unusable?: string;
 }
 
@@ -73,15 +76,24 @@ export class Providers {
   }
 
   answered(route: Route): void {
-    Object.assign(this.healthOf(route), { hasAnswered: true, refreshed: false, faults: 0, waitedMs: 0 });
+    Object.assign(this.healthOf(route), {
+      hasAnswered: true,
+      refreshed: false,
+      faults: 0,
+      waitedMs: 0,
+      rejectedUnits: undefined,
+    });
+  }
+
+  /** Whether a rejection is about the model, not one conversation: it has hit two units, or the first request of all. */
+  rejectsAll(route: Route, unitId: string, isFirstTurn: boolean): boolean {
+    const health = this.healthOf(route);
+    health.rejectedUnits = new Set([...(health.rejectedUnits ?? []), unitId]);
+    return health.rejectedUnits.size > 1 || (isFirstTurn && !health.hasAnswered);
   }
 
   /** Cools a model down, or sets it aside for this run. */
-  async faulted(
-    route: Route,
-    fault: Exclude<Fault, { kind: "overflow" | "rejected" }>,
-    message: string,
-  ): Promise<void> {
+  async faulted(route: Route, fault: Exclude<Fault, { kind: "overflow" }>, message: string): Promise<void> {
     const health = this.healthOf(route);
     const said = clip(oneLine(message), 300);
     if (fault.kind === "login" && (await this.refreshLogin(route))) return;

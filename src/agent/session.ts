@@ -147,7 +147,10 @@ export class Session {
     }).finally(() => clock.stop());
 
     if (!trouble) store.attempts.addTime(attempt, clock.elapsed);
-    else if (trouble.fault.kind === "rejected")
+    else if (
+      trouble.fault.kind === "rejected" &&
+      !runner.providers.rejectsAll(route, attempt.unitId, attempt.turns === 0)
+    )
       return failed(`${route.name} rejected the request: ${clip(trouble.message, 500)}`, true);
     else if (trouble.fault.kind === "overflow") {
       store.setFact(windowKey, Math.min(size, store.fact<number>(windowKey) ?? size), {

@@ -80,7 +80,9 @@ function python(folder: Folder): Toolchain | undefined {
   const loose = tests
     .map((path) => path.split(/[\\/]/)[0] ?? "")
     .find((top) => /^tests?$/.test(top) && !folder.has(`${top}/__init__.py`));
-  const check = usesPytest ? "python -m pytest -q" : `python -m unittest discover${loose ? ` -s ${loose}` : ""}`;
+  const check = usesPytest
+    ? "python -m pytest -q --continue-on-collection-errors"
+    : `python -m unittest discover${loose ? ` -s ${loose}` : ""}`;
   const checks = tests.length > 0 ? [check] : [];
   if (folder.has("uv.lock")) return { setup: "uv sync --locked --all-extras", checks };
   if (folder.has("poetry.lock")) return { setup: "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install", checks };

@@ -21,7 +21,7 @@ function readsAsProse(check: string, words: string[]): boolean {
 
 /** Why a text cannot be a check, if it cannot. Nothing in it is run. */
 export function checkProblem(check: string): string | undefined {
-  const [words = []] = simpleCommands(check);
+  const [words = []] = simpleCommands(check).filter(([program]) => program !== "(");
   if (AGENT_TOOLS.test(words[0] ?? "") && !check.includes("<")) return `"${words[0]}" is not a shell command`;
   if (readsAsProse(check, words)) return "it reads as a sentence, not as a shell command";
   if (PLAIN_WORDS.test(check) && !/^(if|for|while|case|then|do|done|fi)\b/.test(check)) return undefined;

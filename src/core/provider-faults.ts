@@ -60,7 +60,8 @@ function resetInText(message: string, now: number): number | undefined {
 
 const BILLING = /insufficient[_ ](quota|funds|credits?|balance)|credit balance|billing|payment required/i;
 const LIMIT = /rate.?limit|usage.?limit|too many requests|quota|resource.exhausted/i;
-const LOGIN = /api.?key|unauthori[sz]ed|authenticat|oauth|token.*expired|not configured/i;
+const LOGIN =
+  /\b(no|invalid|incorrect|missing) (x-)?api.key|api.key (is )?(not valid|invalid|expired)|unauthori[sz]ed|authenticat|oauth|token.*expired|not configured/i;
 
 /** Status and headers decide; the text is read only where they leave it open. */
 export function classify({ status: given, headers, message, isOverflow }: Refusal, now: number): Fault {
@@ -74,10 +75,16 @@ export function classify({ status: given, headers, message, isOverflow }: Refusa
   if (status === 413) return { kind: "overflow" };
   if (status === 408 || (status ?? 0) >= 500) return { kind: "transient", until: asked || undefined };
   const until = asked || (status === 429 ? quotaReset(headers, now) : undefined) || resetInText(message, now);
-  if (status === 429) return !until && BILLING.test(message) ? { kind: "billing" } : { kind: "limit", until };
+  // One request that is larger than a whole minute's quota can never pass.
+  if (status === 429 && /request too large/i.test(message)) return { kind: "overflow" };
+  if (status === 429)
+    return !until && BILLING.test(message) && !/rate.?limit/i.test(message)
+      ? { kind: "billing" }
+      : { kind: "limit", until };
   if (isOverflow) return { kind: "overflow" };
   if (until && LIMIT.test(message)) return { kind: "limit", until };
   if (BILLING.test(message)) return { kind: "billing" };
+  if (/moderation|flagged|content.?(policy|filter)/i.test(message)) return { kind: "rejected" };
   if (status === 403 || LOGIN.test(message)) return { kind: "login" };
   if (LIMIT.test(message)) return { kind: "limit" };
   return { kind: status ? "rejected" : "transient" };

@@ -13,11 +13,11 @@ interface Requirement {
 }
 
 const ENTRY = /^(?:\[[ xX]\]\s*)?(R\d+)\b\s*[—–:.-]*\s*(.*)$/i;
-const INACTIVE = /validated|deferred|out.of.scope/i;
+const INACTIVE = /^\W*(validated|deferred|out.of.scope)/i;
 
 const itemsOf = (list: List): string[] => list.children.map((item) => oneLine(wordsOf(item)));
 
-/** Entries are `### R001 — Title` with bullets below, or single bullets that start with an id. */
+/** Entries are `### R001 — Title` with bullets below, or single bullets or table rows that start with an id. */
 function requirementsIn(nodes: RootContent[]): Requirement[] {
   const found: Requirement[] = [];
   let group = "";
@@ -32,6 +32,12 @@ function requirementsIn(nodes: RootContent[]): Requirement[] {
     if (node.type === "heading") {
       open = entry(oneLine(wordsOf(node)));
       if (!open && (node.depth <= 2 || !INACTIVE.test(group) || /active/i.test(wordsOf(node)))) group = wordsOf(node);
+    } else if (node.type === "table") {
+      const [header = [], ...rows] = node.children.map((row) => row.children.map((cell) => oneLine(wordsOf(cell))));
+      for (const [id = "", ...cells] of rows) {
+        const fields = entry(id)?.fields;
+        for (const [at, cell] of cells.entries()) fields?.set(header[at + 1]?.toLowerCase() ?? "", cell);
+      }
     } else if (node.type === "list") {
       for (const line of itemsOf(node)) {
         const [, name = "", value = ""] = /^([^:]+):\s*(.*)$/.exec(line) ?? [];
@@ -63,13 +69,18 @@ export function ownedRequirements(milestoneId: string, project: string, requirem
         .startsWith(milestoneId),
     );
   const named = new Set(ownLines.flatMap((line) => line.match(/\bR\d+\b/gi) ?? []).map(tidyId));
-  const all = [...requirementsIn(projectNodes), ...requirementsIn(parseMarkdown(requirements))];
+  const all = [...requirementsIn(parseMarkdown(requirements)), ...requirementsIn(projectNodes)];
   return [...Map.groupBy(all, ({ id }) => id)].flatMap(([id, entries]) => {
-    const { title, fields, group } = entries.findLast((entry) => entry.fields.size > 0) ?? (entries[0] as Requirement);
-    const owners = entries.map(
-      (entry) => entry.fields.get("primary owning slice") ?? entry.fields.get("owner") ?? entry.title,
-    );
-    if (INACTIVE.test(fields.get("status") ?? group) || !(named.has(id) || owners.some(namesMilestone))) return [];
-    return [{ id, text: [title, fields.get("description")].filter(Boolean).join(": "), section: "Requirements" }];
+    // An id may have a full entry and also a row in a table of owners. The first to give a field holds.
+    const field = (name: RegExp): string[] =>
+      entries.flatMap(({ fields }) => [...fields].filter(([key]) => name.test(key)).map(([, value]) => value));
+    const titles = entries.map(({ title }) => title).filter(Boolean);
+    const owners = [...field(/own(er|ing)|^milestone/), ...titles];
+    const isActive = !INACTIVE.test(field(/^status/)[0] ?? entries[0]?.group ?? "");
+    if (!isActive || !(named.has(id) || owners.some(namesMilestone))) return [];
+    const text = [titles[0] ?? field(/^(title|requirement|name)$/)[0], field(/^description/)[0]]
+      .filter(Boolean)
+      .join(": ");
+    return [{ id, text: text || id, section: "Requirements" }];
   });
 }

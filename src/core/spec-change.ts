@@ -4,11 +4,14 @@ import { oneLine } from "./text.ts";
 /** A statement, or a requirement that brings its own id. */
 export type Wanted = Statement & { id?: string };
 
-/** Equal for two statements that differ only in layout, quote style, code marks or the closing punctuation. */
-function identity({ text, code = "" }: Statement): string {
+const SET_ASIDE = /out.of.scope|not in scope|non.?goals?|won.?t (have|do)|not (now|doing)|\b(later|future|deferred)\b/i;
+
+/** Equal for two statements that differ only in layout, quote style, code marks or the closing punctuation. Headings do not count, unless one sets its statements aside. */
+function identity({ text, code = "", section }: Statement): string {
   const plain = oneLine(text.replaceAll("`", "").replace(/[‘’]/g, "'").replace(/[“”]/g, '"')).replace(/[.;:,。]$/, "");
   const lines = code.split("\n").map((line) => line.trimEnd());
-  return [plain.charAt(0).toLowerCase() + plain.slice(1), ...lines.filter(Boolean)].join("\n");
+  const isSetAside = section.split(" > ").some((heading) => heading.length < 30 && SET_ASIDE.test(heading));
+  return [isSetAside, plain.charAt(0).toLowerCase() + plain.slice(1), ...lines.filter(Boolean)].join("\n");
 }
 
 export const isRequirement = ({ id }: Pick<Criterion, "id">): boolean => !/^C\d+$/.test(id);
@@ -40,6 +43,24 @@ function standing(milestones: Milestone[]): Criterion[] {
   return [...byId.values()].filter(({ removed }) => !removed);
 }
 
+/** A statement that comes back before its removal was planned has never been away. */
+function withRemovalsUndone(milestone: Milestone, earlier: Milestone[], wanted: Wanted[]): Milestone {
+  const present = match(standing([...earlier, milestone]), wanted);
+  const unplanned = milestone.criteria.filter(({ removed, state }) => removed && state !== "covered");
+  const back = new Set(
+    match(
+      unplanned,
+      wanted.filter((statement) => !present.has(statement)),
+    ).values(),
+  );
+  const delivered = new Set(standing(earlier).map(({ id }) => id));
+  const criteria = milestone.criteria.flatMap((criterion): Criterion[] => {
+    if (!back.has(criterion)) return [criterion];
+    return delivered.has(criterion.id) ? [] : [{ ...criterion, removed: undefined, state: "covered" }];
+  });
+  return { ...milestone, criteria };
+}
+
 export interface SpecChange {
   milestone: Milestone;
   added: string[];
@@ -50,7 +71,8 @@ export interface SpecChange {
  * Brings a milestone in line with its spec. `earlier` are the delivered milestones of the same spec: what they
  * built is not asked for again. A statement that has gone becomes a criterion of its own if it was built.
  */
-export function applySpec(milestone: Milestone, earlier: Milestone[], wanted: Wanted[]): SpecChange {
+export function applySpec(current: Milestone, earlier: Milestone[], wanted: Wanted[]): SpecChange {
+  const milestone = withRemovalsUndone(current, earlier, wanted);
   const delivered = new Set(standing(earlier));
   const have = standing([...earlier, milestone]);
   const pairs = match(have, wanted);

@@ -1,7 +1,7 @@
 /** Tells tests from code, by the conventions of JavaScript, Python, Go and Rust. */
 
 const TEST_PATH =
-  /(^|\/)(tests?|spec|e2e|__tests__|__snapshots__|__mocks__|__fixtures__|testdata)\/|[._-](test|spec)(-d)?\.\w+$|(^|\/)(test[_-][^/]*\.(py|[cm]?[jt]s|sh)|(tests?|conftest)\.(py|[cm]?[jt]s|rs|sh))$|_tests\.(py|rs)$/;
+  /^(?!(.*\/)?(src|lib)\/)(.*\/)?(spec|e2e)\/|(^|\/)(tests?|__tests__|__snapshots__|__mocks__|__fixtures__|testdata)\/|[._-](test|spec)(-d)?\.(?!ya?ml|json|md|txt)\w+$|(^|\/)(test[_-][^/]*\.(py|[cm]?[jt]s|sh)|(tests?|conftest)\.(py|[cm]?[jt]s|rs|sh))$|_tests\.(py|rs)$/;
 
 export const isTestPath = (path: string): boolean => TEST_PATH.test(path);
 
@@ -28,7 +28,7 @@ const CASE = /(?<![.\w])(?:x?it|x?test)(?:\.\w+)*\s*[(`]|\bdef test|\bfunc (?:Te
 const ASSERTION =
   /\bassert\w*\s*[.(! ](?!from\b)|\bexpect\s*\(|\.should\b|\bt\.(?:Error|Fatal|Fail|is|ok|\w*[eE]qual|throws)|\brequire\.\w+\(|\braises\(/g;
 const SKIP =
-  /\b(?:it|test|describe|suite|t|this)\.(?:skip|todo|only)\b|\bx(?:it|test|describe)\(|\b(?:skip|todo):\s*(?:true|["'])|\bpytest\.(?:mark\.)?(?:skip|xfail)|@(?:unittest\.)?(?:skip|expectedFailure)|\.skipTest\(|\bt\.Skip(?:f|Now)?\(|#\[ignore|\/\/go:build ignore/g;
+  /\b(?:it|test|describe|suite|t|this)\.(?:skip|todo|only)\b|\bx(?:it|test|describe)\(|["'`]\s*,\s*\{[^{}]{0,80}\b(?:skip|todo):\s*(?:true|["'])|\bpytest\.(?:mark\.)?(?:skip|xfail)\b|@(?:unittest\.)?(?:skip|expectedFailure)\b|\.skipTest\(|\bt\.Skip(?:f|Now)?\(|#\[ignore|\/\/go:build ignore/g;
 
 export function census(source: string): TestCensus {
   const code = source.replace(/^[ \t]*(?:\/\/(?!go:)|#(?!\[)).*$/gm, "");

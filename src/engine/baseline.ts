@@ -4,7 +4,7 @@ import type { Baseline, KnownFailure } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
 import { listed, plural } from "../core/text.ts";
-import { notice, type Run } from "./run.ts";
+import { flag, notice, type Run } from "./run.ts";
 import { prepare } from "./workspace.ts";
 
 /** Runs `checks` on a commit that no model has touched, and gives their failures. */
@@ -24,6 +24,12 @@ export async function failuresAt(run: Run, commit: string, checks: string[]): Pr
       );
     }
     run.store.addEvidence(tree, command, result);
+    if (result.status === "failed" && !result.passed && result.failures.length > 0 && /test/.test(command)) {
+      flag(
+        run,
+        `No test passes under \`${command}\`, so it may stop before it runs them and would then miss a new failure.`,
+      );
+    }
     if (result.status === "failed") known[command] = { names: result.failures, output: result.output };
   }
   return known;

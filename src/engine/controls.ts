@@ -144,15 +144,6 @@ export function retry(store: Store, reference = "", { note, check }: { note?: st
   return retried;
 }
 
-function withdrawQuestions(store: Store, milestone: Milestone): Milestone {
-  const dropped = milestone.tasks
-    .filter(({ status }) => status === "dropped")
-    .map((task) => taskUnit(milestone, task).id);
-  for (const question of store.questions.open(milestone.id))
-    if (dropped.includes(question.unitId)) store.questions.settle(question, "");
-  return milestone;
-}
-
 /** Drops a task, or a slice's unfinished tasks. Their criteria still have to be met or waived. */
 export function skip(store: Store, reference: string, reason: string): string[] {
   const before = openMilestone(store, reference);
@@ -165,7 +156,7 @@ export function skip(store: Store, reference: string, reason: string): string[] 
   if (skipped.length === 0 && !sketch)
     throw new UserError(`${scope} is not an unfinished task or slice. \`gsd read roadmap\` lists them.`);
   store.milestones.update(before.id, { event: "skipped", unitId: scope, text: `Skipped: ${reason}` }, (milestone) =>
-    withdrawQuestions(store, {
+    store.questions.withdrawDropped({
       ...milestone,
       slices: milestone.slices.map((slice) => (slice.id === sketch ? { ...slice, sketch: undefined } : slice)),
       tasks: milestone.tasks.map((task) =>
@@ -187,7 +178,7 @@ export function waive(store: Store, references: string[], reason: string): strin
     before.id,
     { event: "waived", text: `Waived ${listed([...ids], 50)}: ${reason}` },
     (milestone) =>
-      withdrawQuestions(store, {
+      store.questions.withdrawDropped({
         ...withoutWorkFor(milestone, ids, `waived: ${reason}`),
         criteria: milestone.criteria.map((criterion) =>
           ids.has(criterion.id) ? { ...criterion, waived: reason } : criterion,

@@ -80,17 +80,18 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
       ? await secrets.redact(readSpec(join(project.root, source)))
       : undefined;
   const spec = isDraft ? drafted : text;
+  const branch = kind === "quick" ? await repository.currentBranch() : undefined;
+  const isHere = (id: string): boolean =>
+    !branch || [store.milestones.get(id).target, branchOf({ id })].includes(branch);
   const open = store.milestones
     .heads()
-    .find((head) => head.status === "open" && head.source === source && head.kind === kind);
+    .find((head) => head.status === "open" && head.source === source && head.kind === kind && isHere(head.id));
   if (open) {
     const { delivery, start } = store.milestones.get(open.id);
     if (delivery || kind === "quick" || spec === undefined) return open.id;
     const earlier = await deliveredOn(repository, store, start);
-    store.milestones.update(
-      open.id,
-      { event: "spec-read" },
-      (milestone) => withSpec({ ...workshop, earlier }, milestone, spec).milestone,
+    store.milestones.update(open.id, { event: "spec-read" }, (milestone) =>
+      store.questions.withdrawDropped(withSpec({ ...workshop, earlier }, milestone, spec).milestone),
     );
     return open.id;
   }

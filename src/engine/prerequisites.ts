@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { UserError } from "../core/stops.ts";
 
 export function requireTools(cwd: string): void {
-  if (spawnSync("bash", ["-c", ":"]).error)
+  if (spawnSync("bash", ["--version"]).error)
     throw new UserError(
       "bash was not found. Checks and the model's commands need it; on Windows, put Git Bash on the PATH.",
     );

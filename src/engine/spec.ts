@@ -91,7 +91,7 @@ async function adoptSpec(run: Run, text: string): Promise<void> {
       removed.length > 0 && `removed ${listed(removed)}`,
     ].filter(Boolean);
     if (parts.length > 0 && milestone.criteria.length > 0) notice(run, `The spec changed: ${parts.join("; ")}.`);
-    return changed;
+    return run.store.questions.withdrawDropped(changed);
   });
 }
 

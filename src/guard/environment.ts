@@ -37,6 +37,8 @@ export function commandEnvironment(cwd: string, extra: string[]): Record<string,
   return {
     ...Object.fromEntries(passed.filter(([name]) => name.toUpperCase() !== "PATH")),
     PATH: [...ownTools, process.env.PATH].join(delimiter),
+    // A top-level bash whose input is a socket takes itself for a remote login and runs ~/.bashrc.
+    SHLVL: "1",
     CI: "true",
     NO_COLOR: "1",
     TERM: "dumb",

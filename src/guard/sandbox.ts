@@ -9,9 +9,12 @@ import type { Preferences } from "../config/settings.ts";
 import { UserError } from "../core/stops.ts";
 import { messageOf, oneLine } from "../core/text.ts";
 import { envFilesOf } from "./env-files.ts";
+import { commandEnvironment } from "./environment.ts";
 
 /** Set-up may read what an install needs: registry logins, and the checkout's `.env` files. Hooks may make a commit. */
 export type Access = "work" | "setup" | "hooks";
+
+const PROBE_MS = 20_000;
 
 const inHome = (paths: string): string[] => paths.split(/\s+/).map((path) => join(homedir(), path));
 
@@ -108,9 +111,8 @@ export class Sandbox {
       }
       if (allowedDomains) await SandboxManager.initialize(config);
       else SandboxManager.updateConfig(config);
-      await promisify(execFile)("bash", ["-c", await this.wrap("true", tmpdir(), "work")], {
-        env: { PATH: process.env.PATH },
-      });
+      const options = { env: commandEnvironment(this.places.stateDir, []), timeout: PROBE_MS };
+      await promisify(execFile)("bash", ["-c", await this.wrap("true", tmpdir(), "work")], options);
       return undefined;
     } catch (error) {
       const reason = oneLine((error as { stderr?: string }).stderr || messageOf(error));

@@ -22,6 +22,10 @@ const LOCAL_URL =
   /:\/\/[^@\s]*:([^@\s]*)@(?:localhost|127\.0\.0\.1|\[::1\]|[\w-]+|(?:[\w.-]+\.)?(?:example(?:\.\w+)?|test|invalid))(?![\w.-])/;
 const PLACEHOLDER = /^(?:[a-z]{1,12}[-_ ]?){1,6}$|^(.)\1+$|^<.*>$|^\$\{.*\}$/;
 
+/** `CACHE_KEY` and `AUTH_USER` are as likely to hold a plain setting, so their value must look like a key too. */
+const IS_VAGUE = /^(?!.*(API|ACCESS|PRIVATE|TOKEN|SECRET|PASS|CREDENTIAL|DSN|PAT$))/i;
+const IS_KEY_LIKE = /(?=[\w+/=-]*\d[\w+/=-]*\d)[A-Za-z0-9+/=-]{16}/;
+
 /** Long enough to be a key, and neither a path nor words that stand in for one. */
 function isSecretValue(value: string): boolean {
   const isWords = value.length < 60 && PLACEHOLDER.test(value) && /[-_ <$]|^(.)\1+$/.test(value);
@@ -54,7 +58,12 @@ export class Secrets {
 
   private addVariables(variables: NodeJS.ProcessEnv, harmless: unknown[] = []): void {
     for (const [name, value = ""] of Object.entries(variables)) {
-      if (isSecretName(name) && isSecretValue(value) && !harmless.includes(value))
+      if (
+        isSecretName(name) &&
+        isSecretValue(value) &&
+        (!IS_VAGUE.test(name) || IS_KEY_LIKE.test(value)) &&
+        !harmless.includes(value)
+      )
         this.add(value, `the value of ${name}`);
     }
   }

@@ -1,5 +1,5 @@
-import { headOf } from "../core/ids.ts";
-import type { Question } from "../core/model.ts";
+import { headOf, taskUnit } from "../core/ids.ts";
+import type { Milestone, Question } from "../core/model.ts";
 import type { Database } from "./database.ts";
 
 export class Questions {
@@ -28,6 +28,15 @@ export class Questions {
     this.db.change({ event: "question-asked", unitId, text: `Asks: ${question.question}` }, () =>
       this.db.run("INSERT INTO questions (milestone, data) VALUES (?, ?)", headOf(unitId), JSON.stringify(question)),
     );
+  }
+
+  /** Withdraws the questions of a milestone's dropped tasks, and hands the milestone on. */
+  withdrawDropped(milestone: Milestone): Milestone {
+    const dropped = new Set(
+      milestone.tasks.filter(({ status }) => status === "dropped").map((task) => taskUnit(milestone, task).id),
+    );
+    for (const question of this.open(milestone.id)) if (dropped.has(question.unitId)) this.settle(question, "");
+    return milestone;
   }
 
   /** An empty answer withdraws the question. */

@@ -109,3 +109,25 @@ test("a milestone owns the active requirements that name it, and those that its 
       .sort(),
   ).toEqual(["R001 Login: By email.", "R003 Listed", "R005 Export (M001)"]);
 });
+
+test("a requirement may be a table row, and only a plain status sets it aside", () => {
+  const table =
+    "| ID | Requirement | Status | Owner |\n|---|---|---|---|\n| R001 | Export | unvalidated | M001 |\n| R002 | Done | validated | M001 |";
+  expect(ownedRequirements("M001", "", table)).toEqual([{ id: "R001", text: "Export", section: "Requirements" }]);
+});
+
+test("a statement that leaves a heading such as Out of scope is new", () => {
+  const first = apply(blank, "## Must have\n- a\n## Out of scope\n- b").milestone;
+  expect(apply(first, "## Wanted\n- a\n- b")).toMatchObject({ added: ["C3"], removed: ["C2"] });
+});
+
+test("a removal that is taken back before it was planned leaves nothing to do", () => {
+  const first = apply(blank, "- a\n- b").milestone;
+  const built = {
+    ...first,
+    criteria: first.criteria.map((criterion) => ({ ...criterion, state: "covered" })),
+    tasks: [newTask({ id: "S01/T01", covers: ["C1", "C2"], status: "landed" })],
+  };
+  expect(apply(apply(built, "- a").milestone, "- a\n- b").milestone.criteria).toEqual(built.criteria);
+  expect(apply(apply(blank, "- a", [built]).milestone, "- a\n- b", [built]).milestone.criteria).toEqual([]);
+});

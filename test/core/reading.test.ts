@@ -56,9 +56,21 @@ test("tests are told from code in the usual layouts", () => {
     "x/testdata/in.txt",
     "tests/cli.rs",
     "src/tests.rs",
+    "spec/a.js",
+    "web/e2e/a.ts",
     "test.js",
   ];
-  expect([...tests, "src/latest.js", "contest/a.py", "spec.md", "src/testing.go"].filter(isTestPath)).toEqual(tests);
+  expect(
+    [
+      ...tests,
+      "src/latest.js",
+      "contest/a.py",
+      "spec.md",
+      "src/testing.go",
+      "src/spec/parser.js",
+      "api/openapi-spec.yaml",
+    ].filter(isTestPath),
+  ).toEqual(tests);
 });
 
 test("a Rust file's tests can be moved onto another version of its code", () => {
@@ -75,6 +87,7 @@ test.each([
     "it('a', () => expect(a));\n// it('b', () => expect(b));",
     "1 of 2 tests removed",
   ],
+  ["", "test('adds', () => add({ todo: 'buy milk' }));\n@pytest.mark.skipif(WINDOWS)", undefined],
   ["func TestA(t *T) { t.Fatal() }", "func TestA(t *T) { t.Fatal() }\nfunc TestB(t *T) {}", undefined],
 ])("a weakened test is named as such", (before, after, how) => expect(weakening(before, after)).toBe(how));
 
@@ -122,6 +135,10 @@ test.each([
     "You have reached your API usage limits. You will regain access on 2030-01-02 at 00:00 UTC.",
     { kind: "limit", until: NOW + 86_400_000 },
   ],
+  [429, {}, "Request too large for the model: Limit 30000, Requested 45000", { kind: "overflow" }],
+  [429, {}, "Rate limit reached. Add a payment method under /account/billing", { kind: "limit" }],
+  [400, {}, "Invalid schema: apiKey is not a string", { kind: "rejected" }],
+  [403, {}, "Your input was flagged", { kind: "rejected" }],
   [429, {}, "insufficient_quota", { kind: "billing" }],
   [429, {}, "invalid api key?", { kind: "limit" }],
   [401, {}, "rate limit", { kind: "login" }],

@@ -18,6 +18,13 @@ test.each([
   ["sudo make install", "destroys"],
   ["git stash", "changes-repository"],
   ["git branch -D main", "changes-repository"],
+  ["ls # a comment\ngit push", "publishes"],
+  ["git tag -a v1 -m one", "changes-repository"],
+  ["git config --global user.name x", "changes-repository"],
+  ["git symbolic-ref --short HEAD; git branch --merged; git branch 2>/dev/null; git tag --points-at HEAD", undefined],
+  ["git config --local --list; git config user.name 2>/dev/null; git config --global user.name", undefined],
+  ["npm publish --dry-run; command -v sudo; (cd .. && ls); rm -rf dist; cd /tmp/fx && git checkout -b t", undefined],
+  ["cat <<END-OF\nsudo it\nEND-OF", undefined],
   ["gsd waive C1 --reason x", "speaks-for-user"],
   ["rm -rf build /tmp/scratch 2>/dev/null", undefined],
   ["echo 'git push' > notes; git log; git branch --list", undefined],
@@ -77,6 +84,10 @@ test("a comment cannot switch the scan off, and a found secret is masked from th
 test("ordinary settings are not secrets", async () => {
   const env = {
     PORT: "3000",
+    CACHE_KEY: "user_profile_v2",
+    AUTH_USER: "admin@example.com",
+    SORT_KEY: "createdAtDesc",
+    AUTH_REDIRECT_URI: "localhost:3000",
     DATABASE_URL: "postgres://postgres:postgres@localhost",
     API_KEY: "short",
     SECRET_KEY: "change-me-in-production",
@@ -92,10 +103,8 @@ test("values from the environment and .env files are masked, inside JSON too, un
   const root = temporaryFolder();
   put(`${root}/.env.local`, "\ufeffAPP_SECRET=0123456789abcdef\r\nDEMO_TOKEN=fedcba9876543210\r\n");
   put(`${root}/.env.example`, "DEMO_TOKEN=fedcba9876543210\n");
-  const secrets = new Secrets({ DB_PASSWORD: 'pa"ss\\word-12345' }, root);
-  expect(await secrets.redactData(["0123456789abcdef", "fedcba9876543210", 'pa"ss\\word-12345'])).toEqual([
-    MASK,
-    "fedcba9876543210",
-    MASK,
-  ]);
+  const secrets = new Secrets({ SIGNING_KEY: "9f86d081884c7d659a2f", DB_PASSWORD: 'pa"ss\\word-12345' }, root);
+  expect(
+    await secrets.redactData(["9f86d081884c7d659a2f", "0123456789abcdef", "fedcba9876543210", 'pa"ss\\word-12345']),
+  ).toEqual([MASK, MASK, "fedcba9876543210", MASK]);
 });

@@ -78,7 +78,11 @@ test.each([
     /^bun install[^&]*$/,
     ["bun run lint", "bun run test"],
   ],
-  [{ "pyproject.toml": "[project]\n", "uv.lock": "", "tests/test_a.py": "" }, /^uv sync/, ["python -m pytest -q"]],
+  [
+    { "pyproject.toml": "[project]\n", "uv.lock": "", "tests/test_a.py": "" },
+    /^uv sync/,
+    ["python -m pytest -q --continue-on-collection-errors"],
+  ],
   [
     { "requirements.txt": "", "tests/test_a.py": "import unittest" },
     /venv .* -r requirements.txt$/,

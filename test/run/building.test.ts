@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bash, call, done, files, source, task, testOf, write } from "../support/model.ts";
+import { ask, bash, call, done, files, source, task, testOf, write } from "../support/model.ts";
 import { gate, newProject, specOf, until } from "../support/project.ts";
 
 test("a spec becomes one commit with its views, and running it again spends nothing", async () => {
@@ -228,4 +228,15 @@ test("a hand edit of a view is kept beside it", async () => {
 test("a quick task that changes nothing and shows nothing is not a success", async () => {
   const project = await newProject({ preferences: { verification_auto_fix: false } });
   expect((await project.gsd(10, "quick", "add a login page")).stdout).toContain("it changed nothing");
+});
+
+test("an unfinished quick task stays with its own branch, and a skipped one claims no commit", async () => {
+  const project = await newProject({ script: () => [ask("Where?")] });
+  await project.gsd(10, "quick", "add a");
+  project.sh("git switch -qc feature");
+  project.model.script = () => [...files("a"), done()];
+  await project.gsd(0, "quick", "add a");
+  await project.gsd(0, "skip", "Q001/S01/T01", "--reason", "done elsewhere");
+  expect((await project.gsd(0, "auto")).stdout).toContain("Q001 add a: closed with no change");
+  expect(project.sh("git rev-list --count trunk; git rev-list --count feature")).toBe("1\n2");
 });

@@ -38,9 +38,13 @@ test("bad input gets one clear error before any spending", async () => {
   expect(results.map(({ code, output }) => [code, output])).toEqual(
     Object.values(errors).map((error) => [1, expect.stringContaining(error)]),
   );
+  expect(JSON.parse((await project.gsd(1, "verify", "--json")).stdout)).toMatchObject({
+    status: "error",
+    reason: expect.stringContaining("nothing to verify"),
+  });
   project.write(".gsd/PREFERENCES.md", "---\nbudget_cieling: 5\n---\n");
   expect((await project.auto(1)).output).toMatch(/PREFERENCES.md:2: .*Did you mean "budget_ceiling"/);
-  expect([project.model.requests, project.has(".git/gsd")]).toEqual([[], false]);
+  expect([project.model.requests, project.has(".git/gsd/gsd.sqlite")]).toEqual([[], false]);
 });
 
 test("a checkout that work cannot start from is refused with the command that mends it", async () => {

@@ -65,7 +65,7 @@ test("a failing check cannot be swapped for one that always passes", async () =>
       : [...usual.slice(0, 2), done({ check: "bash test/a.test.sh" })]);
   const project = await newProject({ script });
   await project.auto();
-  expect(project.model.of("execute-task")[1].news).toContain("cannot fail, and the planned one does");
+  expect(project.model.of("execute-task")[1].news).toContain("shows no test of your code, and the planned one fails");
   expect(await project.statuses()).toEqual(["proven"]);
 });
 
@@ -322,4 +322,27 @@ test("the script behind a project check is protected like a setting", async () =
     name && [write("check.sh", round === 0 ? "true\n" : runner), ...usual];
   expect((await project.auto()).output).toContain("its change to check.sh disables");
   expect(project.read("check.sh")).toBe(runner);
+});
+
+test("a task may extend an old test helper for its new test", async () => {
+  const extended = [
+    write("test/helper.sh", "one() { true; }\ntwo() { true; }\n"),
+    write("test/a.test.sh", `. test/helper.sh; two || exit 1\n${testOf("a")}`),
+  ];
+  const project = await newProject({
+    script: ({ name }, usual) => name && [usual[0], ...extended, done()],
+    files: { "test/helper.sh": "one() { true; }\n" },
+  });
+  await project.auto();
+  expect([project.model.of("execute-task").length, await project.statuses()]).toEqual([1, ["proven"]]);
+});
+
+test("a check that only looks for the file proves nothing while the planned test fails", async () => {
+  const script = (request, usual) =>
+    request.name
+      ? [write("src/a.sh", source("wrong")), done({ check: "test -f src/a.sh" })]
+      : withChecks("bash src/a.sh | grep -qx a")(request, usual);
+  const project = await newProject({ script });
+  await project.auto();
+  expect(await project.statuses()).toEqual(["reviewed"]);
 });

@@ -150,3 +150,9 @@ test("an expired login is refreshed once, and then its remedy is named", async (
   await expect(choose()).rejects.toThrow("/login");
   expect(refreshToken).toHaveBeenCalledTimes(1);
 });
+
+test("a model that rejects every request stops the run and costs no attempt", async () => {
+  const project = await newProject({ script: () => ({ status: 400, message: "Unsupported parameter: max_tokens" }) });
+  expect((await project.auto(1)).stdout).toMatch(/rejects these requests[\s\S]*max_tokens/);
+  expect(await outcomes(project)).not.toContain("failed-attempts");
+});

@@ -86,3 +86,10 @@ test("with no sandbox, the provider's key and a nested .env are still masked, an
   ).toEqual(["", ""]);
   expect((await project.gsd(0, "diff", "S01/T01", "--stat")).stdout).toMatch(/^ src\/a.sh/);
 });
+
+test("no shell that gsd starts reads the user's start-up files", async () => {
+  const project = await newProject({ script: ({ name }, usual) => name && [bash("true"), ...usual] });
+  project.sh(`echo 'touch ${project.root}/sourced' > ../home/profile && mv ../home/profile ../home/.bashrc`);
+  await project.auto();
+  expect(project.has("../sourced")).toBe(false);
+});

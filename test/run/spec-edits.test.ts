@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { bash, call, done, task, write } from "../support/model.ts";
+import { ask, bash, call, done, task, write } from "../support/model.ts";
 import { gate, newProject, specOf, until } from "../support/project.ts";
 
 test("reformatting and reordering a delivered spec changes nothing, in a fresh clone too", async () => {
@@ -96,4 +96,14 @@ test("a statement that changes under undelivered work has its task done again, a
       .map(({ id }) => id),
     await project.statuses(),
   ]).toEqual([["M001/S01/T02"], ["proven", "proven", "proven"]]);
+});
+
+test("a question goes with the statement that it was about", async () => {
+  const project = await newProject({
+    names: ["a", "b"],
+    script: ({ name }) => (name === "b" ? [ask("Why?")] : undefined),
+  });
+  await project.auto(10);
+  project.write("spec.md", specOf(["a"]));
+  await project.auto();
 });

@@ -80,7 +80,7 @@ export async function newProject({
     read: (path) => readFileSync(join(project.dir, path), "utf8"),
     has: (path) => existsSync(join(project.dir, path)),
     sh: (command) =>
-      execFileSync("bash", ["-c", command], {
+      execFileSync("bash", ["--norc", "-c", command], {
         cwd: project.dir,
         env: project.env,
         encoding: "utf8",

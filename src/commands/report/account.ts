@@ -84,7 +84,9 @@ function tryItOf({ id, kind, slices, status, tasks }: Milestone): string[] {
 /** `halted` is what ended the run, where the store could not record it. */
 export function accountOf(store: Store, id: string, halted?: Stop): Account {
   const milestone = store.milestones.get(id);
-  const { title, target, commit, kind } = milestone;
+  const { title, target, kind } = milestone;
+  const isEmpty = kind === "quick" && !milestone.tasks.some((task) => task.commit);
+  const commit = isEmpty ? undefined : milestone.commit;
   const runs = store.runs.recent(1000).filter(({ options }) => options.milestoneId === id);
   const isLive = !halted && runs[0] !== undefined && store.runs.live()?.id === runs[0].id;
   const isDelivered = milestone.status === "delivered";
@@ -108,7 +110,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
           : action
             ? "open"
             : "blocked";
-  const delivered = kind === "spec" ? "gsd verify" : `git show ${commit?.slice(0, 7)}`;
+  const delivered = kind === "spec" ? "gsd verify" : isEmpty ? "nothing" : `git show ${commit?.slice(0, 7)}`;
   const next =
     { delivered, running: "gsd status --follow", held: "gsd diff, then gsd deliver", open: "gsd resume" }[
       state as string
@@ -152,7 +154,10 @@ export const renderStop = ({ cause, command, alternatives = [] }: Stop): string 
 export function renderAccount(account: Account): string {
   const { id, title, state, target, commit, tasks, spend, steps, criteria, attention } = account;
   const headline = {
-    delivered: `delivered to ${target}${commit ? ` as ${commit.slice(0, 7)}` : ""}`,
+    delivered:
+      id.startsWith("Q") && !commit
+        ? "closed with no change"
+        : `delivered to ${target}${commit ? ` as ${commit.slice(0, 7)}` : ""}`,
     held: `finished, and held back from ${target}`,
     open: "not finished",
   }[state as string];

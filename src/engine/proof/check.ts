@@ -94,17 +94,21 @@ async function weigh(candidate: Candidate, passing: CheckResult | undefined): Pr
   if (task.kind !== "code")
     return { proof: { level: "passed", note: `a ${task.kind} task, whose check need not fail first` } };
   const outcome = await failFirst(candidate, passing);
-  if (outcome.kind === "failed") return { proof: { level: "proven", failure: clip(outcome.output, 2000) } };
-  if (outcome.kind === "unprovable") return unverified(outcome.why);
-  if (plannedCheck) {
+  // A corrected check that visibly runs tests and fails first speaks for itself. Any other must agree with the planned one.
+  if (plannedCheck && !(outcome.kind === "failed" && passing.passed)) {
     await worktree.checkout(snapshot);
     const planned = await run.checker.run(worktree.cwd, plannedCheck);
-    if (planned.status === "failed" && isFailure(run, planned))
-      return unverified(
-        "",
-        flawIn(planned, (result) => prompt("check-weakened", { check, result })),
-      );
+    if (planned.status === "failed" && isFailure(run, planned)) {
+      const setback = flawIn(planned, (result) => prompt("check-weakened", { check, result }));
+      const mayFail = outcome.kind === "failed" || outcome.kind === "unprovable";
+      return unverified("its planned check fails, and the one in its place shows no test", {
+        ...setback,
+        kind: mayFail ? "doubt" : "flaw",
+      });
+    }
   }
+  if (outcome.kind === "failed") return { proof: { level: "proven", failure: clip(outcome.output, 2000) } };
+  if (outcome.kind === "unprovable") return unverified(outcome.why);
   if (outcome.kind === "ran-nothing") return ranNothing;
   const note = "its check also passes without its code";
   return unverified(note, { kind: "doubt", headline: note, message: prompt("check-cannot-fail", { check }) });

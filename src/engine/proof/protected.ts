@@ -140,9 +140,9 @@ export async function protect(candidate: Candidate): Promise<Protection> {
   const own = projectChecks(run, worktree);
   const paths = [...tests, ...inline].map(({ path }) => path);
   if (paths.length + undeclared.length > 0) {
-    const naming = currentChecks(run)
-      .map((witness) => witness.task.check)
-      .filter((check) => paths.some((path) => check.includes(path)));
+    const naming = [...currentChecks(run).map((witness) => witness.task.check), task.check].filter((check) =>
+      paths.some((path) => check.includes(path)),
+    );
     const testing = own.filter((check) => undeclared.length > 0 || !/\b(lint|typecheck|vet|fmt|format)\b/.test(check));
     await worktree.checkout(snapshot);
     await worktree.takeFrom(
@@ -152,8 +152,12 @@ export async function protect(candidate: Candidate): Promise<Protection> {
     const oldInline = inline.flatMap(({ path, before = "", after }): [string, string][] =>
       after === undefined ? [] : [[path, withRustTests(after, before)]],
     );
-    worktree.overlay(new Map([...oldInline, ...restoredFiles(undeclared)]));
-    for (const check of unique(testing.length > 0 ? testing : [...naming, task.check]).filter(Boolean)) {
+    // New tests may need what the task added to an old helper, so they sit this run out.
+    const newTests = changes
+      .filter(({ path, before }) => !before && isTestPath(path))
+      .map(({ path }): [string, undefined] => [path, undefined]);
+    worktree.overlay(new Map([...newTests, ...oldInline, ...restoredFiles(undeclared)]));
+    for (const check of unique(testing.length > 0 ? testing : naming)) {
       const result = await settle(run, worktree, check);
       if (!isFailure(run, result)) continue;
       const asItIs = await runWith(candidate, [], check);

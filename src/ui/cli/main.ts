@@ -105,7 +105,11 @@ async function fail(error: unknown, launcher: Launcher): Promise<never> {
       ? error
       : (await import("../../engine/supervisor.ts")).asHalt(error);
   printAside(`gsd: ${halt?.message ?? `an internal error: ${(error as Error)?.stack ?? error}`}`);
-  return exit(halt instanceof Halt ? STOP_EXITS[halt.stop.kind] : halt ? EXIT.error : launcher.crashCode);
+  if (!halt) return exit(launcher.crashCode);
+  const exitCode = halt instanceof Halt ? STOP_EXITS[halt.stop.kind] : EXIT.error;
+  if (process.argv.some((word) => /^(--json|(--output-format=)?(stream-)?json)$/.test(word)))
+    printJson({ type: "headless_result", status: "error", exitCode, reason: halt.message });
+  return exit(exitCode);
 }
 
 export async function main(argv: string[], launcher: Launcher): Promise<void> {

@@ -90,8 +90,9 @@ export async function runAgents(
     else report(result);
     return result.exitCode;
   } catch (error) {
-    if (format !== "text" && (error instanceof UserError || asHalt(error)))
-      report({ exitCode: EXIT.error, message: messageOf(error) });
-    throw error;
+    if (format === "text" || !(error instanceof UserError || asHalt(error))) throw error;
+    printAside(`gsd: ${messageOf(error)}`);
+    report({ exitCode: EXIT.error, message: messageOf(error) });
+    return EXIT.error;
   }
 }
