@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, truncateSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Message } from "@earendil-works/pi-ai";
 import { SessionManager } from "@earendil-works/pi-coding-agent";
@@ -11,7 +11,9 @@ export class Transcript {
   private readonly secrets: Secrets;
 
   constructor(file: string, cwd: string, secrets: Secrets) {
-    if (!existsSync(file)) mkdirSync(dirname(file), { recursive: true });
+    // A full disk can leave half a line, which would swallow the next one.
+    if (existsSync(file)) truncateSync(file, readFileSync(file).lastIndexOf("\n") + 1);
+    else mkdirSync(dirname(file), { recursive: true });
     this.session = SessionManager.open(file, dirname(file), cwd);
     this.messages = this.session.buildSessionContext().messages as Message[];
     this.secrets = secrets;

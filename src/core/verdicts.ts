@@ -41,6 +41,10 @@ export interface ProofTable {
   current: Witness[];
 }
 
+/** Whether a milestone belongs to the lasting proof. A quick task does only if it replaced a check of it. */
+export const bearsOnProof = ({ kind, tasks }: Milestone): boolean =>
+  kind === "spec" || tasks.some(({ status, replaces }) => status === "landed" && replaces?.length);
+
 /** The proof of these milestones, oldest first, less what later ones removed or replaced. */
 export function proofTable(milestones: Milestone[]): ProofTable {
   const landed = (milestone: Milestone): Witness[] =>

@@ -1,5 +1,6 @@
 import { UNIT_TRAILER } from "../core/commit-message.ts";
 import type { Milestone } from "../core/model.ts";
+import { bearsOnProof } from "../core/verdicts.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
 import { milestoneView, VIEWS_DIR } from "../views/document.ts";
@@ -55,8 +56,9 @@ export async function commitsByUnit(repository: Repository, commit: string): Pro
 export async function deliveredOn(repository: Repository, store: Store, commit: string): Promise<Milestone[]> {
   const delivered = store.milestones
     .heads()
-    .filter(({ status, kind }) => status === "delivered" && kind === "spec")
-    .map(({ id }) => store.milestones.get(id));
+    .filter(({ status }) => status === "delivered")
+    .map(({ id }) => store.milestones.get(id))
+    .filter(bearsOnProof);
   const summaries = await repository.blobs(delivered.map(({ id }) => `${commit}:${milestoneView(id, "SUMMARY")}`));
   const commits = summaries.includes(undefined) ? await commitsByUnit(repository, commit) : undefined;
   const isThere = ({ id, tasks, commit: own, start }: Milestone): boolean =>

@@ -118,7 +118,7 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
     milestone = { ...milestone, slices: [{ id: "S01", title, demo: "", depends: [], discussed: true }], tasks };
   } else {
     const earlier = await deliveredOn(repository, store, tip);
-    const delivered = earlier.findLast((old) => old.source === source);
+    const delivered = earlier.findLast((old) => old.source === source && old.kind === kind);
     milestone =
       spec === undefined ? { ...milestone, idea: text } : withSpec({ ...workshop, earlier }, milestone, spec).milestone;
     if (delivered && (spec === undefined || milestone.criteria.length === 0)) return delivered.id;

@@ -38,7 +38,7 @@ async function verifyIn({ project, store, repository, preferences, checker }: Wo
     ({ id }) => !committed.some((other) => other.id === id),
   );
   const milestones = [...committed, ...uncommitted].sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true }));
-  const last = milestones.at(-1);
+  const last = milestones.findLast(({ kind }) => kind === "spec");
   if (!last)
     throw new UserError(
       "There is nothing to verify: no milestone has been delivered to this branch. Build one with `gsd auto <spec>`.",

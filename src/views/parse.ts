@@ -105,6 +105,7 @@ function parseMilestone(read: Read, id: string): Milestone {
   return newMilestone({
     id,
     title: titled(roadmap).title,
+    kind: id.startsWith("Q") ? "quick" : "spec",
     source: front.spec,
     spec: titled(body).text,
     status: read(milestoneView(id, "SUMMARY")) === undefined ? "open" : "delivered",
@@ -121,7 +122,8 @@ function parseMilestone(read: Read, id: string): Milestone {
   });
 }
 
-export const milestoneIdOf = (path: string): string | undefined => /^\.gsd\/milestones\/(M\d+[\w-]*)\//.exec(path)?.[1];
+export const milestoneIdOf = (path: string): string | undefined =>
+  /^\.gsd\/milestones\/([MQ]\d+[\w-]*)\//.exec(path)?.[1];
 
 /** The milestones whose views are among `files`, oldest first. Folders that other tools wrote are passed over. */
 export function parseViews(files: Map<string, string>): Milestone[] {

@@ -364,3 +364,25 @@ test("a parked task gets the commit that it asked for", async () => {
   await project.auto();
   expect(project.has("copy.txt")).toBe(true);
 });
+
+test("the user may commit everything in mid-run, views included", async () => {
+  const project = await newProject();
+  duringReview(project, "touch mine.txt; git add -A; git commit -qm everything");
+  await project.auto();
+  expect([project.sh("git status --porcelain; git log --format=%s"), await project.statuses()]).toEqual([
+    "feat(M001): scripts\neverything\nstart",
+    ["proven"],
+  ]);
+});
+
+test("a .gsd that links to another tool's folder is kept out of git, and its milestones are left alone", async () => {
+  const project = await newProject({ files: { ".gitignore": ".gsd\n" } });
+  project.sh(
+    "mkdir -p ../state/milestones/M001; echo theirs > ../state/milestones/M001/M001-ROADMAP.md; ln -s ../state .gsd",
+  );
+  expect((await project.auto()).stdout).toContain("M002 Scripts: delivered");
+  expect([
+    project.sh("git ls-files .gsd; git status --porcelain"),
+    project.read(".gsd/milestones/M001/M001-ROADMAP.md"),
+  ]).toEqual(["", "theirs\n"]);
+});

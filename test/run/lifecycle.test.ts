@@ -24,14 +24,17 @@ test("a killed session continues its own transcript in its own worktree, and its
   run.kill();
   await until(() => !isRunning(sleeper), 3000);
   expect((await project.gsd(0, "status")).stdout).toContain("The last run was killed");
-  project.sh("mv ../repo ../moved");
+  project.sh(`printf '{"type":"mess' >> .git/gsd/transcripts/M001-S01-T01.2.jsonl; mv ../repo ../moved`);
   project.dir = `${project.root}/moved`;
   await project.auto();
   expect(project.model.of("execute-task")[1]).toMatchObject({
     turn: 1,
     news: expect.stringContaining("may or may not have run"),
   });
-  expect(project.read("early.txt")).toBe("kept\n");
+  expect([project.read("early.txt"), (await project.gsd(0, "logs", "S01/T01")).stdout]).toEqual([
+    "kept\n",
+    expect.stringContaining("may or may not have run"),
+  ]);
 });
 
 test("a second run on a live project says so, even while the first is suspended, and the first goes on", async () => {

@@ -269,7 +269,10 @@ test("verify works in a clone with no model, and fails when the code or the test
   ]);
 });
 
-test("a check that later work replaced does not fail for ever", async () => {
+test.each([
+  ["auto", "next.md"],
+  ["quick", "Add b"],
+])("a check that %s replaced later does not fail for ever", async (...command) => {
   const project = await newProject();
   await project.auto();
   project.write("next.md", specOf(["b"]));
@@ -277,13 +280,15 @@ test("a check that later work replaced does not fail for ever", async () => {
     name && [
       bash("rm test/a.test.sh"),
       ...files("b"),
-      done({ supersedes: [{ what: "test/a.test.sh", why: "b covers it" }] }),
+      done({ check: "bash test/b.test.sh", supersedes: [{ what: "test/a.test.sh", why: "b covers it" }] }),
     ];
-  await project.gsd(0, "auto", "next.md");
-  expect((await project.json("verify")).criteria.map(({ checks }) => checks)).toEqual([
-    ["bash test/b.test.sh"],
-    ["bash test/b.test.sh"],
-  ]);
+  await project.gsd(0, ...command);
+  project.sh("rm -r .git/gsd");
+  expect((await project.json("verify")).criteria[0]).toMatchObject({
+    id: "C1",
+    status: "proven",
+    checks: ["bash test/b.test.sh"],
+  });
 });
 
 test("a slice's UAT is run, and a subjective point waits for a person", async () => {

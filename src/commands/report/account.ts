@@ -1,7 +1,7 @@
 /** Where a milestone stands: what a run shows live, ends with, and `status` repeats. */
 import { describeSpend, type Spend } from "../../core/budget.ts";
 import { isSettled } from "../../core/graph.ts";
-import { tailOf } from "../../core/ids.ts";
+import { headOf, tailOf } from "../../core/ids.ts";
 import type { Milestone } from "../../core/model.ts";
 import type { Stop } from "../../core/stops.ts";
 import { clip, dollars, duration, indent, oneLine, tokenCount } from "../../core/text.ts";
@@ -77,8 +77,9 @@ function attentionOf(milestone: Milestone): string[] {
 
 function tryItOf({ id, kind, slices, status, tasks }: Milestone): string[] {
   if (status !== "delivered" || kind === "quick") return [];
-  const demos = slices.flatMap(({ demo }) => demo || []);
-  return tasks.length > 0 ? [...demos.slice(0, 5), `Step by step: .gsd/milestones/${id}/slices/*/*-UAT.md`] : [];
+  const built = new Set(tasks.filter((task) => task.status === "landed").map((task) => headOf(task.id)));
+  const demos = slices.flatMap((slice) => (built.has(slice.id) && slice.demo) || []);
+  return built.size > 0 ? [...demos.slice(0, 5), `Step by step: .gsd/milestones/${id}/slices/*/*-UAT.md`] : [];
 }
 
 /** `halted` is what ended the run, where the store could not record it. */

@@ -8,6 +8,7 @@ import { finishedSlices } from "../../core/graph.ts";
 import type { DeliveryIntent, Milestone, Task } from "../../core/model.ts";
 import { addRepairs } from "../../core/plan.ts";
 import { Halt, targetKeepsMoving } from "../../core/stops.ts";
+import { bearsOnProof } from "../../core/verdicts.ts";
 import { advance } from "../../git/advance.ts";
 import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
 import { milestoneView, VIEWS_DIR } from "../../views/document.ts";
@@ -45,11 +46,11 @@ function planMerge(run: Run, tip: string, problem: string): void {
   );
 }
 
-/** The views to commit: none for a quick task, or where the project keeps `.gsd/` out of git. */
+/** The views to commit: none for most quick tasks, or where the project keeps `.gsd/` out of git. */
 async function committedViews({ repository, milestone, secrets }: Run): Promise<Map<string, string>> {
   const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
   if (
-    milestone.kind === "quick" ||
+    !bearsOnProof(milestone) ||
     isLinked ||
     (await repository.attempt(["check-ignore", "-q", "--no-index", milestoneView(milestone.id, "ROADMAP")])).ok
   )

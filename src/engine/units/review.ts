@@ -117,7 +117,9 @@ function recordRound(run: Run, review: Review, findings: SubmittedTask[]): strin
       ? `${plural(review.broken.length, "check")} failed on the finished work`
       : unmet.length > 0
         ? `The review found ${listed(unmet)} unmet`
-        : "The review found every criterion met";
+        : review.verdicts.length > 0
+          ? "The review found every criterion met"
+          : "Nothing is left to review";
   const text = `${verdict}${repairs ? `; ${plural(findings.length, "task")} added` : ""}.`;
   run.store.milestones.update(run.id, { event: "reviewed", text }, () => repairs?.milestone ?? reviewed);
   return undefined;
