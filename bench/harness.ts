@@ -53,14 +53,16 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
     apiKey: "unused",
     models: [{ id: "model", contextWindow: 1_000_000 }],
   };
-  for (const folder of [".gsd", ".pi"])
+  for (const folder of [".gsd", ".pi"]) {
     put(join(home, folder, "agent/models.json"), JSON.stringify({ providers: { local } }));
+  }
   put(join(home, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n");
   put(join(home, "memory.cjs"), RECORD_MEMORY);
   put(join(dir, "package.json"), JSON.stringify({ type: "module", scripts: { test: "node --test" } }));
   put(join(dir, "spec.md"), specOf(workload));
-  for (let file = 0; file < (workload.files ?? 0); file++)
+  for (let file = 0; file < (workload.files ?? 0); file++) {
     put(join(dir, `data/${file % 200}/${file}.txt`), `${file}\n`);
+  }
   const env = { PATH, HOME: home, PI_OFFLINE: "1", npm_config_update_notifier: "false" };
   execFileSync("bash", ["--norc", "-c", "git init -q && git add -A && git commit -qm start"], { cwd: dir, env });
 

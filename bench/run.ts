@@ -96,8 +96,9 @@ async function reads(): Promise<string[][]> {
         const medians: string[] = [];
         for (const args of commands) {
           const ratios: number[] = [];
-          for (let run = 0; run < 11; run++)
+          for (let run = 0; run < 11; run++) {
             ratios.push((await site.run([GSD, ...args], node)).ms / (await site.run(["-e", "0"], node)).ms);
+          }
           medians.push(ratio(ratios.sort((a, b) => a - b)[5] ?? 0, 1));
         }
         return medians;

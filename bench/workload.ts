@@ -62,10 +62,11 @@ const buildTurn = (workload: Workload, number: number, turn: number): Call[] =>
 export function replyTo(workload: Workload, messages: ChatMessage[]): string | Call[] {
   const turn = messages.filter(({ role }) => role === "assistant").length;
   const [, type, id = ""] = /^Unit: (\S+) (\S+)/m.exec(messages.slice(0, 2).map(textOf).join("\n")) ?? [];
-  if (type === "execute-task")
+  if (type === "execute-task") {
     return turn < 2
       ? buildTurn(workload, Number(id.split("/T")[1]), turn)
       : [call("finish_task", { status: "done", summary: "Add the padding." })];
+  }
   if (type === "validate-milestone") {
     const criteria = numbers(workload).map((number) => ({
       id: `C${number}`,

@@ -16,6 +16,7 @@ interface Manifest {
   name: string;
   version: string;
   license?: string;
+  author?: string | { name: string };
   dependencies?: Record<string, string>;
 }
 
@@ -25,11 +26,13 @@ const manifestOf = (folder: string): Manifest => JSON.parse(readFileSync(`${fold
 function notices(inputs: string[]): string {
   const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
   const entries = [...folders].sort().map((folder) => {
-    const { name, version, license } = manifestOf(folder);
+    const { name, version, license, author } = manifestOf(folder);
     const texts = globSync("{[Ll][Ii][Cc][Ee][Nn],NOTICE}*", { cwd: folder }).map((file) =>
       readFileSync(`${folder}/${file}`, "utf8").trim(),
     );
-    return [`${name} ${version} (${license})`, ...texts].join("\n\n");
+    const holder = (typeof author === "object" ? author.name : author) ?? `the authors of ${name}`;
+    const standard = `Copyright ${holder}. The package ships no licence file; the standard text of ${license} applies.`;
+    return [`${name} ${version} (${license})`, ...(texts.length > 0 ? texts : [standard])].join("\n\n");
   });
   return `gsd's bundle contains these packages.\n\n${entries.join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
 }

@@ -1,4 +1,5 @@
-// Builds on `npm ci`, `npm pack` and an install from git. In the last case npm may not have installed the build's tools.
+// Builds on `npm ci`, `npm pack` and an install from git. In the last case npm may not have installed the build's
+// tools.
 import { execSync } from "node:child_process";
 import { existsSync } from "node:fs";
 

@@ -1,4 +1,7 @@
-/** Reads a conversation for the ruts that models get into. All of it comes from the transcript, so a restart resets nothing. */
+/**
+ * Reads a conversation for the ruts that models get into. All of it comes from the transcript, so a restart resets
+ * nothing.
+ */
 import { isDeepStrictEqual } from "node:util";
 import { contentText, type Message, type ToolCall, type ToolResultMessage } from "@earendil-works/pi-ai";
 import { SUBMISSIONS } from "../core/submissions.ts";
@@ -67,8 +70,9 @@ export function isRepeat(messages: Message[], call: ToolCall): boolean {
 export function deadlock(messages: Message[]): string | undefined {
   const results = resultsOf(messages);
   const texts = (some: ToolResultMessage[]): string[] => some.map(({ content }) => contentText(content));
-  if (texts(results.slice(-3)).filter((text) => text === prompt("repeated")).length === 3)
+  if (texts(results.slice(-3)).filter((text) => text === prompt("repeated")).length === 3) {
     return "The model kept repeating one call.";
+  }
   const refusals = texts(results.filter(({ toolName, isError }) => isEnding(toolName) && isError));
   const last = refusals.at(-1);
   const isHopeless = refusals.length >= 12 || refusals.filter((text) => text === last).length >= 3;

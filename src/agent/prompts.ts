@@ -89,8 +89,9 @@ function template(name: string): string {
     readFileSync(join(PACKAGE_DIR, "prompts", `${file}.md`), "utf8").replaceAll("\r\n", "\n");
   if (name.includes("/") && !templates.has(name)) templates.set(name, read(name));
   if (!templates.has(name)) {
-    for (const [, key = "", text = ""] of read("messages").matchAll(/^## (\S+)\n((?:(?!## ).*\n)*)/gm))
+    for (const [, key = "", text = ""] of read("messages").matchAll(/^## (\S+)\n((?:(?!## ).*\n)*)/gm)) {
       templates.set(key, text);
+    }
   }
   const found = templates.get(name);
   if (found === undefined) throw new Error(`There is no prompt "${name}"`);

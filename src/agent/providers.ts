@@ -61,8 +61,9 @@ export class Providers {
   async choose(routes: Route[], signal: AbortSignal, giveUp: () => boolean): Promise<Route | undefined> {
     for (let announced = 0; !giveUp(); await sleep(100, undefined, { signal })) {
       const usable = routes.filter((route) => !this.healthOf(route).unusable);
-      if (usable.length === 0)
+      if (usable.length === 0) {
         throw new Halt("provider", routes.map((route) => this.healthOf(route).unusable).join("\n"));
+      }
       const ready = usable.find((route) => this.coolsUntil(route) <= Date.now());
       if (ready) return ready;
       const until = Math.min(...usable.map((route) => this.coolsUntil(route)));
@@ -85,7 +86,9 @@ export class Providers {
     });
   }
 
-  /** Whether a rejection is about the model, not one conversation: it has hit two units, or the first request of all. */
+  /**
+   * Whether a rejection is about the model, not one conversation: it has hit two units, or the first request of all.
+   */
   rejectsAll(route: Route, unitId: string, isFirstTurn: boolean): boolean {
     const health = this.healthOf(route);
     health.rejectedUnits = new Set([...(health.rejectedUnits ?? []), unitId]);
@@ -108,11 +111,12 @@ export class Providers {
       const mayWait = fault.until
         ? health.faults <= STATED_WAITS && waitMs <= LONGEST_WAIT_MS
         : health.waitedMs <= (fault.kind === "limit" ? UNSTATED_LIMIT_MS : ifDown);
-      if (mayWait)
+      if (mayWait) {
         return this.store.setFact(`cooldown ${route.name}`, now + waitMs, {
           event: "provider-fault",
           text: `${route.name}: ${said}`,
         });
+      }
     }
     if (health.unusable) return;
     health.unusable = `${route.name} ${REMEDIES[fault.kind]}. It said: ${said}`;

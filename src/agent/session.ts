@@ -77,11 +77,13 @@ export class Session {
   private limitReached({ turns, charge, activeMs }: Attempt): SessionEnd | undefined {
     const { preferences } = this.runner.services;
     const [cost, minutes] = [preferences.per_unit_cost_cap_usd, preferences["auto_supervisor.hard_timeout_minutes"]];
-    if (turns >= preferences.per_unit_turn_cap)
+    if (turns >= preferences.per_unit_turn_cap) {
       return failed(`It reached the cap of ${turns} turns (per_unit_turn_cap).`, true);
+    }
     if (charge >= cost) return failed(`It reached the cap of ${dollars(cost)} (per_unit_cost_cap_usd).`, true);
-    if (activeMs >= minutes * MINUTE_MS)
+    if (activeMs >= minutes * MINUTE_MS) {
       return failed(`It timed out after ${minutes} minutes (auto_supervisor.hard_timeout_minutes).`, true);
+    }
     const stuck = deadlock(this.transcript.messages);
     return stuck ? failed(stuck) : undefined;
   }
@@ -94,8 +96,9 @@ export class Session {
     const streak =
       this.assignment.role === "worker" && last?.role === "toolResult" ? readingStreak(transcript.messages) : 0;
     if (last?.role === "assistant") {
-      if ((attempt.returns.silence ?? 0) >= SILENT_TURNS)
+      if ((attempt.returns.silence ?? 0) >= SILENT_TURNS) {
         return failed(`The model kept replying without calling ${ending}.`);
+      }
       store.attempts.post(attempt, "", "silence");
       await transcript.say(prompt("silence", { ending }));
     } else if (streak > 0 && streak % READING_TURNS === 0) {
@@ -124,8 +127,9 @@ export class Session {
     const refusedAt = store.fact<number>(windowKey) ?? Number.POSITIVE_INFINITY;
     const messages = fitWindow(transcript.messages, keepTurns, Math.min(advertised, 0.7 * refusedAt));
     const size = sizeOf(messages);
-    if (size >= refusedAt)
+    if (size >= refusedAt) {
       return failed(`The conversation cannot be made to fit the context window of ${route.name}.`, true);
+    }
 
     const overdue = new AbortController();
     const clock = new AwakeTimer(
@@ -150,9 +154,9 @@ export class Session {
     else if (
       trouble.fault.kind === "rejected" &&
       !runner.providers.rejectsAll(route, attempt.unitId, attempt.turns === 0)
-    )
+    ) {
       return failed(`${route.name} rejected the request: ${clip(trouble.message, 500)}`, true);
-    else if (trouble.fault.kind === "overflow") {
+    } else if (trouble.fault.kind === "overflow") {
       store.setFact(windowKey, Math.min(size, store.fact<number>(windowKey) ?? size), {
         event: "overflow",
         unitId: attempt.unitId,
@@ -164,8 +168,9 @@ export class Session {
 
   private async observe(attempt: Attempt, route: Route, event: AgentEvent): Promise<void> {
     const { store } = this.runner.services;
-    if (event.type === "message_end" && event.message.role === "toolResult")
+    if (event.type === "message_end" && event.message.role === "toolResult") {
       await this.transcript.add(event.message as Message);
+    }
     if (event.type === "message_end" && event.message.role === "assistant") {
       const reply = event.message;
       const { input, output, cacheRead, cacheWrite, cost } = reply.usage;

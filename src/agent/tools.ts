@@ -55,8 +55,9 @@ function refusalOf(
     });
   }
   const parts = relative(cwd, path).toLowerCase().split(sep);
-  if (writes)
+  if (writes) {
     return parts.includes(".git") || parts[0] === ".gsd" ? prompt("protected-path", { path: given }) : undefined;
+  }
   const secrets = isEnvFile(basename(path)) ? readText(path) : undefined;
   return secrets ? prompt("secret-file", { path: given, names: Object.keys(parseEnv(secrets)).join(", ") }) : undefined;
 }

@@ -27,14 +27,19 @@ export interface Examination {
   fixesApplied: string[];
 }
 
-/** The damaged file is kept. Work that landed after the copy was made is still on its branch, where the next run finds it. */
+/**
+ * The damaged file is kept. Work that landed after the copy was made is still on its branch, where the next run finds
+ * it.
+ */
 function restoreStore({ stateDir }: Project): string {
   const file = storeFile(stateDir);
   const aside = backupFile(stateDir, `damaged-${Date.now()}`);
-  for (const suffix of ["-wal", "-shm", "-journal", ""])
+  for (const suffix of ["-wal", "-shm", "-journal", ""]) {
     if (existsSync(file + suffix)) renameSync(file + suffix, aside + suffix);
-  if (!existsSync(backupFile(stateDir)))
+  }
+  if (!existsSync(backupFile(stateDir))) {
     return `Moved the damaged store to ${aside}. There was no good copy; delivered work is read again from .gsd/.`;
+  }
   copyFileSync(backupFile(stateDir), file);
   return `Restored the store from its last good copy. The damaged one is ${aside}.`;
 }
@@ -77,18 +82,20 @@ export async function examine(cwd: string, fix: boolean): Promise<Examination> {
     await sandbox?.stop();
     if (store && loaded) await check("trust", () => requireTrust(store, loaded));
     if (store?.runs.last() && !store.runs.live()) {
-      if (store.runs.last()?.endedAt === null)
+      if (store.runs.last()?.endedAt === null) {
         report("info", "run", "The last run was killed. `gsd resume` continues it.");
+      }
       const pool = openPool(new Repository(project), store);
       const unused = store.milestones.heads().some(({ status }) => status === "open") ? 0 : pool.idle().length;
       if (unused > 0 && fix) await withoutRun(project, () => pool.drain());
       if (unused > 0 && fix) fixesApplied.push(`Removed ${plural(unused, "worktree")} that no work needs.`);
-      else if (unused > 0)
+      else if (unused > 0) {
         report(
           "warning",
           "worktrees",
           `${plural(unused, "worktree")} that no work needs. \`gsd doctor --fix\` removes them.`,
         );
+      }
     }
   }
   const count = (severity: Issue["severity"]): number => issues.filter((issue) => issue.severity === severity).length;

@@ -17,8 +17,9 @@ const when = (at: number): string => new Date(at).toLocaleString("sv");
 function* ofRuns(store: Store): Generator<Anomaly> {
   const live = store.runs.live()?.id;
   for (const { id, startedAt, endedAt, outcome } of store.runs.recent(20)) {
-    if (endedAt === null && id !== live)
+    if (endedAt === null && id !== live) {
       yield { kind: "crash", summary: `The run of ${when(startedAt)} was killed or crashed.`, see: "gsd logs" };
+    }
     if (outcome && outcome.kind !== "paused" && outcome.kind !== "cancelled") {
       yield {
         kind: "stop",
@@ -41,15 +42,16 @@ function* ofAttempts(store: Store): Generator<Anomaly> {
       Object.entries(attempt.returns).map(([kind, count]) => `${count} ${kind}`),
     );
     const charge = own.reduce((sum, attempt) => sum + attempt.charge, 0);
-    if (failed.length > 0)
+    if (failed.length > 0) {
       yield {
         kind: "failed-attempts",
         summary: `${name}: ${plural(failed.length, "attempt")} failed.`,
         detail: clip(failed.at(-1)?.reason ?? "", 600),
         see,
       };
-    else if (returns.length > 0)
+    } else if (returns.length > 0) {
       yield { kind: "returns", summary: `${name} was sent back or nudged: ${returns.join(", ")}.`, see };
+    }
     if (attempts.length >= 5 && charge > COST_SPIKE * median) {
       yield {
         kind: "cost",
@@ -65,12 +67,13 @@ function* ofJournal(store: Store): Generator<Anomaly> {
   const faults = entries.filter(
     ({ event }) => event === "provider-fault" || event === "provider-unusable" || event === "overflow",
   );
-  if (faults.length > 0)
+  if (faults.length > 0) {
     yield {
       kind: "provider",
       summary: `Providers refused or failed ${plural(faults.length, "time")}.`,
       detail: `The last: ${faults.at(-1)?.text}`,
     };
+  }
   for (const [text, { length }] of Map.groupBy(
     entries.filter(({ event }) => event === "notice" || event === "attention"),
     (entry) => entry.text ?? "",

@@ -1,4 +1,6 @@
-/** Named worktrees for the user's own work, each on a branch `worktree/<name>`. The engine's pool is apart from these. */
+/**
+ * Named worktrees for the user's own work, each on a branch `worktree/<name>`. The engine's pool is apart from these.
+ */
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
@@ -34,8 +36,9 @@ export class SideWorktrees {
 
   static async open(project: Project): Promise<SideWorktrees> {
     const [first] = await new Repository(project).checkouts();
-    if (!first?.branch || /^0+$/.test(first.head))
+    if (!first?.branch || /^0+$/.test(first.head)) {
       throw new UserError("The main checkout must be on a branch that has a commit.");
+    }
     return new SideWorktrees(new Repository(requireProject(first.path)), first.branch);
   }
 
@@ -79,10 +82,12 @@ export class SideWorktrees {
 
   async create(name: string): Promise<string> {
     const { repository } = this;
-    if (!/^[\p{L}\p{N}][\p{L}\p{N}_-]*$/u.test(name))
+    if (!/^[\p{L}\p{N}][\p{L}\p{N}_-]*$/u.test(name)) {
       throw new UserError(`"${name}" cannot name a worktree. Use letters, digits, - and _.`);
-    if (await repository.branchTip(PREFIX + name))
+    }
+    if (await repository.branchTip(PREFIX + name)) {
       throw new UserError(`The branch ${PREFIX}${name} exists already. Choose another name.`);
+    }
     const project = `${slug(basename(repository.cwd))}-${createHash("sha256").update(repository.project.commonDir).digest("hex").slice(0, 6)}`;
     const path = join(gsdHome(), "side-worktrees", project, name);
     await repository.run(["worktree", "add", "-q", "-b", PREFIX + name, path, `refs/heads/${this.main}`]);
@@ -109,8 +114,9 @@ export class SideWorktrees {
   }
 
   async remove({ name, path, branch, state }: SideWorktree, force: boolean): Promise<void> {
-    if (state !== "clean" && !force)
+    if (state !== "clean" && !force) {
       throw new UserError(`${name} has ${state} work. Merge it, or discard it with --force.`);
+    }
     await this.repository.run(["worktree", "remove", "--force", path]);
     await this.repository.deleteRefs([`refs/heads/${branch}`]);
   }

@@ -16,8 +16,9 @@ const textOf = (part: Part): string[] =>
 /** An attempt's messages as plain text. */
 export function readTranscript(stateDir: string, attempt: Attempt): { role: string; text: string }[] {
   const lines = readText(transcriptFile(stateDir, attempt))?.split("\n").slice(0, -1);
-  if (!lines)
+  if (!lines) {
     throw new UserError(`The transcript of ${attempt.unitId} has been cleaned up, or its session never began.`);
+  }
   return lines.flatMap((line) => {
     const { message } = JSON.parse(line) as { message?: { role: string; content: string | Part[] } };
     if (!message) return [];

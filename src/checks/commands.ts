@@ -80,8 +80,9 @@ export class Commands {
     const name = `${Date.now()}-${randomUUID().slice(0, 4)}.log`;
     writeFileSync(join(this.logsDir, name), output);
     this.logs.push(name);
-    for (const old of this.logs.splice(0, Math.max(0, this.logs.length - KEPT_LOGS)))
+    for (const old of this.logs.splice(0, Math.max(0, this.logs.length - KEPT_LOGS))) {
       rmSync(join(this.logsDir, old), { force: true });
+    }
     return join(this.logsDir, name);
   }
 

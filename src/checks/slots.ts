@@ -16,11 +16,12 @@ function freeBytes(path: string): number {
 
 export function requireDiskSpace(path: string): void {
   const free = freeBytes(path);
-  if (free < DISK_FLOOR_BYTES)
+  if (free < DISK_FLOOR_BYTES) {
     throw new Halt(
       "disk",
       `The disk that holds ${path} is full: ${Math.floor(free / 2 ** 20)} MB are left. Free some space.`,
     );
+  }
 }
 
 /** One slot for each core, shared through lock files by every run that uses the same folder. */

@@ -14,8 +14,9 @@ export async function openStore(cwd: string): Promise<{ project: Project; store:
       import("../engine/committed.ts"),
     ]);
     const repository = new Repository(project);
-    if (await repository.resolve("HEAD"))
+    if (await repository.resolve("HEAD")) {
       await importCommitted(repository, store, "HEAD", (await repository.currentBranch()) ?? "HEAD");
+    }
   }
   return { project, store };
 }

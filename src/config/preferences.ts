@@ -59,8 +59,9 @@ export function parsePreferences(file: string, text: string): { values: Partial<
 
   const read = (node: unknown, prefix: string): void => {
     if (!isNode(node) || node.toJSON() === null) return;
-    if (!isMap(node))
+    if (!isMap(node)) {
       throw new UserError(`${at(node.range?.[0])}: ${prefix.slice(0, -1) || "the file"} must hold "key: value" lines.`);
+    }
     for (const pair of node.items) {
       const key = prefix + String(pair.key);
       const place = at(isNode(pair.key) ? pair.key.range?.[0] : 0);
@@ -69,8 +70,9 @@ export function parsePreferences(file: string, text: string): { values: Partial<
       else if (isSetting(key)) {
         const value: unknown = isNode(pair.value) ? pair.value.toJS(document) : null;
         if (value === null) continue;
-        if (!Check(SETTINGS[key].schema, value))
+        if (!Check(SETTINGS[key].schema, value)) {
           throw new UserError(`${place}: ${key} must be ${SETTINGS[key].expects}, not ${JSON.stringify(value)}.`);
+        }
         values[key] = value;
       } else {
         const suggestion = suggestionFor(key);

@@ -60,7 +60,10 @@ const nameOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 export const holdsCheckSettings = (path: string): boolean =>
   Object.hasOwn(KEYED, nameOf(path)) || WHOLE_FILE.test(nameOf(path));
 
-/** The scripts that these commands run, such as `scripts/ci.sh`. Source files that a command merely names are not among them. */
+/**
+ * The scripts that these commands run, such as `scripts/ci.sh`. Source files that a command merely names are not among
+ * them.
+ */
 export function scriptsNamedIn(commands: string[]): Set<string> {
   const paths = commands
     .flatMap((command) => command.match(/[\w./-]+/g) ?? [])

@@ -59,14 +59,15 @@ class Cutter {
       else if (node.type === "code") this.code(node.value, parents);
       else if (node.type === "blockquote") this.walk(node.children, parents);
       else if (node.type === "list") for (const item of node.children) this.item(item.children, parents);
-      else if (node.type === "table")
+      else if (node.type === "table") {
         this.table(
           node.children.map((row) => row.children.map(wordsOf)),
           parents,
         );
-      else if (node.type === "paragraph") this.prose(wordsOf(node), parents);
-      else if (node.type === "html")
+      } else if (node.type === "paragraph") this.prose(wordsOf(node), parents);
+      else if (node.type === "html") {
         this.prose(wordsOf(node).replace(/<\/?(?:details|summary|p|div|br|center)\b[^>]*>/gi, " "), parents);
+      }
     }
   }
 

@@ -13,6 +13,12 @@ export interface AddedLines {
 const STUB = /\b(TODO|FIXME|XXX|HACK)\b|not (yet )?implemented|NotImplementedError|\b(todo|unimplemented)!\(/;
 const SILENCED = /@ts-(ignore|nocheck)|eslint-disable|biome-ignore|# ?(noqa|type: ignore)|\/\/ ?nolint|#!?\[allow\(/;
 
+function smellOf(line: string): string | undefined {
+  if (census(line).skips > 0) return "Skipped test";
+  if (STUB.test(line)) return "Stub or TODO";
+  return SILENCED.test(line) ? "Silenced warning" : undefined;
+}
+
 export function measureDiff(added: AddedLines[], tasks: Task[]): string[] {
   const planned = new Set(
     tasks.flatMap(({ files }) => files.flatMap((file) => [file.replace(/\/$/, ""), posix.dirname(file)])),
@@ -22,12 +28,7 @@ export function measureDiff(added: AddedLines[], tasks: Task[]): string[] {
     const isStray = planned.size > 0 && !isNearPlan(path) && !isManifest(path) && !isTestPath(path);
     const found = (isCodePath(path) ? lines : []).flatMap(({ number, text }) => {
       const line = text.slice(0, 500);
-      const kind =
-        census(line).skips > 0
-          ? "Skipped test"
-          : STUB.test(line)
-            ? "Stub or TODO"
-            : SILENCED.test(line) && "Silenced warning";
+      const kind = smellOf(line);
       return kind ? [`${kind} at ${path}:${number}: ${clip(line.trim(), 120)}`] : [];
     });
     return isStray ? [`Far outside the plan: ${path}`, ...found] : found;

@@ -50,8 +50,9 @@ function* taskProblems(task: Task, sliceId: string): Generator<string> {
   if (!task.title) yield `${task.id} has no title.`;
   if (!task.check) yield `${task.id} has no check.`;
   for (const path of [...task.files, ...task.artifacts, ...task.links.map(({ from }) => from)]) {
-    if (/^([/~]|[a-z]:)|(^|\/)\.\.(\/|$)/i.test(path))
+    if (/^([/~]|[a-z]:)|(^|\/)\.\.(\/|$)/i.test(path)) {
       yield `${task.id}: "${path}" must be relative to the project's root.`;
+    }
   }
 }
 
@@ -67,8 +68,9 @@ function* referenceProblems(milestone: Milestone, touched: Set<string>): Generat
     for (const need of depends) {
       if (!slices.has(need) && !tasks.has(need)) yield `${id} depends on "${need}", which is not in the plan.`;
     }
-    for (const covered of covers)
+    for (const covered of covers) {
       if (!criteria.has(covered)) yield `${id} covers "${covered}", which is not a criterion.`;
+    }
   }
   const cycle = findCycle(milestone);
   if (cycle) yield `These wait for each other: ${cycle.join(" -> ")}. (A slice waits for all of its tasks.)`;
@@ -91,8 +93,9 @@ function withCoverage(before: Milestone, after: Milestone, context: Set<string>,
     const { id, state, waived } = criterion;
     if (covered.has(id)) return { ...criterion, state: "covered" as const };
     if (waived !== undefined) return criterion;
-    if (state === "new" && context.has(id) && !isRequirement(criterion))
+    if (state === "new" && context.has(id) && !isRequirement(criterion)) {
       return { ...criterion, state: "context" as const };
+    }
     if (state === "new" || was.has(id)) missing.push(id);
     return criterion;
   });
@@ -163,10 +166,11 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
       problems.push(...taskProblems(task, id));
       const result = resubmitted(milestone, before, task);
       if (result) tasks.set(task.id, result);
-      else
+      else {
         problems.push(
           `${task.id} has ${before?.status === "landed" ? "landed" : "started"}. Leave it out; new work needs a new id.`,
         );
+      }
     }
   }
 

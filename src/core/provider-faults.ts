@@ -77,10 +77,11 @@ export function classify({ status: given, headers, message, isOverflow }: Refusa
   const until = asked || (status === 429 ? quotaReset(headers, now) : undefined) || resetInText(message, now);
   // One request that is larger than a whole minute's quota can never pass.
   if (status === 429 && /request too large/i.test(message)) return { kind: "overflow" };
-  if (status === 429)
+  if (status === 429) {
     return !until && BILLING.test(message) && !/rate.?limit/i.test(message)
       ? { kind: "billing" }
       : { kind: "limit", until };
+  }
   if (isOverflow) return { kind: "overflow" };
   if (until && LIMIT.test(message)) return { kind: "limit", until };
   if (BILLING.test(message)) return { kind: "billing" };

@@ -121,8 +121,9 @@ class Scheduler {
   private integrate(): void {
     const { tasks, published = { tasks: [], slices: 0 } } = this.milestone;
     for (const task of tasks) {
-      if (task.status === "checking" && !task.stuck && !this.isBusy(task))
+      if (task.status === "checking" && !task.stuck && !this.isBusy(task)) {
         this.actions.push({ type: "check", taskId: task.id });
+      }
     }
     if (this.has("land", "deliver")) return;
     const { cadence, deliver } = this.policy;
@@ -134,8 +135,9 @@ class Scheduler {
       tasks.some(({ status }) => status === "pending") || this.milestone.slices.some(({ sketch }) => sketch);
     const isMerging = tasks.some((task) => task.merges && !isSettled(task));
     const taskIds = tasks.filter((task) => task.status === "ready" && !this.isBusy(task)).map(({ id }) => id);
-    if (deliver && isDue && !isMerging && this.milestone.kind === "spec")
+    if (deliver && isDue && !isMerging && this.milestone.kind === "spec") {
       this.actions.push({ type: "deliver", final: false });
+    }
     // At the end of the plan nothing waits for a landing, so the last tasks go as one batch.
     else if (taskIds.length > 0 && !(this.has("check") && !hasUnstarted)) this.actions.push({ type: "land", taskIds });
   }

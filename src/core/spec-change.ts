@@ -6,7 +6,10 @@ export type Wanted = Statement & { id?: string };
 
 const SET_ASIDE = /out.of.scope|not in scope|non.?goals?|won.?t (have|do)|not (now|doing)|\b(later|future|deferred)\b/i;
 
-/** Equal for two statements that differ only in layout, quote style, code marks or the closing punctuation. Headings do not count, unless one sets its statements aside. */
+/**
+ * Equal for two statements that differ only in layout, quote style, code marks or the closing punctuation. Headings do
+ * not count, unless one sets its statements aside.
+ */
 function identity({ text, code = "", section }: Statement): string {
   const plain = oneLine(text.replaceAll("`", "").replace(/[‘’]/g, "'").replace(/[“”]/g, '"')).replace(/[.;:,。]$/, "");
   const lines = code.split("\n").map((line) => line.trimEnd());

@@ -41,7 +41,8 @@ export function weakening(before: string, after: string): string | undefined {
   const [was, is] = [census(before), census(after)];
   if (is.skips > was.skips) return `${is.skips - was.skips} more skipped`;
   if (is.cases < was.cases) return `${was.cases - is.cases} of ${was.cases} tests removed`;
-  if (is.assertions < was.assertions)
+  if (is.assertions < was.assertions) {
     return `${was.assertions - is.assertions} of ${was.assertions} assertions removed`;
+  }
   return undefined;
 }

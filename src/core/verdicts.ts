@@ -35,6 +35,12 @@ export interface ProofRow {
   witnesses: Witness[];
 }
 
+function statusOf({ waived }: Criterion, isMet: boolean, witnesses: Witness[]): CriterionStatus {
+  if (waived !== undefined) return "waived";
+  if (!isMet) return "unmet";
+  return witnesses.some(({ task }) => task.proof?.level === "proven") ? "proven" : "reviewed";
+}
+
 export interface ProofTable {
   rows: ProofRow[];
   /** Every task whose check must pass today. */
@@ -85,9 +91,7 @@ export function proofTable(milestones: Milestone[]): ProofTable {
       const own =
         criterion.waived === undefined ? (covering.get(criterion.id) ?? []).map(({ witness }) => speaker(witness)) : [];
       const verdict = verdicts.get(criterion.id);
-      const isProven = own.some(({ task }) => task.proof?.level === "proven");
-      const status =
-        criterion.waived !== undefined ? "waived" : !verdict?.met ? "unmet" : isProven ? "proven" : "reviewed";
+      const status = statusOf(criterion, verdict?.met ?? false, own);
       rows.push({
         milestoneId: milestone.id,
         criterion,

@@ -12,8 +12,9 @@ const DEMO_DIR = join(PACKAGE_DIR, "demo");
 const THINKING_MS = 400;
 
 export async function makeDemoProject(folder: string): Promise<void> {
-  if (globSync(["*", ".*"], { cwd: folder }).length > 0)
+  if (globSync(["*", ".*"], { cwd: folder }).length > 0) {
     throw new UserError(`${folder} is not empty. Name a new folder, or none.`);
+  }
   mkdirSync(folder, { recursive: true });
   cpSync(join(DEMO_DIR, "spec.md"), join(folder, "spec.md"));
   writeFileSync(

@@ -48,11 +48,12 @@ async function reportRed(run: Run, known: Record<string, KnownFailure>): Promise
   const candidates = ignored.filter(
     (path) => /(^|\/)\.env|local|config|settings|\.(env|json|ya?ml|toml|ini)$/.test(path) && !/\/$|^\.gsd\//.test(path),
   );
-  if (candidates.length > 0)
+  if (candidates.length > 0) {
     notice(
       run,
       `Worktrees lack your ignored files. If the checks need ${listed(candidates, 5)}, add them to git.worktree_include.`,
     );
+  }
 }
 
 /** Finds the project's checks. Until something has landed, the work starts from the target's newest commit. */

@@ -56,8 +56,9 @@ async function collectHooks(repository: Repository): Promise<string | undefined>
   const folder = join(stateDir, "hooks");
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);
-  for (const hook of active)
+  for (const hook of active) {
     writeFileSync(join(folder, hook), `#!/bin/sh\nexec ${quote([join(own, hook)])} "$@"\n`, { mode: 0o755 });
+  }
   return folder;
 }
 
@@ -73,7 +74,10 @@ export const hasHooks = async (repository: Repository): Promise<boolean> => (awa
 
 export type Hooked = { tree: string; message: string } | { refusal: string };
 
-/** Commits what is staged through the hooks, which may change the files and the message. One that reformats and fails gets a second go. */
+/**
+ * Commits what is staged through the hooks, which may change the files and the message. One that reformats and fails
+ * gets a second go.
+ */
 export async function throughHooks(run: Run, worktree: Worktree, tree: string, message: string): Promise<Hooked> {
   const folder = await hooksOf(run.repository);
   if (!folder || tree === (await worktree.treeOf("HEAD"))) return { tree, message };
@@ -87,7 +91,8 @@ export async function throughHooks(run: Run, worktree: Worktree, tree: string, m
     await worktree.run(["add", "-u"]);
     outcome = await run.commands.once(worktree.cwd, command, "hooks", run.signal, env);
   }
-  if (outcome.code !== 0)
+  if (outcome.code !== 0) {
     return { refusal: digest(outcome.output, 3000) || `It ended with no output (${outcome.ended}).` };
+  }
   return { tree: await worktree.treeOf("HEAD"), message: await worktree.messageOf("HEAD") };
 }

@@ -52,7 +52,10 @@ export async function commitsByUnit(repository: Repository, commit: string): Pro
   return commits;
 }
 
-/** The store's delivered milestones that `commit` holds, oldest first. One that was reset away or reverted does not count. */
+/**
+ * The store's delivered milestones that `commit` holds, oldest first. One that was reset away or reverted does not
+ * count.
+ */
 export async function deliveredOn(repository: Repository, store: Store, commit: string): Promise<Milestone[]> {
   const delivered = store.milestones
     .heads()

@@ -52,16 +52,18 @@ export function answer(store: Store, id: number, text: string): boolean {
     const { kind, unitId, unitType } = question;
     const update = (edit: (milestone: Milestone) => Milestone): unknown =>
       store.milestones.update(headOf(unitId), { event: kind }, edit);
-    if (kind === "uat")
+    if (kind === "uat") {
       throw new UserError(
         `Question ${id} asks for a person's judgement. Give it with \`gsd uat-answer accept|reject --question ${id}\`.`,
       );
+    }
     if (kind === "approval" && NO.test(text.trim())) return false;
     store.questions.settle(question, text.trim());
     const attempt = unitType && store.attempts.current({ type: unitType, id: unitId });
     if (attempt) store.attempts.post(attempt, prompt("answered", { answer: text }));
-    if (kind === "approval")
+    if (kind === "approval") {
       update((milestone) => (YES.test(text.trim()) ? { ...milestone, approved: true } : withFeedback(milestone, text)));
+    }
     if (kind === "discussion") {
       update((milestone) => ({
         ...milestone,
@@ -76,14 +78,16 @@ export function answer(store: Store, id: number, text: string): boolean {
 export function answerUat(store: Store, id: number, accepted: boolean, rationale: string): void {
   store.db.change({ event: "uat-answer" }, () => {
     const question = openQuestion(store, id);
-    if (question.kind !== "uat")
+    if (question.kind !== "uat") {
       throw new UserError(`Question ${id} is not from a UAT. Answer it with \`gsd answer ${id} "<answer>"\`.`);
+    }
     store.questions.settle(question, `${accepted ? "accept" : "reject"}: ${rationale}`);
     const reason = prompt("uat-rejected", { question: question.question, reason: rationale });
-    if (!accepted)
+    if (!accepted) {
       store.milestones.update(headOf(question.unitId), { event: "uat-rejected" }, (milestone) =>
         withFeedback(milestone, reason),
       );
+    }
   });
 }
 
@@ -135,10 +139,11 @@ export function retry(store: Store, reference = "", { note, check }: { note?: st
       milestone = withAllowance(milestone, "merges", CAPS.merges);
       retried.push(`the merge of ${before.target}`);
     }
-    if (retried.length === 0)
+    if (retried.length === 0) {
       throw new UserError(
         `Nothing in ${scope} is blocked in a way that a retry would help. \`gsd status\` shows what it waits for.`,
       );
+    }
     return milestone;
   });
   return retried;
@@ -153,8 +158,9 @@ export function skip(store: Store, reference: string, reason: string): string[] 
     .filter((task) => !isSettled(task) && isSkipped(taskUnit(before, task)))
     .map(({ id }) => id);
   const sketch = before.slices.find((slice) => slice.sketch && slice.id === tailOf(scope))?.id;
-  if (skipped.length === 0 && !sketch)
+  if (skipped.length === 0 && !sketch) {
     throw new UserError(`${scope} is not an unfinished task or slice. \`gsd read roadmap\` lists them.`);
+  }
   store.milestones.update(before.id, { event: "skipped", unitId: scope, text: `Skipped: ${reason}` }, (milestone) =>
     store.questions.withdrawDropped({
       ...milestone,
@@ -172,8 +178,9 @@ export function waive(store: Store, references: string[], reason: string): strin
   const before = openMilestone(store, references[0]);
   const ids = new Set(references.map((reference) => tailOf(fullId(before, reference))));
   const unknown = [...ids].filter((id) => !before.criteria.some((criterion) => criterion.id === id));
-  if (unknown.length > 0)
+  if (unknown.length > 0) {
     throw new UserError(`${before.id} has no criterion ${listed(unknown)}. \`gsd read roadmap\` lists them.`);
+  }
   store.milestones.update(
     before.id,
     { event: "waived", text: `Waived ${listed([...ids], 50)}: ${reason}` },
@@ -217,14 +224,16 @@ export function verdict(
   const key = unitKey({ type: "validate-milestone", id });
   const isOutOfAttempts =
     (store.attempts.failures(id)[key]?.count ?? 0) >= CAPS.attempts + (milestone.allowances[key] ?? 0);
-  if (!review && !isOutOfAttempts)
+  if (!review && !isOutOfAttempts) {
     throw new UserError(`${id} has not been reviewed yet. To drop one criterion now, use \`gsd waive\`.`);
+  }
   const unmet = unmetOf(milestone, review).map((criterion) => `${id}/${criterion.id}`);
   const broken = Object.entries(review?.brokenAs ?? {}).map(
     ([command, failure]) => [command, { ...failure, accepted: rationale }] as const,
   );
-  if (unmet.length + broken.length === 0)
+  if (unmet.length + broken.length === 0) {
     throw new UserError(`No criterion of ${id} is unmet. \`gsd status\` shows what it waits for.`);
+  }
   return store.db.change({ event: "verdict" }, () => {
     if (!review) store.milestones.update(id, { event: "retry" }, (current) => withAllowance(current, key, 1));
     const waived = unmet.length > 0 ? waive(store, unmet, rationale) : [];

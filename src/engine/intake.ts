@@ -17,8 +17,9 @@ export type Request = { kind: "file"; path: string; text: string } | { kind: "te
 /** The current branch and its last commit. An empty project gets its first commit here. */
 async function startingPoint({ repository }: Workshop, request: Request): Promise<{ target: string; tip: string }> {
   const [target, head] = await Promise.all([repository.currentBranch(), repository.resolve("HEAD")]);
-  if (!target)
+  if (!target) {
     throw new UserError("HEAD is detached, so there is no branch to deliver to. Run `git switch -c <branch>` first.");
+  }
   if (head) return { target, tip: head };
   const spec = request.kind === "file" ? sourceOfFile(repository.cwd, request.path) : undefined;
   const files = await repository.list(["ls-files", "-z", "-c", "-o", "--exclude-standard"]);
@@ -63,17 +64,17 @@ function draftPath({ store, project }: Workshop, idea: string): string {
   return path;
 }
 
+function sourceOf(workshop: Workshop, request: Request): string {
+  if (request.kind === "file") return sourceOfFile(workshop.project.root, request.path);
+  return request.kind === "idea" ? draftPath(workshop, request.text) : sourceOfText(request.text);
+}
+
 /** The milestone to run. It is a delivered one when there is nothing new to do. */
 export async function intake(workshop: Workshop, request: Request): Promise<string> {
   const { store, repository, project, secrets } = workshop;
   const text = await secrets.redact(request.text);
   const isDraft = request.kind === "idea";
-  const source =
-    request.kind === "file"
-      ? sourceOfFile(project.root, request.path)
-      : isDraft
-        ? draftPath(workshop, text)
-        : sourceOfText(text);
+  const source = sourceOf(workshop, { ...request, text });
   const kind = request.kind === "quick" ? "quick" : "spec";
   const drafted =
     isDraft && existsSync(join(project.root, source))
@@ -105,10 +106,11 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
 
   const { target, tip } = await startingPoint(workshop, request);
   const clash = store.milestones.heads().find((head) => head.status === "open" && branchOf(head) === target);
-  if (clash)
+  if (clash) {
     throw new UserError(
       `${target} is the branch of unfinished work. Finish it with \`gsd auto\`, or switch to another branch.`,
     );
+  }
   await importCommitted(repository, store, tip, target);
   const id = await freeId(workshop, kind === "quick" ? "Q" : "M", tip);
   const title = request.kind === "file" ? basename(request.path) : clip(oneLine(text), 60);

@@ -11,7 +11,8 @@ import { SpecWatch } from "./spec.ts";
 import { watchCheckout } from "./strays.ts";
 import type { Supervisor } from "./supervisor.ts";
 import { plan } from "./units/plan.ts";
-import { uat, validate } from "./units/review.ts";
+import { uat } from "./units/uat.ts";
+import { validate } from "./units/validate.ts";
 import { work } from "./units/work.ts";
 import { write } from "./units/write.ts";
 import { viewRefresher } from "./views.ts";
@@ -19,7 +20,9 @@ import { warmPool } from "./workspace.ts";
 
 const POLL_MS = 200;
 
-/** Puts a question to whoever started the run. Undefined leaves it open. `signal` aborts when it is answered elsewhere. */
+/**
+ * Puts a question to whoever started the run. Undefined leaves it open. `signal` aborts when it is answered elsewhere.
+ */
 export type Asker = (question: Question, signal: AbortSignal) => Promise<string | undefined>;
 
 function askUser({ store, milestone }: Run, kind: "approval" | "discussion", unitId: string): void {
@@ -54,12 +57,15 @@ async function perform(run: Run, action: Action): Promise<void> {
   }
 }
 
-/** Which actions belong to the run's mode. The engine's own always do, except that `plan` goes no further than a plan. */
+/**
+ * Which actions belong to the run's mode. The engine's own always do, except that `plan` goes no further than a plan.
+ */
 function modeFilter({ options: { mode } }: Run): (action: Action) => boolean {
   let step: string | undefined;
   return (action) => {
-    if (mode === "plan")
+    if (mode === "plan") {
       return action.type === "write" || (action.type === "plan" && action.unit.type === "plan-milestone");
+    }
     if (mode === "auto" || !("unit" in action)) return true;
     if (mode === "step") step ??= unitKey(action.unit);
     return step === unitKey(action.unit);
@@ -89,8 +95,9 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
     });
 
   const offerQuestions = (open: Question[]): void => {
-    for (const [id, withdraw] of asking)
+    for (const [id, withdraw] of asking) {
       if (run.isWindingDown() || !open.some((question) => question.id === id)) withdraw.abort();
+    }
     for (const question of open.filter(({ id, kind }) => kind !== "uat" && !asked.has(id) && !run.isWindingDown())) {
       const withdraw = new AbortController();
       const reply = ask?.(question, withdraw.signal);

@@ -47,8 +47,9 @@ async function reconcile(run: Run, crashedAt: number | undefined): Promise<void>
 /** What keeps the milestone from the goal of this run's mode. */
 function remainingStops(run: Run): Stop[] {
   const { actions, stops } = decide(run.store.state(run.id), [], policyOf(run.preferences, run.options));
-  if (run.options.mode !== "deliver" || run.milestone.status === "delivered" || actions.length === 0)
+  if (run.options.mode !== "deliver" || run.milestone.status === "delivered" || actions.length === 0) {
     return actions.length === 0 ? stops : [];
+  }
   return [
     {
       kind: "delivery",

@@ -22,29 +22,35 @@ const SETTLE_MS = 300;
 
 /** The text, if it can be a spec. `name` says where it came from. */
 export function checkSpec(name: string, text: string): string {
-  if (Buffer.byteLength(text) > MOST_SPEC_BYTES)
+  if (Buffer.byteLength(text) > MOST_SPEC_BYTES) {
     throw new UserError(`${name} is larger than the limit of 256 kB. ${SPLIT}`);
-  if (/[\0\ufffd]/.test(text))
+  }
+  if (/[\0\ufffd]/.test(text)) {
     throw new UserError(`${name} is not UTF-8 text. Save it as markdown or plain text in UTF-8.`);
+  }
   if (text.trim() === "") throw new UserError(`${name} is empty. Write what you want built, as sentences or a list.`);
-  if (text.split("\n").length > MOST_LINES)
+  if (text.split("\n").length > MOST_LINES) {
     throw new UserError(`${name} has more lines than the limit of ${MOST_LINES}. ${SPLIT}`);
+  }
   if (TOO_DEEP.test(text)) throw new UserError(`${name} nests lists or quotes too deeply. Flatten them.`);
   const clean = printable(text.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n")).trimEnd();
   const { length } = cutSpec(clean).statements;
-  if (length === 0)
+  if (length === 0) {
     throw new UserError(`${name} has headings but no statements. Write what you want built below them.`);
-  if (length > MOST_CRITERIA)
+  }
+  if (length > MOST_CRITERIA) {
     throw new UserError(`${name} has ${length} statements, and the limit is ${MOST_CRITERIA}. ${SPLIT}`);
+  }
   return clean;
 }
 
 export function readSpec(path: string, name = path): string {
   const stat = statSync(path, { throwIfNoEntry: false });
-  if (!stat)
+  if (!stat) {
     throw new UserError(
       `There is no file ${name}. Give the path of a spec, or describe the work with --context-text "...".`,
     );
+  }
   if (stat.isDirectory()) throw new UserError(`${name} is a folder. Give the path of a spec file.`);
   if (stat.size > MOST_SPEC_BYTES) throw new UserError(`${name} is larger than the limit of 256 kB. ${SPLIT}`);
   return checkSpec(name, readFileSync(path, "utf8"));

@@ -64,17 +64,19 @@ export async function runEngine(invocation: Invocation): Promise<Outcome> {
   const unlock = tryLock(runLockFile(project.stateDir), LOCK_WAIT_MS);
   const store = new Store(project.stateDir, unlock !== undefined);
   const previous = store.runs.last();
-  if (!unlock)
+  if (!unlock) {
     throw new UserError(
       `gsd is already running in this project (process ${previous?.pid}). Watch it with \`gsd status --follow\`, or end it with \`gsd stop\`.`,
     );
+  }
 
   const crashedAt = previous?.endedAt === null ? store.lastActivity() : undefined;
   const supervisor = new Supervisor(store, loaded.values, invocation.signal);
   const { signal } = supervisor;
   const workshop = await openWorkshop(project, store, loaded, "run", signal);
-  for (const [name, value] of Object.entries(invocation.secrets ?? {}))
+  for (const [name, value] of Object.entries(invocation.secrets ?? {})) {
     workshop.secrets.add(value, `the value of ${name}`);
+  }
   const detach = invocation.onOpen?.(store);
   const pool = openPool(workshop.repository, store);
   const openIds = (): string[] =>

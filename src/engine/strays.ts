@@ -1,7 +1,10 @@
 import { listed } from "../core/text.ts";
 import { flag, type Run } from "./run.ts";
 
-/** Without a sandbox nothing stops a command from writing to the user's checkout. The returned function reports what has changed there. */
+/**
+ * Without a sandbox nothing stops a command from writing to the user's checkout. The returned function reports what has
+ * changed there.
+ */
 export async function watchCheckout(run: Run): Promise<() => Promise<void>> {
   if (run.commands.isSandboxed) return async () => undefined;
   let known = await run.repository.uncommitted();
@@ -12,7 +15,8 @@ export async function watchCheckout(run: Run): Promise<() => Promise<void>> {
       .filter(([path, stamp]) => known.get(path) !== stamp && !isEngines(path))
       .map(([path]) => path);
     known = now;
-    if (changed.length > 0)
+    if (changed.length > 0) {
       flag(run, `Your checkout changed during the run: ${listed(changed)}. If that was not you, it was a stray write.`);
+    }
   };
 }

@@ -93,10 +93,12 @@ export class Supervisor {
     if (charge < ceiling) return;
     const unpriced = charge > cost ? ` With no known price, a dollar counts as ${tokenCount(TOKENS_PER_DOLLAR)}.` : "";
     const cause = `The budget of ${dollars(ceiling)} is used up: ${dollars(charge)} spent.${unpriced}`;
-    if (budget !== undefined || this.preferences.budget_enforcement !== "warn")
+    if (budget !== undefined || this.preferences.budget_enforcement !== "warn") {
       throw new Halt("budget", cause, `gsd resume --budget ${Math.max(1, Math.ceil(charge * 2))}`);
-    if (!this.hasWarned)
+    }
+    if (!this.hasWarned) {
       this.store.note({ event: "notice", text: `${cause} Going on, as budget_enforcement is warn.` });
+    }
     this.hasWarned = true;
   }
 }

@@ -39,18 +39,20 @@ async function verifyIn({ project, store, repository, preferences, checker }: Wo
   );
   const milestones = [...committed, ...uncommitted].sort((a, b) => a.id.localeCompare(b.id, "en", { numeric: true }));
   const last = milestones.findLast(({ kind }) => kind === "spec");
-  if (!last)
+  if (!last) {
     throw new UserError(
       "There is nothing to verify: no milestone has been delivered to this branch. Build one with `gsd auto <spec>`.",
     );
+  }
 
   const setup = preferences.setup_command ?? last.setup ?? discover(project.root).setup;
   if (setup && !["node_modules", ".venv"].some((folder) => existsSync(join(project.root, folder)))) {
     const result = await checker.run(project.root, setup, "setup");
-    if (result.status !== "passed")
+    if (result.status !== "passed") {
       throw new UserError(
         `The checkout has no dependencies, and ${describeResult(result)}\nInstall them, then verify again.`,
       );
+    }
   }
   const { rows, current } = proofTable(milestones);
   const { checks: recorded = [], known = {} } = last.baseline ?? {};

@@ -28,7 +28,10 @@ export interface Workshop {
 
 export const TRUST_FACT = "trusted sandbox settings";
 
-/** What a project's own file does to the sandbox. Anyone who can commit can write it, so loosening needs the user's word. */
+/**
+ * What a project's own file does to the sandbox. Anyone who can commit can write it, so loosening needs the user's
+ * word.
+ */
 export const loosenings = ({ ofProject }: LoadedPreferences): string[] =>
   Object.entries(ofProject)
     .filter(([key, value]) => key.startsWith("sandbox.") && value !== true)

@@ -132,6 +132,7 @@ function raise(error: unknown): never {
 export async function warmPool(run: Run, jobs: number): Promise<void> {
   await setImmediate();
   const { criteria, tip, baseline } = run.milestone;
-  if (!baseline?.bare)
+  if (!baseline?.bare) {
     await run.pool.warm(Math.min(jobs, criteria.length), (worktree) => tryPrepare(run, worktree, tip));
+  }
 }

@@ -90,8 +90,9 @@ async function survey(
       const inside = readdirSync(join(git.cwd, path), { recursive: true, withFileTypes: true }).filter(
         (entry) => !entry.isDirectory(),
       );
-      if (inside.length > changes.filter((other) => other.path.startsWith(`${path}/`) && other.before).length)
+      if (inside.length > changes.filter((other) => other.path.startsWith(`${path}/`) && other.before).length) {
         theirs.add(path);
+      }
     } else if (stat || (before && after && !move.interruptedAt)) theirs.add(path);
     for (let parent = posix.dirname(path); !before && parent !== "."; parent = posix.dirname(parent)) {
       if (!changing.has(parent) && statOf(join(git.cwd, parent))?.isDirectory() === false) theirs.add(parent);

@@ -28,7 +28,8 @@ export function findProject(cwd: string): Project | undefined {
 
 export function requireProject(cwd: string): Project {
   const project = findProject(cwd);
-  if (!project)
+  if (!project) {
     throw new UserError(`${cwd} is not in a git repository. Start a project here with \`gsd auto <spec>\`.`);
+  }
   return project;
 }

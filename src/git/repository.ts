@@ -60,8 +60,9 @@ export class Repository extends Git {
   }
 
   async deleteRefs(refs: string[]): Promise<void> {
-    if (refs.length > 0)
+    if (refs.length > 0) {
       await this.run(["update-ref", "--stdin"], { input: refs.map((ref) => `delete ${ref}\n`).join("") });
+    }
   }
 
   /** A commit that can reach a branch is signed if the user's are. A `scratch` commit never is. */

@@ -86,7 +86,9 @@ export class Worktree extends Git {
     }
   }
 
-  /** Mends the link to the repository, which a model or a move of the project may have broken, and clears dead locks. */
+  /**
+   * Mends the link to the repository, which a model or a move of the project may have broken, and clears dead locks.
+   */
   async repair(): Promise<void> {
     const [file, link] = [join(this.cwd, ".git"), `gitdir: ${this.gitDir}\n`];
     if (readText(file) !== link) {
@@ -169,8 +171,9 @@ export class Worktree extends Git {
   /** Puts HEAD at `base` and the index at `tree`, whatever was done to them, and leaves the files alone. */
   async rebase(base: string, tree = base): Promise<void> {
     await this.repair();
-    if (readText(join(this.gitDir, "HEAD"))?.trim() !== base)
+    if (readText(join(this.gitDir, "HEAD"))?.trim() !== base) {
       await this.run(["update-ref", "--no-deref", "HEAD", base]);
+    }
     await this.run(["reset", "-q"]);
     if (tree !== base) await this.run(["read-tree", "--reset", tree]);
   }

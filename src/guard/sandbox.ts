@@ -106,8 +106,9 @@ export class Sandbox {
     } as SandboxRuntimeConfig;
     try {
       for (const [sign, folders] of Object.entries(FIRST_USE)) {
-        if (existsSync(join(this.places.root, sign)))
+        if (existsSync(join(this.places.root, sign))) {
           for (const folder of inHome(folders)) mkdirSync(folder, { recursive: true });
+        }
       }
       if (allowedDomains) await SandboxManager.initialize(config);
       else SandboxManager.updateConfig(config);

@@ -51,8 +51,9 @@ export class Secrets {
         /"(?:[\w-]*(?:key|token|secret)|access|refresh|authorization)"\s*:\s*"(?:Bearer )?([^"\\]+)"/gi,
       );
       // A key may also be given as a variable's name or a command.
-      for (const [, value = ""] of fields ?? [])
+      for (const [, value = ""] of fields ?? []) {
         if (isSecretValue(value) && !/^[!$]|^[A-Z_]+$/.test(value)) this.add(value, "a provider's key");
+      }
     }
   }
 
@@ -63,8 +64,9 @@ export class Secrets {
         isSecretValue(value) &&
         (!IS_VAGUE.test(name) || IS_KEY_LIKE.test(value)) &&
         !harmless.includes(value)
-      )
+      ) {
         this.add(value, `the value of ${name}`);
+      }
     }
   }
 

@@ -9,7 +9,10 @@ const HEREDOC = /<<-?\s*(['"]?)([\w.-]+)\1(.*)\n[\s\S]*?\n\s*\2(?=\n|$)/g;
 /** Quoted text is matched first, so that a `#` inside it starts no comment. */
 const COMMENT = /('[^']*'|"(?:\\.|[^"\\])*")|(?<=^|\s)#.*/g;
 
-/** The simple commands of a command line, each as its program's name and arguments. Variables stay unexpanded, and each parenthesis is a command of its own. */
+/**
+ * The simple commands of a command line, each as its program's name and arguments. Variables stay unexpanded, and each
+ * parenthesis is a command of its own.
+ */
 export function simpleCommands(line: string): string[][] {
   const flat = line
     .replace(HEREDOC, "$3")

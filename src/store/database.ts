@@ -17,7 +17,9 @@ export type JournalEntry = Entry & { id: number; at: number };
 export const storeFile = (stateDir: string): string => join(stateDir, "gsd.sqlite");
 export const backupFile = (stateDir: string, label = "last-good"): string => join(stateDir, `gsd.${label}.sqlite`);
 
-/** File systems on which SQLite's shared memory is unsafe: NFS, SMB, SMB2, CIFS, 9p and WSL's drives, FUSE, VirtualBox. */
+/**
+ * File systems on which SQLite's shared memory is unsafe: NFS, SMB, SMB2, CIFS, 9p and WSL's drives, FUSE, VirtualBox.
+ */
 const SHARED_MOUNTS = new Set([0x6969, 0x517b, 0xfe534d42, 0xff534d42, 0x01021997, 0x53464846, 0x65735546, 0x786f4256]);
 
 export const journalModeFor = (fileSystemType: number): string =>

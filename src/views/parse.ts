@@ -75,8 +75,9 @@ function parseMilestone(read: Read, id: string): Milestone {
   const slices = [...sectionOf(roadmap, "Slices").matchAll(SLICE)].map(
     ([, sliceId = "", title = "", badge, depends = "", demo = ""]): Slice => {
       const plan = required(read, sliceView(id, sliceId, "PLAN"));
-      for (const [, taskId] of sectionOf(plan, "Tasks").matchAll(TASK))
+      for (const [, taskId] of sectionOf(plan, "Tasks").matchAll(TASK)) {
         tasks.push(parseTask(read, id, `${sliceId}/${taskId}`));
+      }
       const sketch = badge === "sketch" ? (/^\*\*Covers:\*\* (.*)$/m.exec(plan)?.[1]?.split(", ") ?? []) : undefined;
       return {
         id: sliceId,

@@ -24,7 +24,9 @@ export class ViewWriter {
 
   readonly isOurs = (path: string, content: string): boolean => this.renders(path).includes(hashOf(content));
 
-  /** Records `views` as renders, and returns those that differ from their files. A hand edit is moved aside, not lost. */
+  /**
+   * Records `views` as renders, and returns those that differ from their files. A hand edit is moved aside, not lost.
+   */
   claim(views: Map<string, string>): [path: string, content: string][] {
     const stale = [...views].flatMap(([path, content]) => {
       const found = readText(join(this.root, path));
@@ -65,15 +67,17 @@ export class ViewWriter {
         let folder = dirname(path);
         folder !== "." && readdirSync(join(this.root, folder)).length === 0;
         folder = dirname(folder)
-      )
+      ) {
         rmdirSync(join(this.root, folder));
+      }
     }
   }
 
   private setAside(path: string): void {
     let copy = path.replace(/\.md$/, ".edited.md");
-    for (let number = 2; existsSync(join(this.root, copy)); number++)
+    for (let number = 2; existsSync(join(this.root, copy)); number++) {
       copy = path.replace(/\.md$/, `.edited-${number}.md`);
+    }
     renameSync(join(this.root, path), join(this.root, copy));
     this.store.note({
       event: "notice",

@@ -14,7 +14,7 @@ test.each([
   ["bash -c 'FOO=1 npm publish'", "publishes"],
   ["rm -rf ~/code", "destroys"],
   ["cd .. && rm -rf other", "destroys"],
-  ["git -C /work/repo reset --hard", "destroys"],
+  ["git -C /projects/app reset --hard", "destroys"],
   ["sudo make install", "destroys"],
   ["git stash", "changes-repository"],
   ["git branch -D main", "changes-repository"],
@@ -31,7 +31,7 @@ test.each([
   ["cat > deploy.sh <<'EOF'\ngit push\nEOF", undefined],
   ["cd /tmp/x && git init && git config user.name a", undefined],
 ])("%j is judged %s", (command, violation) =>
-  expect(violationOf(command, "/pool/gsd-1", ["/work/repo"])).toBe(violation),
+  expect(violationOf(command, "/pool/gsd-1", ["/projects/app"])).toBe(violation),
 );
 
 test("no command line crashes the policy", async () => {

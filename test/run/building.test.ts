@@ -24,12 +24,13 @@ test("a milestone takes one session for each task, one to plan and one to review
   const names = [..."abcdefghijkl"];
   const script = ({ type }, [{ args }]) => {
     const { tasks } = args.slices?.[0] ?? {};
-    if (type === "plan-milestone")
+    if (type === "plan-milestone") {
       args.slices = [0, 1, 2, 3].map((at) => ({
         id: `S0${at + 1}`,
         title: "Part",
         tasks: tasks.slice(3 * at, 3 * at + 3),
       }));
+    }
   };
   const project = await newProject({ names, script, files: { "AGENTS.md": "Indent with tabs." } });
   await project.auto();
@@ -88,11 +89,12 @@ test("independent tasks run side by side, up to --jobs", async () => {
 
 test("a sketch is refined after the work before it, with what was learned", async () => {
   const script = ({ type, name }, usual) => {
-    if (name === "a")
+    if (name === "a") {
       return [
         ...files("a"),
         done({ summary: "Add a. It takes no flags.", learned: ["Each script prints one line only."] }),
       ];
+    }
     if (type !== "plan-milestone") return;
     usual[0].args.slices = [
       { id: "S01", title: "First", tasks: [task("T01", "a", ["C1"])] },
@@ -128,8 +130,9 @@ test("a brief holds the files that the task changes and their folder's instructi
 
 test("an empty folder gets a repository, and its first task lands before the others start", async () => {
   const script = ({ type, name }, usual) => {
-    if (type === "plan-milestone")
+    if (type === "plan-milestone") {
       Object.assign(usual[0].args, { setup: "cp deps.txt installed.txt", checks: ["test -f installed.txt"] });
+    }
     if (name === "a") return [write("deps.txt", "x\n"), ...usual];
     if (name === "b") return [bash("ls src"), ...usual];
   };

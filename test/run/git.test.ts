@@ -251,11 +251,12 @@ test.each([
 
 test("collapse_cadence slice delivers a commit for each slice", async () => {
   const script = ({ type }, usual) => {
-    if (type === "plan-milestone")
+    if (type === "plan-milestone") {
       usual[0].args.slices = [
         { id: "S01", tasks: [task("T01", "a", ["C1"])] },
         { id: "S02", depends: ["S01"], tasks: [task("T01", "b", ["C2"])] },
       ];
+    }
   };
   const project = await newProject({ names: ["a", "b"], script, preferences: { git: { collapse_cadence: "slice" } } });
   await project.auto();
@@ -325,8 +326,9 @@ test("a merge keeps all that the user committed, and a worker who throws it away
     `mkdir dist; echo theirs | tee list.txt ${theirs}; git add -f list.txt ${theirs}; git commit -qm theirs`,
     ({ name, id, round }, usual) => {
       if (name) return [write("list.txt", "ours\n"), ...usual];
-      if (id === "M001/S02/T01")
+      if (id === "M001/S02/T01") {
         return [write("list.txt", "both\n"), bash(round === 0 ? "rm notes.txt" : "echo theirs > notes.txt"), done()];
+      }
     },
   );
   expect((await project.auto()).output).toContain("it undoes the user's changes to notes.txt");

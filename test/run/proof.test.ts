@@ -132,12 +132,13 @@ test.each([
 
 test("must-haves are checked by code", async () => {
   const script = ({ type, name, round }, usual) => {
-    if (type === "plan-milestone")
+    if (type === "plan-milestone") {
       Object.assign(usual[0].args.slices[0].tasks[0], {
         behavior: ["It prints a"],
         artifacts: ["help.txt"],
         links: [{ from: "main.sh", uses: "src/a.sh" }],
       });
+    }
     return (
       name && [
         write("help.txt", round === 0 ? "TODO\n" : "Run it.\n"),
@@ -186,10 +187,12 @@ test("a plan must cover every criterion and owned requirement, and only the user
 
 test("a finding becomes a task, and the repaired work is reviewed afresh by the validation model", async () => {
   const script = (request, usual) => {
-    if (request.name === "a")
+    if (request.name === "a") {
       return [write("src/a.sh", "echo a # TODO: really do it\n"), usual[1], write("far/away.txt", "x"), done()];
-    if (request.type === "validate-milestone" && !request.brief.includes("src/fix.sh"))
+    }
+    if (request.type === "validate-milestone" && !request.brief.includes("src/fix.sh")) {
       return [review(request, ["C1"], { findings: [task("T01", "fix", ["C1"])] })];
+    }
   };
   const project = await newProject({ script, preferences: { models: { validation: "local/spare" } } });
   await project.auto();
@@ -294,10 +297,11 @@ test.each([
 test("a slice's UAT is run, and a subjective point waits for a person", async () => {
   const script = (request) => {
     if (request.type === "run-uat") return [review(request, [], { subjective: ["Does it look friendly?"] })];
-    if (request.brief.includes("too terse"))
+    if (request.brief.includes("too terse")) {
       return request.type === "plan-milestone"
         ? [call("submit_plan", { slices: [{ id: "S01", tasks: [task("T09", "warm", ["C1"])] }] })]
         : undefined;
+    }
   };
   const project = await newProject({ script, preferences: { uat_dispatch: true } });
   expect((await project.auto(10)).stdout).toContain("gsd uat-answer accept --question 1");

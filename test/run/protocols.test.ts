@@ -65,8 +65,9 @@ async function buildOver(api, reply) {
       (body.messages ?? body.input).filter(({ role }) => role),
       text,
     );
-    if (seen.push({ body, headers, type: request.type, at: request.at }) > 1)
+    if (seen.push({ body, headers, type: request.type, at: request.at }) > 1) {
       return reply(response, usualReply(request), text.length);
+    }
     response.writeHead(429, { "retry-after": "1" }).end("{}");
   });
   onTestFinished(endpoint.close);

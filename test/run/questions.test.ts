@@ -100,8 +100,9 @@ test("the planner may ask, and goes on in the same session", async () => {
 test("a worker's replan reshapes the remaining work before more of it starts", async () => {
   const script = ({ type, name }) => {
     if (name === "a") return [...files("a"), done({ replan: "b is better done as z" })];
-    if (type === "replan-slice")
+    if (type === "replan-slice") {
       return [call("submit_plan", { drop: ["S01/T02"], slices: [{ id: "S01", tasks: [task("T03", "z", ["C2"])] }] })];
+    }
   };
   const project = await newProject({ names: ["a", "b"], chained: true, script });
   await project.auto();
@@ -113,11 +114,12 @@ test("a worker's replan reshapes the remaining work before more of it starts", a
 
 test("slices are discussed before they start and the plan is reassessed after them, when asked", async () => {
   const script = ({ type }, usual) => {
-    if (type === "plan-milestone")
+    if (type === "plan-milestone") {
       usual[0].args.slices = [
         { id: "S01", tasks: [task("T01", "a", ["C1"])] },
         { id: "S02", depends: ["S01"], tasks: [task("T01", "b", ["C2"])] },
       ];
+    }
   };
   const project = await newProject({
     names: ["a", "b"],

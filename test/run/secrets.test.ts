@@ -49,11 +49,13 @@ test("a key in the spec, an answer, a command line or its output is in no reques
     await project.gsd(0, "answer", "1", `Use ${inAnswer}`),
     await project.auto(0, "--verbose"),
   ];
-  for (const args of [["forensics"], ["logs"], ["logs", "S01/T01"], ["status", "--json"]])
+  for (const args of [["forensics"], ["logs"], ["logs", "S01/T01"], ["status", "--json"]]) {
     outputs.push(await project.gsd(0, ...args));
+  }
   const shown = [...outputs.map(({ output }) => output), ...project.model.requests.map(({ body }) => body)].join("\n");
-  for (const secret of [inSpec, inAnswer, inCommand, inOutput, inEnvironment])
+  for (const secret of [inSpec, inAnswer, inCommand, inOutput, inEnvironment]) {
     expect([shown.includes(secret), holders(project, secret)]).toEqual([false, ""]);
+  }
   expect([shown.includes("WANTED=listed"), shown.includes("HARMLESS")]).toEqual([true, false]);
 });
 

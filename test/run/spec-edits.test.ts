@@ -20,8 +20,9 @@ test("after delivery, only what was added and removed is planned, as a new miles
   await project.auto();
   project.write("spec.md", specOf(["c", "a"]));
   project.model.script = ({ type, id }) => {
-    if (id === "M002/S01/T02")
+    if (id === "M002/S01/T02") {
       return [bash("rm src/b.sh test/b.test.sh"), done({ supersedes: [{ what: "test/b.test.sh", why: "b is gone" }] })];
+    }
     if (type !== "plan-milestone") return;
     const removal = { id: "T02", title: "Remove b", covers: ["C2"], check: "test ! -e src/b.sh" };
     return [call("submit_plan", { slices: [{ id: "S01", tasks: [task("T01", "c", ["C3"]), removal] }] })];
@@ -81,11 +82,12 @@ test("a statement that changes under undelivered work has its task done again, a
   await project.auto(0, "--no-deliver");
   project.write("spec.md", specOf(["a", "b"]).replace("`b` prints its name", "`b` prints its name and says so"));
   project.model.script = ({ type, name }, usual) => {
-    if (type === "plan-milestone")
+    if (type === "plan-milestone") {
       usual[0].args.slices[0].tasks = [
         task("T01", "a", ["C1"]),
         task("T02", "b", ["C3"], { check: "grep -q says src/b.sh" }),
       ];
+    }
     return name && [write("src/b.sh", "echo b # says so\n"), done()];
   };
   await project.auto();

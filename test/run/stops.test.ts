@@ -32,8 +32,9 @@ const WAYS = {
   merges: {
     reach(project) {
       project.model.script = ({ type, id }, usual) => {
-        if (type === "validate-milestone")
+        if (type === "validate-milestone") {
           project.sh(`echo ${project.model.requests.length} > list.txt; git add list.txt; git commit -qm again`);
+        }
         return type === "execute-task" ? [write("list.txt", `${id}\n`), ...usual] : undefined;
       };
       return project.start(["auto", "spec.md"]);

@@ -30,8 +30,9 @@ export const task = (id, name, covers, fields = {}) => ({
 export const withChecks =
   (...checks) =>
   ({ type }, usual) => {
-    if (type === "plan-milestone")
+    if (type === "plan-milestone") {
       for (const [at, check] of checks.entries()) Object.assign(usual[0].args.slices[0].tasks[at], { check });
+    }
   };
 
 export const review = (request, unmet = [], fields = {}) =>
@@ -102,7 +103,10 @@ export function usualReply(request, chained = false) {
   ];
 }
 
-/** `script(request, usual)` may return calls, text, `{ status, headers, message }`, or a function that takes the response. */
+/**
+ * `script(request, usual)` may return calls, text, `{ status, headers, message }`, or a function that takes the
+ * response.
+ */
 export async function startModel({ script, chained }) {
   const model = {
     script,

@@ -30,18 +30,20 @@ const deciding = <Args extends object>(decide: (store: Store, args: Args) => str
   });
 
 export const answer = deciding((store, { id, text }: { id: number; text: string[] }) => {
-  if (!controls.answer(store, id, text.join(" ")))
+  if (!controls.answer(store, id, text.join(" "))) {
     throw new UserError(
       `The plan stays unapproved. Edit the spec, or say what to change: gsd answer ${id} "<what to change>"`,
     );
+  }
   return `Question ${id} is answered.`;
 });
 
 export const retry = deciding((store, { unit, note, check }: { unit?: string; note?: string; check?: string }) => {
   const problem = check && checkProblem(check);
   if (problem) throw new UserError(`That cannot be a check: ${problem}.`);
-  if (check && !/T\d+$/i.test(unit ?? ""))
+  if (check && !/T\d+$/i.test(unit ?? "")) {
     throw new UserError("--check needs one task, such as `gsd retry S01/T02 --check ...`.");
+  }
   return `Will try again: ${listed(controls.retry(store, unit, { note, check }))}.`;
 });
 
@@ -63,17 +65,21 @@ export const verdict = deciding((store, args: VerdictArgs) =>
 type UatArgs = { verdict?: "accept" | "reject"; rationale?: string; question?: number };
 export const uatAnswer = said(async (args: UatArgs, context) => {
   const open = (await openStore(context.cwd)).store.questions.open().filter(({ kind }) => kind === "uat");
-  if (!args.verdict)
+  if (!args.verdict) {
     return (
       open.map((question) => renderStop(awaitsAnswer(question))).join("\n\n") || "No point waits for your judgement."
     );
-  if (context.isHeadless)
+  }
+  if (context.isHeadless) {
     throw new UserError("Only a person can judge this. Run `gsd uat-answer` yourself, without headless.");
+  }
   const id = args.question ?? (open.length === 1 ? open[0]?.id : undefined);
-  if (id === undefined)
+  if (id === undefined) {
     throw new UserError(`${open.length} points are open. Choose one with --question; \`gsd uat-answer\` lists them.`);
-  if (args.verdict === "reject" && !args.rationale)
+  }
+  if (args.verdict === "reject" && !args.rationale) {
     throw new UserError('Say what is wrong with --rationale "<why>", so that it can be mended.');
+  }
   const record = deciding((store, { rationale = "" }: UatArgs) => {
     controls.answerUat(store, id, args.verdict === "accept", rationale);
     return `Question ${id} is ${args.verdict}ed.`;
@@ -87,8 +93,9 @@ const controlling = (control: "pause" | "stop"): Handler<unknown, Said> =>
     const live = store.runs.live();
     if (!live) return "Nothing is running.";
     store.runs.control(live.id, control);
-    if (control === "pause")
+    if (control === "pause") {
       return "The run will end once its current turns and checks are over. `gsd resume` continues it.";
+    }
     for (const deadline = Date.now() + STOP_WAIT_MS; Date.now() < deadline; await sleep(50)) {
       if (store.runs.live()?.id !== live.id) return "Stopped. The work so far is kept, and `gsd resume` continues it.";
     }

@@ -20,8 +20,9 @@ export const diff = handler({
         .under(`${milestone.id}/${taskId}`)
         .map(({ id }) => attemptRefs(milestone.id) + id)
         .findLast((ref) => refs.has(ref));
-      if (!latest)
+      if (!latest) {
         throw new UserError(`${milestone.id}/${taskId} has no saved work. \`gsd read roadmap\` lists the tasks.`);
+      }
       range = [`${latest}^`, latest];
     }
     return { diff: await repository.run(["diff-tree", "-r", "-M", stat ? "--stat" : "-p", ...range]) };

@@ -15,8 +15,9 @@ const NOTHING_YET = "No milestone yet. Start one with `gsd auto <spec>`.";
 /** The named milestone, else that of the last run, else the open or newest one. */
 function shownMilestone(store: Store, named: string | undefined): string | undefined {
   const heads = store.milestones.heads();
-  if (named && !heads.some(({ id }) => id === tidyId(named)))
+  if (named && !heads.some(({ id }) => id === tidyId(named))) {
     throw new UserError(`There is no milestone ${named}. \`gsd read roadmap\` lists them.`);
+  }
   return named
     ? tidyId(named)
     : (store.runs.last()?.options.milestoneId ?? (activeHead(store, heads) ?? heads.at(-1))?.id);

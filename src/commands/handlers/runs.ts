@@ -52,8 +52,9 @@ async function execute(context: Context, options: RunOptions, request?: Request)
   const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, request, onOpen });
   const [stop] = stops;
   const exitCode = stop ? STOP_EXITS[stop.kind] : EXIT.done;
-  if (!milestoneId)
+  if (!milestoneId) {
     return { exitCode, message: "Everything is delivered. Edit a spec, or give a new one: gsd auto <spec>" };
+  }
   const store = new Store(project.stateDir);
   const milestone = store.milestones.get(milestoneId);
   const account = accountOf(store, milestoneId, stop?.kind === "disk" || stop?.kind === "delivery" ? stop : undefined);
@@ -76,12 +77,14 @@ async function requestOf(
   { spec, context: file, contextText }: SpecArgs,
   context: Context,
 ): Promise<Request | undefined> {
-  if ([spec, file, contextText].filter((given) => given !== undefined).length > 1)
+  if ([spec, file, contextText].filter((given) => given !== undefined).length > 1) {
     throw new UserError("Give one spec: a file, --context or --context-text.");
+  }
   const path = spec ?? file;
   if (path === "-") return { kind: "text", text: checkSpec("The standard input", await context.readInput()) };
-  if (path !== undefined)
+  if (path !== undefined) {
     return { kind: "file", path: resolve(context.cwd, path), text: readSpec(resolve(context.cwd, path), path) };
+  }
   if (contextText === undefined) return undefined;
   const text = checkSpec("--context-text", contextText).trim();
   return { kind: IDEA.test(text) ? "idea" : "text", text };
@@ -90,17 +93,20 @@ async function requestOf(
 async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context: Context): Promise<RunResult> {
   const options = optionsOf(mode, args);
   const request = await requestOf(args, context);
-  if (request && args.resume)
+  if (request && args.resume) {
     throw new UserError("Give a spec or --resume, not both. The same spec resumes its milestone by itself.");
+  }
   if (request) return execute(context, options, request);
   const ids = (await openStore(context.cwd)).store.milestones.heads().map(({ id }) => id);
-  if (ids.length === 0)
+  if (ids.length === 0) {
     throw new UserError(
       'There is no work to continue. Give a spec: `gsd auto spec.md`, or `gsd auto --context-text "<an idea>"`.',
     );
+  }
   const matching = ids.filter((id) => id.startsWith(args.resume?.toUpperCase() ?? "\0"));
-  if (args.resume && matching.length !== 1)
+  if (args.resume && matching.length !== 1) {
     throw new UserError(`--resume ${args.resume} must name one of: ${ids.join(", ")}.`);
+  }
   return execute(context, { ...options, milestoneId: matching[0] });
 }
 
@@ -137,8 +143,9 @@ export const next = running((args: SpecArgs, context) => runSpec("step", args, c
 export const resume = running(continueLast);
 
 export const newMilestone = running((args: SpecArgs & { auto?: boolean }, context) => {
-  if ((args.spec ?? args.context ?? args.contextText) === undefined)
+  if ((args.spec ?? args.context ?? args.contextText) === undefined) {
     throw new UserError('new-milestone needs a spec: --context <file> or --context-text "<text>".');
+  }
   return runSpec(args.auto ? "auto" : "plan", args, context);
 });
 

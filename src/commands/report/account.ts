@@ -3,10 +3,12 @@ import { describeSpend, type Spend } from "../../core/budget.ts";
 import { isSettled } from "../../core/graph.ts";
 import { headOf, tailOf } from "../../core/ids.ts";
 import type { Milestone } from "../../core/model.ts";
+import type { Action } from "../../core/schedule.ts";
 import type { Stop } from "../../core/stops.ts";
 import { clip, dollars, duration, indent, oneLine, tokenCount } from "../../core/text.ts";
 import { type CriterionStatus, currentReview, declaredChanges, proofTable } from "../../core/verdicts.ts";
 import { type Count, headOfMilestone } from "../../store/milestones.ts";
+import type { RunRecord } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { outlook } from "./outlook.ts";
 
@@ -82,6 +84,19 @@ function tryItOf({ id, kind, slices, status, tasks }: Milestone): string[] {
   return built.size > 0 ? [...demos.slice(0, 5), `Step by step: .gsd/milestones/${id}/slices/*/*-UAT.md`] : [];
 }
 
+function stateOf(
+  { status }: Milestone,
+  isLive: boolean,
+  ending: Stop | null | undefined,
+  next: Action | undefined,
+): Account["state"] {
+  if (status === "delivered") return "delivered";
+  if (isLive) return "running";
+  if (ending) return "stopped";
+  if (!next) return "blocked";
+  return next.type === "deliver" && next.final ? "held" : "open";
+}
+
 /** `halted` is what ended the run, where the store could not record it. */
 export function accountOf(store: Store, id: string, halted?: Stop): Account {
   const milestone = store.milestones.get(id);
@@ -98,26 +113,18 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
       : null;
   const ending = isDelivered || isLive ? undefined : (halted ?? runs[0]?.outcome ?? crashed);
   const stops = [...(ending ? [ending] : []), ...decision.stops];
-  const [action] = decision.actions;
-  const isHeld = action?.type === "deliver" && action.final;
-  const state = isDelivered
-    ? "delivered"
-    : isLive
-      ? "running"
-      : ending
-        ? "stopped"
-        : isHeld
-          ? "held"
-          : action
-            ? "open"
-            : "blocked";
-  const delivered = kind === "spec" ? "gsd verify" : isEmpty ? "nothing" : `git show ${commit?.slice(0, 7)}`;
-  const next =
-    { delivered, running: "gsd status --follow", held: "gsd diff, then gsd deliver", open: "gsd resume" }[
-      state as string
-    ] ??
-    stops[0]?.command ??
-    "gsd resume";
+  const state = stateOf(milestone, isLive, ending, decision.actions[0]);
+  const shown = commit ? `git show ${commit.slice(0, 7)}` : "nothing";
+  const nextCommands: Partial<Record<Account["state"], string>> = {
+    delivered: kind === "spec" ? "gsd verify" : shown,
+    running: "gsd status --follow",
+    held: "gsd diff, then gsd deliver",
+    open: "gsd resume",
+  };
+  const endOf = (run: RunRecord, at: number): number => {
+    if (at === 0 && isLive) return Date.now();
+    return run.endedAt ?? store.lastActivity(runs[at - 1]?.startedAt) ?? run.startedAt;
+  };
   const statuses = currentReview(milestone) ? Object.groupBy(proofTable([milestone]).rows, ({ status }) => status) : {};
   const pulse = pulseOf(store, id);
   return {
@@ -127,14 +134,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     state,
     target,
     commit,
-    elapsedMs: runs.reduce(
-      (sum, run, at) =>
-        sum +
-        (run.endedAt ??
-          (at === 0 && isLive ? Date.now() : (store.lastActivity(runs[at - 1]?.startedAt) ?? run.startedAt))) -
-        run.startedAt,
-      0,
-    ),
+    elapsedMs: runs.reduce((sum, run, at) => sum + endOf(run, at) - run.startedAt, 0),
     steps: store.attempts.spendByStep(id),
     criteria: Object.fromEntries(
       Object.entries(statuses).map(([status, rows]) => [status, (rows as unknown[]).length]),
@@ -142,7 +142,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     tryIt: tryItOf(milestone),
     attention: [...store.notices(id, "attention"), ...attentionOf(milestone)],
     stops,
-    next,
+    next: nextCommands[state] ?? stops[0]?.command ?? "gsd resume",
   };
 }
 

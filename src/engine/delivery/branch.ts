@@ -7,12 +7,13 @@ import type { Run } from "../run.ts";
 
 export function haltFor(hindrance: Hindrance, branch: string, command: string): Halt {
   if (hindrance.kind === "moved") return new Halt("delivery", `${branch} moved while gsd was updating it.`, command);
-  if (hindrance.kind === "busy")
+  if (hindrance.kind === "busy") {
     return new Halt(
       "delivery",
       `${hindrance.checkout} is in the middle of ${hindrance.operation}. Finish or abort it.`,
       command,
     );
+  }
   const advice = "Commit, stash or move your version first. Nothing of yours was touched, and the work is kept.";
   return new Halt(
     "delivery",
@@ -49,11 +50,14 @@ export async function syncBranch(run: Run, interruptedAt?: number): Promise<void
   }
 }
 
-/** With `git.isolation: branch`, the user's checkout follows the milestone. Both are at one commit, so no file changes. */
+/**
+ * With `git.isolation: branch`, the user's checkout follows the milestone. Both are at one commit, so no file changes.
+ */
 export async function enterBranch({ repository, milestone, preferences }: Run): Promise<void> {
   if (preferences["git.isolation"] !== "branch" || (await repository.currentBranch()) !== milestone.target) return;
-  if ((await repository.resolve("HEAD")) === milestone.tip)
+  if ((await repository.resolve("HEAD")) === milestone.tip) {
     await repository.run(["symbolic-ref", "HEAD", `refs/heads/${branchOf(milestone)}`]);
+  }
 }
 
 /** After delivery as `commit`: the task commits move under `refs/gsd/`, and the branch goes unless someone is on it. */
@@ -65,9 +69,11 @@ export async function retireBranch(run: Run, commit: string, interruptedAt: numb
   if (preferences["git.isolation"] === "branch" && (await repository.currentBranch()) === branch) {
     const hindrance = await advance(repository, { branch, from, to: commit, isOurs: views.isOurs, interruptedAt });
     if (hindrance) throw haltFor(hindrance, branch, "gsd deliver");
-    if ((await repository.branchTip(milestone.target)) === commit)
+    if ((await repository.branchTip(milestone.target)) === commit) {
       await repository.run(["symbolic-ref", "HEAD", `refs/heads/${milestone.target}`]);
+    }
   } else if (from !== commit && !(await repository.isAncestor(from, milestone.delivery?.tip ?? milestone.tip))) return;
-  if (!(await repository.checkouts()).some((checkout) => checkout.branch === branch))
+  if (!(await repository.checkouts()).some((checkout) => checkout.branch === branch)) {
     await repository.deleteRefs([`refs/heads/${branch}`]);
+  }
 }

@@ -20,7 +20,10 @@ async function relock(run: Run, paths: string[], from: string): Promise<boolean>
   return true;
 }
 
-/** The tree of `onto` with the change that commit `change` makes, worked out in the engine's worktree. Where lock files conflict, the pins of `locksFrom` are kept. */
+/**
+ * The tree of `onto` with the change that commit `change` makes, worked out in the engine's worktree. Where lock files
+ * conflict, the pins of `locksFrom` are kept.
+ */
 export async function combine(
   run: Run,
   onto: string,
@@ -34,7 +37,8 @@ export async function combine(
   const areLockFiles = async (): Promise<boolean> =>
     conflicts.every(relockCommand) &&
     (await run.repository.blobs(conflicts.map((path) => `${locksFrom}:${path}`))).every((text) => text !== undefined);
-  if (conflicts.length > 0 && !((await areLockFiles()) && (await relock(run, conflicts, locksFrom))))
+  if (conflicts.length > 0 && !((await areLockFiles()) && (await relock(run, conflicts, locksFrom)))) {
     return { conflicts };
+  }
   return { tree: await engine.run(["write-tree"]) };
 }

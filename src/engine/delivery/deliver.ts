@@ -53,8 +53,9 @@ async function committedViews({ repository, milestone, secrets }: Run): Promise<
     !bearsOnProof(milestone) ||
     isLinked ||
     (await repository.attempt(["check-ignore", "-q", "--no-index", milestoneView(milestone.id, "ROADMAP")])).ok
-  )
+  ) {
     return new Map();
+  }
   return new Map(
     [...renderViews({ ...milestone, status: "delivered" })].map(([path, content]) => [path, secrets.mask(content)]),
   );
@@ -81,8 +82,9 @@ async function squashThroughHooks(
   const commit = await repository.commit(hooked.tree, [checked], hooked.message);
   await prepare(run, pool.engine, commit);
   const failure = (await checkEngineTree(run, [])).find((result) => isFailure(run, result));
-  if (failure)
+  if (failure) {
     throw new Halt("delivery", `After a commit hook changed the files, ${describeResult(failure)}`, "gsd deliver");
+  }
   return { commit, message: hooked.message };
 }
 

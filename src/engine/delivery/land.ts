@@ -64,10 +64,11 @@ function record(run: Run, stacked: Stacked[], tip: string, results: CheckResult[
       for (const memory of report?.learned ?? []) store.remember(unit.id, memory);
       if (merges) store.milestones.patch(run.id, { event: "target-merged" }, { start: merges });
       const replan = run.milestone.kind === "spec" && report?.replan;
-      if (replan)
+      if (replan) {
         store.milestones.update(run.id, { event: "replan-asked" }, (milestone) =>
           withReplan(milestone, task.id, replan),
         );
+      }
     }
     const { baseline } = run.milestone;
     store.milestones.patch(
@@ -86,8 +87,9 @@ async function requireSoundTip(run: Run, { command }: CheckResult): Promise<void
     isFirstToBeChecked ||
     !milestone.baseline?.checks.includes(command) ||
     milestone.tasks.some(({ merges, status }) => merges && status === "ready")
-  )
+  ) {
     return;
+  }
   await prepare(run, pool.engine, milestone.tip);
   const result = await settle(run, pool.engine, command);
   if (!isFailure(run, result)) return;
@@ -107,7 +109,8 @@ async function landTogether(run: Run, tasks: Task[]): Promise<void> {
       stacked.push(outcome);
       tip = outcome.commit ?? tip;
     } else if (tip === from) {
-      // The worker is told of the files when its worktree is restored. A clash with a task that has not landed yet waits.
+      // The worker is told of the files when its worktree is restored. A clash with a task that has not landed yet
+      // waits.
       sendBack(
         run,
         task.id,

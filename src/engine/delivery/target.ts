@@ -34,8 +34,9 @@ async function excuseTargetFailures(run: Run, tip: string): Promise<void> {
 export async function mergeTarget(run: Run, tip: string): Promise<{ commit: string } | { problem: string }> {
   const { repository, milestone, pool } = run;
   if (tip === milestone.start) return { commit: milestone.tip };
-  if (!(await repository.isAncestor(milestone.start, tip)))
+  if (!(await repository.isAncestor(milestone.start, tip))) {
     run.store.milestones.patch(run.id, { event: "target-rewritten" }, { rewritten: true });
+  }
   const combined = await combine(run, milestone.tip, await targetChange(run, tip), tip);
   if ("conflicts" in combined) {
     await excuseTargetFailures(run, tip);
@@ -62,7 +63,10 @@ export async function mergeTarget(run: Run, tip: string): Promise<{ commit: stri
   return problem ? { problem } : { commit };
 }
 
-/** Lets unfinished tasks see the user's new commits, such as the fix that a blocked one needed. A clash waits for delivery. */
+/**
+ * Lets unfinished tasks see the user's new commits, such as the fix that a blocked one needed. A clash waits for
+ * delivery.
+ */
 export async function catchUp(run: Run): Promise<void> {
   const { tasks, slices, start, target } = run.milestone;
   const isUnfinished =
@@ -71,10 +75,11 @@ export async function catchUp(run: Run): Promise<void> {
   if (!isUnfinished || tasks.some(({ merges, status }) => merges && status !== "landed")) return;
   const tip = await targetTip(run);
   const merged = tip === start ? undefined : await mergeTarget(run, tip);
-  if (merged && "commit" in merged)
+  if (merged && "commit" in merged) {
     run.store.milestones.patch(
       run.id,
       { event: "target-merged", text: `Took in the new commits on ${target}.` },
       { start: tip, tip: merged.commit },
     );
+  }
 }

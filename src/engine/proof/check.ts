@@ -35,8 +35,9 @@ function unmetMustHaves({ run, task, worktree, changes }: Candidate): Setback | 
   if (
     ![...task.files, ...(task.merged?.conflicts ?? [])].includes(source) &&
     changes.some(({ path }) => path === source)
-  )
+  ) {
     problems.push(`${source} is the user's spec, and must stay as it is`);
+  }
   if (problems.length === 0) return undefined;
   return {
     kind: "flaw",
@@ -71,8 +72,9 @@ async function undoneByMerge({ run, task, changes }: Candidate): Promise<Setback
 async function weigh(candidate: Candidate, passing: CheckResult | undefined): Promise<Finding> {
   const { run, task, worktree, snapshot, changes } = candidate;
   const { check, plannedCheck } = task;
-  if (!passing && changes.length === 0 && !task.merges)
+  if (!passing && changes.length === 0 && !task.merges) {
     return unverified("", { kind: "flaw", headline: "it changed nothing", message: prompt("nothing-changed") });
+  }
   if (!passing) return unverified("it has no check of its own");
   if (passing.status !== "passed" && !task.merges) {
     const note = "its check still fails, though only as it did before";
@@ -87,14 +89,17 @@ async function weigh(candidate: Candidate, passing: CheckResult | undefined): Pr
     headline: "its check ran no test",
     message: prompt("check-ran-nothing", { check }),
   });
-  if (changes.length === 0)
+  if (changes.length === 0) {
     return passing.passed === 0 && task.kind === "code"
       ? ranNothing
       : { proof: { level: "passed", note: "no change was needed" } };
-  if (task.kind !== "code")
+  }
+  if (task.kind !== "code") {
     return { proof: { level: "passed", note: `a ${task.kind} task, whose check need not fail first` } };
+  }
   const outcome = await failFirst(candidate, passing);
-  // A corrected check that visibly runs tests and fails first speaks for itself. Any other must agree with the planned one.
+  // A corrected check that visibly runs tests and fails first speaks for itself. Any other must agree with the planned
+  // one.
   if (plannedCheck && !(outcome.kind === "failed" && passing.passed)) {
     await worktree.checkout(snapshot);
     const planned = await run.checker.run(worktree.cwd, plannedCheck);

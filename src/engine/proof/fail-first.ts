@@ -28,8 +28,9 @@ export async function failFirst(candidate: Candidate, passing: CheckResult): Pro
   if (
     passing.passed === 0 ||
     ((passing.passed === undefined || countsPackages) && (await addsOnlySkippedTests(candidate)))
-  )
+  ) {
     return { kind: "ran-nothing" };
+  }
   const tests = changes.filter(({ path, isSubmodule }) => isTestPath(path) && !isSubmodule);
   const inline = (await inlineRustTests(candidate)).filter(({ after }) => after !== undefined);
   await worktree.checkout(base);

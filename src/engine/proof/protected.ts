@@ -161,8 +161,9 @@ export async function protect(candidate: Candidate): Promise<Protection> {
       const result = await settle(run, worktree, check);
       if (!isFailure(run, result)) continue;
       const asItIs = await runWith(candidate, [], check);
-      if (isFailure(run, asItIs))
+      if (isFailure(run, asItIs)) {
         return { weakened, flaw: flawIn(asItIs, (text) => prompt("check-failed", { result: text })) };
+      }
       const files = listed([...paths, ...undeclared.map(nameOf)]);
       const flaw = flawIn(result, (text) => prompt("old-tests-fail", { files, result: text }));
       return {

@@ -123,11 +123,12 @@ export function plan(run: Run, unit: Unit): Promise<void> {
     brief(sources, failure) {
       briefed = new Set(unit.type === "plan-milestone" ? unplanned(sources.milestone).map(({ id }) => id) : []);
       const { replan } = sources.milestone;
-      if (replan)
+      if (replan) {
         store.milestones.update(run.id, { event: "replan-briefed" }, (now) => ({
           ...now,
           replan: now.replan && { ...now.replan, briefed: replan.reason.length },
         }));
+      }
       const earlier = run.earlier.filter(({ source }) => source === run.milestone.source);
       return planBrief(sources, unit, proofTable(earlier).current, failure);
     },

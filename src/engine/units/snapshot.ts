@@ -21,8 +21,9 @@ async function startMerge(run: Run, worktree: Worktree, task: Task, target: stri
   const conflicts = all.filter((path) => !path.startsWith(".gsd/"));
   await worktree.run(["add", "-u"]);
   const views = all.filter((path) => path.startsWith(".gsd/"));
-  if (views.length > 0)
+  if (views.length > 0) {
     await worktree.run(["--literal-pathspecs", "restore", "-SW", `--source=${target}`, "--", ...views]);
+  }
   patchTask(
     run,
     task.id,

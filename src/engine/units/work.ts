@@ -91,11 +91,12 @@ export function work(run: Run, unit: Unit, taskId: string): Promise<void> {
     else {
       const conflicts = await restore(run, worktree, task, base);
       store.db.change({ event: "task-restored" }, () => {
-        if (conflicts.length > 0)
+        if (conflicts.length > 0) {
           store.attempts.post(
             store.attempts.resume(unit, task.title),
             prompt("conflicts", { files: conflicts.join(", ") }),
           );
+        }
         patchTask(run, taskId, { event: "worktree-held" }, { holdsWorktree: true });
       });
     }

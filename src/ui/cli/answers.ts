@@ -74,11 +74,11 @@ export function supervisedAsker(
   const waiting = new Map<string, (answer: string | undefined) => void>();
   let isClosed = false;
   const receive = ({ type, id, value, confirmed, message }: SupervisorLine): void => {
-    if (type === "extension_ui_response")
+    if (type === "extension_ui_response") {
       waiting.get(String(id))?.(
         confirmed === true ? "yes" : value === undefined ? undefined : [value].flat().join(", "),
       );
-    else if (["prompt", "steer", "follow_up"].includes(type ?? "") && typeof message === "string") steer(message);
+    } else if (["prompt", "steer", "follow_up"].includes(type ?? "") && typeof message === "string") steer(message);
     else printAside(`Ignored a line of type "${type}" on standard input.`);
   };
   createInterface({ input: process.stdin })

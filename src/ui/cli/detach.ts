@@ -8,7 +8,9 @@ import { storeFile } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
 import { print, printAside, printJson } from "./output.ts";
 
-/** Starts the same command in a session of its own. It returns once the run is under way, so that bad input shows here. */
+/**
+ * Starts the same command in a session of its own. It returns once the run is under way, so that bad input shows here.
+ */
 export async function detach(argv: string[], asJson: boolean): Promise<number> {
   const log = join(gsdHome(), "logs", `detached-${new Date().toISOString().replaceAll(":", "")}.log`);
   mkdirSync(join(gsdHome(), "logs"), { recursive: true });
@@ -27,10 +29,11 @@ export async function detach(argv: string[], asJson: boolean): Promise<number> {
     const run = store?.runs.last();
     if (!run || run.startedAt < startedAt) continue;
     if (asJson) printJson({ status: "detached", sessionId: run.options.milestoneId, pid: run.pid, log });
-    else
+    else {
       print(
         `Running in the background (process ${run.pid}).\n  Watch it: gsd status --follow\n  End it:   gsd stop\n  Its output: ${log}`,
       );
+    }
     return 0;
   }
   printAside(readText(log)?.trimEnd() ?? "");

@@ -70,15 +70,17 @@ export function createDisplay(): Display {
     const tick = (): void => {
       const fit = (line: string): string =>
         clip(printable(line).replace(/(?<=\S)\s+/g, " "), (process.stderr.columns || 80) - 1);
-      if (live && !isAside)
+      if (live && !isAside) {
         live(
           frame()
             .slice(0, Math.max(2, (process.stderr.rows || 24) - 2))
             .map(fit)
             .join("\n"),
         );
-      if (!live && Date.now() - lastLineAt > QUIET_MS)
+      }
+      if (!live && Date.now() - lastLineAt > QUIET_MS) {
         show({ id: 0, at: 0, event: "pulse", text: frame().map(oneLine).join("; ") });
+      }
     };
     // Someone who joins a run that is under way sees at once where it stands.
     if (!live && store.runs.last()?.pid !== process.pid && store.runs.live()?.startedAt) lastLineAt = 0;

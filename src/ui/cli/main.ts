@@ -35,8 +35,9 @@ async function confirm(what: string, signal: AbortSignal): Promise<void> {
   const reply = process.stdin.isTTY
     ? await (await import("./answers.ts")).askOnTerminal(`This deletes ${what}. Go on? [y/N]`, signal)
     : undefined;
-  if (!/^y(es)?$/i.test(reply?.trim() ?? ""))
+  if (!/^y(es)?$/i.test(reply?.trim() ?? "")) {
     throw new UserError(`Nothing was deleted. This would delete ${what}; confirm it with --yes.`);
+  }
 }
 
 async function runCommand(
@@ -44,8 +45,9 @@ async function runCommand(
   argv: string[],
   launcher: Launcher,
 ): Promise<number | undefined> {
-  if (command.forPeople && process.env[UNIT_MARKER])
+  if (command.forPeople && process.env[UNIT_MARKER]) {
     throw new UserError(`Only a person can run \`gsd ${command.name}\`.`);
+  }
   if (flags.debug) enableDebug();
   const asJson = flags.json || (flags.outputFormat ?? "text") !== "text";
   if (command.runsAgents && flags.detach) return (await import("./detach.ts")).detach(argv, asJson);
@@ -107,8 +109,9 @@ async function fail(error: unknown, launcher: Launcher): Promise<never> {
   printAside(`gsd: ${halt?.message ?? `an internal error: ${(error as Error)?.stack ?? error}`}`);
   if (!halt) return exit(launcher.crashCode);
   const exitCode = halt instanceof Halt ? STOP_EXITS[halt.stop.kind] : EXIT.error;
-  if (process.argv.some((word) => /^(--json|(--output-format=)?(stream-)?json)$/.test(word)))
+  if (process.argv.some((word) => /^(--json|(--output-format=)?(stream-)?json)$/.test(word))) {
     printJson({ type: "headless_result", status: "error", exitCode, reason: halt.message });
+  }
   return exit(exitCode);
 }
 

@@ -28,8 +28,9 @@ function didYouMean(word: string, known: string[]): string {
 }
 
 function readValue(label: string, { type, choices }: Argument, text: string): unknown {
-  if (choices && !choices.includes(text))
+  if (choices && !choices.includes(text)) {
     throw new UserError(`${label} must be one of ${choices.join(", ")}, not "${text}".`);
+  }
   if (type !== "number" && type !== "count") return text;
   const number = /^\$?\d*\.?\d+$/.test(text) ? Number(text.replace("$", "")) : Number.NaN;
   if (type === "count" ? Number.isInteger(number) && number >= 1 : number >= 0) return number;
@@ -48,25 +49,29 @@ function readArguments(command: Command, known: Arguments, argv: string[]): Reco
     if (token.kind !== "option") continue;
     const { rawName, value, inlineValue } = token;
     const [name, argument] = named.find(([candidate]) => flagName(candidate) === rawName) ?? [];
-    if (!name || !argument)
+    if (!name || !argument) {
       throw new UserError(
         `${command.name} has no flag ${rawName}.${didYouMean(
           rawName,
           named.map(([other]) => flagName(other)),
         )} ${help}`,
       );
+    }
     const isFlag = argument.type === "flag";
     if (isFlag && inlineValue) throw new UserError(`${rawName} takes no value.`);
-    if (!isFlag && (value === undefined || (!inlineValue && /^--[a-z]\S*$/.test(value))))
+    if (!isFlag && (value === undefined || (!inlineValue && /^--[a-z]\S*$/.test(value)))) {
       throw new UserError(`${rawName} needs a value. ${help}`);
+    }
     values[name] = isFlag || readValue(rawName, argument, value ?? "");
   }
   for (const [name, argument] of Object.entries(known)) {
-    if (argument.positional && words.length > 0)
+    if (argument.positional && words.length > 0) {
       values[name] =
         argument.type === "texts" ? words.splice(0) : readValue(`The ${name}`, argument, words.shift() ?? "");
-    if (argument.required && values[name] === undefined)
+    }
+    if (argument.required && values[name] === undefined) {
       throw new UserError(`${command.name} needs ${usageOf(name, argument)}. ${help}`);
+    }
   }
   if (words.length > 0) throw new UserError(`${command.name} does not take "${words[0]}". ${help}`);
   return values;
@@ -95,8 +100,9 @@ export function parseCommandLine(argv: string[]): Invocation {
   const isOurs = isHeadless || leading.every((flag) => Object.keys(known).some((name) => flagName(name) === flag));
   const command = isOurs ? findCommand(word?.value ?? (isHeadless ? "auto" : "")) : undefined;
   if (!command) {
-    if (rest[0] === "update")
+    if (rest[0] === "update") {
       throw new UserError("gsd does not update itself. Install the new version as you installed this one.");
+    }
     const isForChat = !word || !isOurs || PI_COMMANDS.includes(word.value) || /\s|^@/.test(word.value);
     if (isForChat && !isHeadless) return { kind: "chat" };
     const hint = /\.(md|txt)$/.test(word?.value ?? "")

@@ -38,8 +38,9 @@ export async function runAgents(
     printJson(format === "json" ? summary : { type: "headless_result", ...summary });
   };
   try {
-    if (flags.supervised && (args.context === "-" || args.spec === "-"))
+    if (flags.supervised && (args.context === "-" || args.spec === "-")) {
       throw new UserError("--supervised reads standard input, so the spec must come from a file or --context-text.");
+    }
     const answers = flags.answers ? readAnswers(flags.answers) : {};
     let store: Store | undefined;
     const tell = (message: string): void => {
@@ -49,8 +50,9 @@ export async function runAgents(
       telling.catch((error) => printAside(`The message was not passed on: ${messageOf(error)}`));
     };
     const onTerminal: Asker = async ({ kind, question, unitId }, signal) => {
-      if (kind !== "approval" || format !== "text" || base.isHeadless || !process.stdin.isTTY || !store)
+      if (kind !== "approval" || format !== "text" || base.isHeadless || !process.stdin.isTTY || !store) {
         return undefined;
+      }
       display.say(`\n${renderRoadmap(roadmapOf(store, headOf(unitId)))}\n`);
       return display.aside(() => askOnTerminal(oneLine(question), signal));
     };
@@ -62,7 +64,7 @@ export async function runAgents(
     };
     const timeout = new AbortController();
     const timeoutMs = timeoutOf(command, args, flags, base.isHeadless);
-    if (timeoutMs > 0)
+    if (timeoutMs > 0) {
       setTimeout(
         () =>
           timeout.abort(
@@ -70,6 +72,7 @@ export async function runAgents(
           ),
         Math.min(timeoutMs, 2 ** 31 - 1),
       );
+    }
     const hooks: Context["hooks"] = {
       ask: async (question, signal) => answerFrom(answers, question) ?? interactive(question, signal),
       secrets: answers.secrets,
