@@ -1,6 +1,15 @@
 // A throwaway repository and home, with gsd started in a bare environment against a scripted model.
 import { execFileSync, spawn } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  globSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -165,10 +174,19 @@ export function exits(code, result) {
 /** A made-up value in the shape of a GitHub token. */
 export const dummyToken = () => ["ghp", crypto.randomUUID().replaceAll("-", "").padEnd(36, "a1")].join("_");
 
-export const isRunning = (marker) =>
-  execFileSync("ps", ["-eo", "args"], { encoding: "utf8" })
-    .split("\n")
-    .some((line) => line.trim() === marker);
+/** Whether a process has exactly this command line. Linux is asked directly, as slim systems have no `ps`. */
+export function isRunning(command) {
+  if (!existsSync("/proc/self"))
+    return execFileSync("ps", ["-eo", "args"], { encoding: "utf8" }).split("\n").includes(command);
+  return globSync("/proc/[0-9]*").some((folder) => {
+    try {
+      return readFileSync(`${folder}/cmdline`, "utf8").replaceAll("\0", " ").trim() === command;
+    } catch {
+      // It has ended since the listing.
+      return false;
+    }
+  });
+}
 
 /** A `sleep` command that no other test runs. */
 export const uniqueSleep = () => `sleep 600.${Math.floor(Math.random() * 1e9)}`;

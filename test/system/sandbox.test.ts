@@ -1,8 +1,10 @@
 // Needs bubblewrap and socat.
 import { mkdtempSync, rmSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
 import { resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { serve } from "../../src/demo/chat-server.ts";
+import { isWithin } from "../../src/guard/paths.ts";
 import { bash, files, write } from "../support/model.ts";
 import { isRunning, newProject, put, uniqueSleep } from "../support/project.ts";
 
@@ -21,7 +23,10 @@ const fetching = (url) =>
 const SERVER = `node -e 'require("http").createServer((_, r) => r.end()).listen(0, "127.0.0.1", function () { require("fs").writeFileSync("/tmp/" + process.argv[1], String(this.address().port)); })'`;
 
 test("commands write only to the worktree, temporary files and caches, and read no credentials", async () => {
-  const elsewhere = mkdtempSync(resolve("build/outside-"));
+  const lasting = [resolve("build"), homedir()].find(
+    (folder) => ![tmpdir(), "/tmp", "/var/tmp"].some((temporary) => isWithin(temporary, folder)),
+  );
+  const elsewhere = mkdtempSync(resolve(lasting, "gsd-test-"));
   onTestFinished(() => rmSync(elsewhere, { recursive: true }));
   const project = await newProject({
     files: { ".gitignore": ".env\n", "api/kept.txt": "", "api/.env": "WORD=plain\n" },
