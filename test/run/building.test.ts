@@ -202,9 +202,12 @@ test("work that is already there closes once, as needing no change", async () =>
   expect([project.model.of("execute-task").length, await project.statuses()]).toEqual([1, ["reviewed"]]);
 });
 
-test("research gets its own unit on request, and reaches the planner and the workers", async () => {
-  const project = await newProject();
-  await project.auto(0, "--research");
+test.each([
+  ["on request", ["--research"], {}],
+  ["under the quality profile", [], { token_profile: "quality" }],
+])("research gets its own unit %s, and reaches the planner and the workers", async (_, flags, preferences) => {
+  const project = await newProject({ preferences });
+  await project.auto(0, ...flags);
   expect(project.model.requests.slice(1, 3).map(({ brief }) => brief.includes("Use plain bash."))).toEqual([
     true,
     true,

@@ -134,3 +134,15 @@ test("planners cannot add slices for ever", async () => {
     project.model.requests.some(({ news }) => news.includes("No more slices")),
   ]).toEqual([17, true]);
 });
+
+test("a project's ceiling set to halt ends the requests in flight too", async () => {
+  const script = (request) => (request.name === "b" ? new Promise(() => undefined) : forever(request));
+  const project = await newProject({
+    names: ["a", "b"],
+    script,
+    cost: 10,
+    preferences: { budget_ceiling: 0.06, budget_enforcement: "halt" },
+  });
+  expect((await project.auto(10)).stdout).toContain("The budget of $0.06 is used up");
+  expect(project.model.of("execute-task", "b")).toHaveLength(1);
+});
