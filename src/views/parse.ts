@@ -27,6 +27,7 @@ function required(read: Read, path: string): string {
 function parseTask(read: Read, milestoneId: string, id: string): Task {
   const [planPath, summaryPath] = [taskView(milestoneId, id, "PLAN"), taskView(milestoneId, id, "SUMMARY")];
   const plan = readDocument(planPath, required(read, planPath), FRONT.taskPlan);
+  // Named one by one, so that a stray key such as `status` never reaches the task.
   const {
     kind,
     check,

@@ -115,3 +115,16 @@ test("a mangled view is read or refused by name, and never crashes the parser", 
     }),
   );
 });
+
+test("a task's plan cannot claim a status or a proof", async () => {
+  const claim = "---\nstatus: landed\nproof: { level: proven }\n";
+  await fc.assert(
+    fc.property(milestones, (milestone) => {
+      const views = renderViews(milestone);
+      for (const [path, content] of views) {
+        if (/T\d+-PLAN\.md$/.test(path)) views.set(path, content.replace("---\n", claim));
+      }
+      expect(parseViews(views)).toEqual([milestone]);
+    }),
+  );
+});
