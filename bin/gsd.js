@@ -49,6 +49,11 @@ function bundledNode() {
   try {
     return require.resolve(`node-${process.platform}-${process.arch}/bin/node`);
   } catch {
+    if (process.platform === "linux" && ["x64", "arm64"].includes(process.arch)) {
+      fail(
+        `npm left out the Node ${NEEDED_MAJOR} that comes with gsd. Install gsd again from \`npm pack\`, or upgrade Node.`,
+      );
+    }
     return fail(
       `Node ${NEEDED_MAJOR} or newer is needed on this platform, and this is ${process.version}. Upgrade Node.`,
     );

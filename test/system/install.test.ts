@@ -15,15 +15,14 @@ const npm = (cwd, ...args) =>
   execFileSync("npm", args, { cwd, env: { ...Object.fromEntries(inherited), PATH }, encoding: "utf8", stdio: "pipe" });
 
 const SOURCES = {
-  "a packed tarball": (folder) => [
-    join(folder, npm(process.cwd(), "pack", "--ignore-scripts", "--silent", "--pack-destination", folder).trim()),
-  ],
-  "a git URL": () => ["--install-links", `git+file://${process.cwd()}`],
+  "a packed tarball": ["--ignore-scripts", process.cwd()],
+  "a git URL": [`git+file://${process.cwd()}`],
 };
 
 test.each(Object.keys(SOURCES))("installed from %s, it runs the demo", (source) => {
   const folder = temporaryFolder();
-  npm(folder, "install", "--global", "--prefix", folder, ...SOURCES[source](folder));
+  const tarball = npm(folder, "pack", "--silent", ...SOURCES[source]).trim();
+  npm(folder, "install", "--global", "--prefix", folder, `./${tarball}`);
   const output = execFileSync("gsd", ["demo", "demo"], {
     cwd: folder,
     env: { PATH: join(folder, "bin") + delimiter + PATH, HOME: folder },
