@@ -1,8 +1,8 @@
 /** Writes the reference pages from the command table and the preferences schema. */
 import { writeFileSync } from "node:fs";
 import { type Argument, GROUPS } from "../src/commands/command.ts";
-import { COMMANDS } from "../src/commands/table.ts";
-import { ADDITIVE, INERT, SETTINGS } from "../src/config/settings.ts";
+import { COMMANDS } from "../src/commands/table/all.ts";
+import { ADDITIVE, INERT, SETTINGS } from "../src/config/settings/table.ts";
 import { COMMON_FLAGS, RUN_FLAGS, usageOf } from "../src/ui/cli/flags.ts";
 import { synopsis } from "../src/ui/cli/help.ts";
 
@@ -18,7 +18,7 @@ const argumentTable = (args: Record<string, Argument>): string =>
   );
 
 function commandsPage(): string[] {
-  const sections = GROUPS.flatMap((group) => [
+  const sections = GROUPS.filter((group) => COMMANDS.some((command) => command.group === group)).flatMap((group) => [
     `## ${group}`,
     ...COMMANDS.filter((command) => command.group === group).flatMap((command, _, all) => {
       const { summary, args, aliases, runsAgents, forPeople } = command;

@@ -4,13 +4,10 @@
  */
 import { isDeepStrictEqual } from "node:util";
 import { contentText, type Message, type ToolCall, type ToolResultMessage } from "@earendil-works/pi-ai";
-import { SUBMISSIONS } from "../core/submissions.ts";
 import { onlyReads } from "../guard/shell-words.ts";
 import { prompt } from "./prompts.ts";
 
 export const READING_TURNS = 5;
-
-const isEnding = (toolName: string): boolean => Object.hasOwn(SUBMISSIONS, toolName);
 
 export const callsOf = (message: Message): ToolCall[] =>
   message.role === "assistant" ? message.content.filter((part) => part.type === "toolCall") : [];
@@ -27,9 +24,9 @@ const lastTurn = (messages: Message[]): Message[] =>
   );
 
 /** Whether the last turn ended the unit, and nothing has been said since. */
-export const hasEnded = (messages: Message[]): boolean =>
+export const hasEnded = (messages: Message[], endings: string[]): boolean =>
   messages.at(-1)?.role === "toolResult" &&
-  resultsOf(lastTurn(messages)).some(({ toolName, isError }) => isEnding(toolName) && !isError);
+  resultsOf(lastTurn(messages)).some(({ toolName, isError }) => endings.includes(toolName) && !isError);
 
 /** The calls that a crash left with no result. */
 export function unanswered(messages: Message[]): ToolCall[] {
@@ -57,7 +54,6 @@ export function isRepeat(messages: Message[], call: ToolCall): boolean {
     return made?.name === call.name && isDeepStrictEqual(made.arguments, call.arguments);
   };
   return (
-    !isEnding(call.name) &&
     first !== undefined &&
     second !== undefined &&
     isSame(first) &&
@@ -67,13 +63,13 @@ export function isRepeat(messages: Message[], call: ToolCall): boolean {
 }
 
 /** Why going on would only waste money, if it would. */
-export function deadlock(messages: Message[]): string | undefined {
+export function deadlock(messages: Message[], endings: string[]): string | undefined {
   const results = resultsOf(messages);
   const texts = (some: ToolResultMessage[]): string[] => some.map(({ content }) => contentText(content));
   if (texts(results.slice(-3)).filter((text) => text === prompt("repeated")).length === 3) {
     return "The model kept repeating one call.";
   }
-  const refusals = texts(results.filter(({ toolName, isError }) => isEnding(toolName) && isError));
+  const refusals = texts(results.filter(({ toolName, isError }) => endings.includes(toolName) && isError));
   const last = refusals.at(-1);
   const isHopeless = refusals.length >= 12 || refusals.filter((text) => text === last).length >= 3;
   return isHopeless ? `The model's submission was refused ${refusals.length} times. ${last}` : undefined;

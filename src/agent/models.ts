@@ -9,8 +9,9 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { closest } from "fastest-levenshtein";
 import { agentDir } from "../config/paths.ts";
-import type { ModelChoice, Preferences } from "../config/settings.ts";
-import type { UnitType } from "../core/model.ts";
+import type { ModelChoice } from "../config/settings/kinds.ts";
+import type { Preferences } from "../config/settings/table.ts";
+import { STAGES, type Stage } from "../core/stages.ts";
 import { UserError } from "../core/stops.ts";
 import { noModelHelp } from "./no-model.ts";
 import "./pi-setup.ts";
@@ -26,21 +27,6 @@ export interface ModelOverrides {
   model?: string;
   thinking?: string;
 }
-
-type Stage = "planning" | "research" | "execution" | "validation" | "uat";
-
-/** For each unit, the preferences that may name its model, the most specific first. */
-const STAGES: Record<UnitType, Stage[]> = {
-  "draft-spec": ["research", "planning"],
-  "research-milestone": ["research", "planning"],
-  "plan-milestone": ["planning"],
-  "refine-slice": ["planning"],
-  "replan-slice": ["planning"],
-  "reassess-roadmap": ["planning"],
-  "execute-task": ["execution"],
-  "run-uat": ["uat", "validation", "planning"],
-  "validate-milestone": ["validation", "planning"],
-};
 
 /** The model that the chat would start with. */
 async function chatDefault(runtime: ModelRuntime, settingsManager: SettingsManager): Promise<Model<Api> | undefined> {
@@ -58,13 +44,20 @@ async function chatDefault(runtime: ModelRuntime, settingsManager: SettingsManag
   return model && runtime.hasConfiguredAuth(model.provider) ? model : undefined;
 }
 
-/** Which models each unit uses. All are resolved up front, so that a wrong name costs nothing. */
+const fallbacksOf = (choice: ModelChoice | undefined): ModelChoice[] =>
+  typeof choice === "object" ? (choice.fallbacks ?? []) : [];
+
+/** Which models each stage uses. All are resolved up front, so that a wrong name costs nothing. */
 export class Models {
   readonly runtime: ModelRuntime;
-  private readonly routes = new Map<UnitType | "retry", Route[]>();
+  private readonly routes = new Map<Stage | "retry", Route[]>();
+  private readonly overrides: ModelOverrides;
+  private readonly defaultThinking: string;
 
-  private constructor(runtime: ModelRuntime) {
+  private constructor(runtime: ModelRuntime, overrides: ModelOverrides, defaultThinking: string) {
     this.runtime = runtime;
+    this.overrides = overrides;
+    this.defaultThinking = defaultThinking;
   }
 
   static async load(preferences: Preferences, overrides: ModelOverrides): Promise<Models> {
@@ -73,28 +66,26 @@ export class Models {
     const broken = runtime.getError();
     if (broken?.includes("models.json")) throw new UserError(`${broken}\nCorrect that file.`);
     const settings = SettingsManager.create(folder, folder, { projectTrusted: false });
-    const models = new Models(runtime);
-    const thinking = (own: string | undefined): ModelThinkingLevel =>
-      (overrides.thinking ?? own ?? settings.getDefaultThinkingLevel() ?? "medium") as ModelThinkingLevel;
-    const fallbacksOf = (choice: ModelChoice | undefined): ModelChoice[] =>
-      typeof choice === "object" ? (choice.fallbacks ?? []) : [];
-    const routeOf = (choice: ModelChoice): Route => {
-      const given = typeof choice === "string" ? { model: choice } : choice;
-      const { model, thinkingLevel } = models.find(given.provider ? `${given.provider}/${given.model}` : given.model);
-      return { name: `${model.provider}/${model.id}`, model, thinking: thinking(given.thinking ?? thinkingLevel) };
-    };
+    const models = new Models(runtime, overrides, settings.getDefaultThinkingLevel() ?? "medium");
     let standard: Model<Api> | undefined;
-    for (const [type, stages] of Object.entries(STAGES) as [UnitType, Stage[]][]) {
-      const preferred = stages.map((stage) => preferences[`models.${stage}`]).find(Boolean);
+    for (const stage of Object.keys(STAGES) as Stage[]) {
+      const preferred = [stage, ...STAGES[stage]].map((name) => preferences[`models.${name}`]).find(Boolean);
       if (!overrides.model && !preferred) standard ??= await chatDefault(runtime, settings);
       const first = overrides.model ?? preferred ?? (standard && `${standard.provider}/${standard.id}`);
       if (!first) throw new UserError(noModelHelp());
-      models.routes.set(type, [first, ...fallbacksOf(preferred)].map(routeOf));
+      models.routes.set(stage, [first, ...fallbacksOf(preferred)].map(models.routeOf));
     }
     const heavy = preferences["dynamic_routing.tier_models.heavy"];
-    if (heavy && !overrides.model) models.routes.set("retry", [heavy, ...fallbacksOf(heavy)].map(routeOf));
+    if (heavy && !overrides.model) models.routes.set("retry", [heavy, ...fallbacksOf(heavy)].map(models.routeOf));
     return models;
   }
+
+  private readonly routeOf = (choice: ModelChoice): Route => {
+    const given = typeof choice === "string" ? { model: choice } : choice;
+    const { model, thinkingLevel } = this.find(given.provider ? `${given.provider}/${given.model}` : given.model);
+    const thinking = this.overrides.thinking ?? given.thinking ?? thinkingLevel ?? this.defaultThinking;
+    return { name: `${model.provider}/${model.id}`, model, thinking: thinking as ModelThinkingLevel };
+  };
 
   private find(name: string): { model: Model<Api>; thinkingLevel?: string } {
     const { runtime } = this;
@@ -115,8 +106,10 @@ export class Models {
     return { model, thinkingLevel };
   }
 
-  /** In order of preference. */
-  routesFor(type: UnitType, isRetry = false): [Route, ...Route[]] {
-    return [...((isRetry && this.routes.get("retry")) || []), ...(this.routes.get(type) ?? [])] as [Route, ...Route[]];
+  /** In order of preference. `named` is a model that the unit asks for itself. */
+  routesFor(stage: Stage, isRetry = false, named?: ModelChoice): [Route, ...Route[]] {
+    const own = named && !this.overrides.model ? [named, ...fallbacksOf(named)].map(this.routeOf) : undefined;
+    const escalated = (isRetry && this.routes.get("retry")) || [];
+    return (own ?? [...escalated, ...(this.routes.get(stage) ?? [])]) as [Route, ...Route[]];
   }
 }

@@ -5,9 +5,9 @@ import { cleanupSessionResources } from "@earendil-works/pi-ai";
 import { EnvHttpProxyAgent, install, setGlobalDispatcher } from "undici";
 import type { Commands } from "../checks/commands.ts";
 import { readText } from "../config/paths.ts";
-import type { Preferences } from "../config/settings.ts";
+import type { Preferences } from "../config/settings/table.ts";
 import type { Price } from "../core/budget.ts";
-import type { UnitType } from "../core/model.ts";
+import type { Stage } from "../core/stages.ts";
 import { clip } from "../core/text.ts";
 import type { Project } from "../git/project.ts";
 import type { Secrets } from "../guard/secrets.ts";
@@ -15,8 +15,9 @@ import type { Attempt } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import { transcriptFile } from "../store/transcripts.ts";
 import type { Models } from "./models.ts";
-import { bullets, prompt, type Role } from "./prompts.ts";
+import { bullets, prompt } from "./prompts.ts";
 import { Providers } from "./providers.ts";
+import type { Role, ToolSpec } from "./roles.ts";
 import type { Assignment, AttemptRunner, SessionEnd } from "./runner.ts";
 import { Session } from "./session.ts";
 import { toolsFor } from "./tools.ts";
@@ -85,15 +86,16 @@ export class PiRunner implements AttemptRunner {
   }
 
   systemPrompt(role: Role): string {
-    return prompt(`roles/${role}`, { instructions: this.instructions });
+    return role.system(this.instructions);
   }
 
-  modelFor(type: UnitType): { name: string; price: Price } {
-    const [{ name, model }] = this.models.routesFor(type);
+  modelFor(stage: Stage): { name: string; price: Price } {
+    const [{ name, model }] = this.models.routesFor(stage);
     return { name, price: model.cost };
   }
 
-  async run(assignment: Assignment): Promise<SessionEnd> {
+  async run<Tools extends Record<string, ToolSpec>>(given: Assignment<Tools>): Promise<SessionEnd> {
+    const assignment = given as unknown as Assignment;
     const { project, commands, secrets, preferences, onEvent } = this.services;
     const { unitId, id } = assignment.attempt;
     const shell = commands.open(assignment.cwd, "work");

@@ -1,15 +1,12 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import Mustache, { type TemplateSpans } from "mustache";
-import { PACKAGE_DIR } from "../config/paths.ts";
 import type { Ending } from "../core/submissions.ts";
 import type { Violation } from "../guard/command-policy.ts";
+import { promptsOf } from "./templates.ts";
 
-export type Role = "planner" | "worker" | "reviewer" | "writer";
+type Role = "planner" | "worker" | "reviewer" | "writer";
 
-/** Each prompt with the names of its variables. A name with a slash is a file; the others are in `messages.md`. */
+/** The engine's prompts, each with the names of its variables. */
 type Variables = Record<`roles/${Role}`, "instructions"> &
-  Record<`tool-${Ending | "bash"}` | `command-${Violation}`, never> & {
+  Record<`tool-${Ending | "bash" | "search"}` | `command-${Violation}`, never> & {
     "roles/instructions": "agents" | "custom";
     "briefs/shared": "checks" | "areGreen" | "known" | "decisions" | "assumptions" | "runtime";
     "briefs/project": "tree" | "files" | "tools";
@@ -78,36 +75,6 @@ type Variables = Record<`roles/${Role}`, "instructions"> &
 type Brief = "title" | "shared" | "spec" | "unit" | "criteria" | "leftOut";
 type TaskParts = "task" | "slice" | "do" | "behavior" | "mustHaves" | "check" | "kind";
 
-type Values<Name extends keyof Variables> = [Variables[Name]] extends [never]
-  ? []
-  : [Record<Variables[Name], string | number | boolean | undefined>];
-
-const templates = new Map<string, string>();
-
-function template(name: string): string {
-  const read = (file: string): string =>
-    readFileSync(join(PACKAGE_DIR, "prompts", `${file}.md`), "utf8").replaceAll("\r\n", "\n");
-  if (name.includes("/") && !templates.has(name)) templates.set(name, read(name));
-  if (!templates.has(name)) {
-    for (const [, key = "", text = ""] of read("messages").matchAll(/^## (\S+)\n((?:(?!## ).*\n)*)/gm)) {
-      templates.set(key, text);
-    }
-  }
-  const found = templates.get(name);
-  if (found === undefined) throw new Error(`There is no prompt "${name}"`);
-  return found;
-}
-
-const namesIn = (spans: TemplateSpans): string[] =>
-  spans.flatMap(([type, name, , , inner]) =>
-    type === "text" ? [] : [name, ...(Array.isArray(inner) ? namesIn(inner) : [])],
-  );
-
-export function prompt<Name extends keyof Variables>(name: Name, ...[values]: Values<Name>): string {
-  const text = template(name);
-  const missing = namesIn(Mustache.parse(text)).find((variable) => !Object.hasOwn(values ?? {}, variable));
-  if (missing) throw new Error(`The prompt "${name}" needs "${missing}"`);
-  return Mustache.render(text, values ?? {}, {}, { escape: String }).trim();
-}
+export const prompt = promptsOf<Variables>("messages");
 
 export const bullets = (items: string[]): string => items.map((item) => `- ${item}`).join("\n");

@@ -1,22 +1,30 @@
+import type { Static, TSchema } from "typebox";
+import type { ModelChoice } from "../config/settings/kinds.ts";
 import type { Price } from "../core/budget.ts";
-import type { UnitType } from "../core/model.ts";
-import type { Ending, Submission } from "../core/submissions.ts";
+import type { Stage } from "../core/stages.ts";
 import type { Attempt } from "../store/attempts.ts";
-import type { Role } from "./prompts.ts";
+import type { Endings, Role, ToolSpec } from "./roles.ts";
 
-/** Each handler stores what it accepts, or returns why the call is refused. */
-export type Endings = { [Name in Ending]?: (submission: Submission<Name>) => Promise<string | undefined> };
+/** A tool that does not end the session. What it returns goes to the model. */
+export interface ExtraTool<Schema extends TSchema = TSchema> extends ToolSpec<Schema> {
+  name: string;
+  run(args: Static<Schema>, signal: AbortSignal): Promise<string>;
+}
 
-export interface Assignment {
+export interface Assignment<Tools extends Record<string, ToolSpec> = Record<string, ToolSpec>> {
   attempt: Attempt;
-  role: Role;
-  /** A prepared worktree. */
+  role: Role<Tools>;
+  /** Which of the `models.*` preferences applies. */
+  stage: Stage;
+  /** A model that the unit names itself. Only `--model` beats it. */
+  model?: ModelChoice;
   cwd: string;
   /** An earlier attempt at this unit has failed. */
   isRetry: boolean;
   /** Asked for only when the attempt has no transcript yet. */
   brief(): Promise<string>;
-  endings: Endings;
+  endings: Endings<Tools>;
+  tools?: ExtraTool[];
   /** Asked before each request. When true, the session is left to be continued later. */
   shouldYield(): boolean;
 }
@@ -31,7 +39,7 @@ export type SessionEnd =
  * with what was posted to its inbox since. Usage is stored turn by turn. Throws `Halt` for what is not the unit's fault.
  */
 export interface AttemptRunner {
-  run(assignment: Assignment): Promise<SessionEnd>;
-  /** The first-choice model for a unit. */
-  modelFor(type: UnitType): { name: string; price: Price };
+  run<Tools extends Record<string, ToolSpec>>(assignment: Assignment<Tools>): Promise<SessionEnd>;
+  /** The first-choice model for a stage. */
+  modelFor(stage: Stage): { name: string; price: Price };
 }

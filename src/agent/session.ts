@@ -9,7 +9,6 @@ import type { Route } from "./models.ts";
 import type { PiRunner } from "./pi-runner.ts";
 import { prompt } from "./prompts.ts";
 import type { Assignment, SessionEnd } from "./runner.ts";
-import { ENDINGS } from "./tools.ts";
 import type { Transcript } from "./transcript.ts";
 import { isWhole, takeTurn } from "./turn.ts";
 import { CHARS_PER_TOKEN, fitWindow, sizeOf } from "./window.ts";
@@ -30,18 +29,20 @@ export class Session {
   private readonly assignment: Assignment;
   private readonly tools: AgentTool[];
   private readonly transcript: Transcript;
+  private readonly endings: string[];
 
   constructor(runner: PiRunner, assignment: Assignment, tools: AgentTool[], transcript: Transcript) {
     this.runner = runner;
     this.assignment = assignment;
     this.tools = tools;
     this.transcript = transcript;
+    this.endings = Object.keys(assignment.role.endings);
   }
 
   async run(): Promise<SessionEnd> {
     const { assignment, transcript } = this;
     const { store, signal, checkBudget } = this.runner.services;
-    const routes = this.runner.models.routesFor(assignment.attempt.type, assignment.isRetry);
+    const routes = this.runner.models.routesFor(assignment.stage, assignment.isRetry, assignment.model);
     if (transcript.messages.length === 0) await transcript.say(await assignment.brief());
     for (const { id, name } of unanswered(transcript.messages)) {
       const content = [{ type: "text" as const, text: prompt("interrupted") }];
@@ -60,7 +61,7 @@ export class Session {
         await transcript.say(attempt.inbox.trim());
         store.attempts.markRead(attempt, attempt.inbox);
       }
-      if (hasEnded(transcript.messages)) return { kind: "accepted" };
+      if (hasEnded(transcript.messages, this.endings)) return { kind: "accepted" };
       const end = this.limitReached(attempt) ?? (await this.nudge(attempt));
       if (end) return end;
       const route = await this.runner.providers.choose(routes, signal, assignment.shouldYield);
@@ -69,7 +70,7 @@ export class Session {
       const failure = await this.turn(attempt, route);
       if (failure) return failure;
       // What is posted during the last turn has no session left to read it.
-      if (hasEnded(transcript.messages)) return { kind: "accepted" };
+      if (hasEnded(transcript.messages, this.endings)) return { kind: "accepted" };
       signal.throwIfAborted();
     }
   }
@@ -84,7 +85,7 @@ export class Session {
     if (activeMs >= minutes * MINUTE_MS) {
       return failed(`It timed out after ${minutes} minutes (auto_supervisor.hard_timeout_minutes).`, true);
     }
-    const stuck = deadlock(this.transcript.messages);
+    const stuck = deadlock(this.transcript.messages, this.endings);
     return stuck ? failed(stuck) : undefined;
   }
 
@@ -92,9 +93,9 @@ export class Session {
     const { store, preferences } = this.runner.services;
     const { transcript } = this;
     const last = transcript.messages.at(-1);
-    const [ending] = ENDINGS[this.assignment.role];
+    const [ending] = this.endings;
     const streak =
-      this.assignment.role === "worker" && last?.role === "toolResult" ? readingStreak(transcript.messages) : 0;
+      this.assignment.role.name === "worker" && last?.role === "toolResult" ? readingStreak(transcript.messages) : 0;
     if (last?.role === "assistant") {
       if ((attempt.returns.silence ?? 0) >= SILENT_TURNS) {
         return failed(`The model kept replying without calling ${ending}.`);
@@ -143,10 +144,11 @@ export class Session {
       tools,
       messages,
       sessionId: `${runner.cacheKey}-${attempt.id}`,
-      cacheKey: `${runner.cacheKey}-${role}`,
+      cacheKey: `${runner.cacheKey}-${role.name}`,
       idleMs: preferences["auto_supervisor.idle_timeout_minutes"] * MINUTE_MS,
       signal: AbortSignal.any([signal, overdue.signal]),
-      veto: (call) => (isRepeat(transcript.messages, call) ? prompt("repeated") : undefined),
+      veto: (call) =>
+        !this.endings.includes(call.name) && isRepeat(transcript.messages, call) ? prompt("repeated") : undefined,
       onEvent: (event) => this.observe(attempt, route, event),
     }).finally(() => clock.stop());
 

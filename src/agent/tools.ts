@@ -6,24 +6,19 @@ import Type from "typebox";
 import type { Commands } from "../checks/commands.ts";
 import type { Shell } from "../checks/shell.ts";
 import { readText } from "../config/paths.ts";
-import { type Ending, SUBMISSIONS, tidyArguments } from "../core/submissions.ts";
+import { tidyArguments } from "../core/submissions.ts";
 import { digest } from "../core/test-output.ts";
 import type { Project } from "../git/project.ts";
 import { violationOf } from "../guard/command-policy.ts";
 import { isEnvFile } from "../guard/env-files.ts";
 import { isWithin, locate } from "../guard/paths.ts";
 import { MASK, type Secrets } from "../guard/secrets.ts";
-import { prompt, type Role } from "./prompts.ts";
-import type { Assignment } from "./runner.ts";
+import { prompt } from "./prompts.ts";
+import type { ToolSpec } from "./roles.ts";
+import type { Assignment, ExtraTool } from "./runner.ts";
+import { searchTool } from "./search.ts";
 
 const OUTPUT_CHARS = 12_000;
-
-export const ENDINGS: Record<Role, [Ending, ...Ending[]]> = {
-  planner: ["submit_plan", "ask_user"],
-  worker: ["finish_task"],
-  reviewer: ["submit_review"],
-  writer: ["submit_document"],
-};
 
 export interface ToolContext {
   assignment: Assignment;
@@ -115,14 +110,24 @@ function bash({ assignment: { cwd }, project, commands, shell, defaultTimeoutMs 
   };
 }
 
-function ending(name: Ending, { assignment, secrets }: ToolContext): AgentTool {
+const declared = (name: string, { description, schema }: ToolSpec): Omit<AgentTool, "execute"> => ({
+  name,
+  label: name,
+  description,
+  parameters: schema,
+  prepareArguments: (args) => tidyArguments(schema, args),
+});
+
+const extra = (tool: ExtraTool, { secrets }: ToolContext): AgentTool => ({
+  ...declared(tool.name, tool),
+  execute: async (_id, params, signal) =>
+    result(await tool.run(await secrets.redactData(params), signal ?? new AbortController().signal)),
+});
+
+function ending(name: string, spec: ToolSpec, { assignment, secrets }: ToolContext): AgentTool {
   const handle = assignment.endings[name] as (submission: unknown) => Promise<string | undefined>;
   return {
-    name,
-    label: name,
-    description: prompt(`tool-${name}`),
-    parameters: SUBMISSIONS[name],
-    prepareArguments: (args) => tidyArguments(SUBMISSIONS[name], args),
+    ...declared(name, spec),
     async execute(_id, params) {
       const refusal = await handle(await secrets.redactData(params));
       return refusal === undefined ? result(prompt("accepted")) : result(refusal, true);
@@ -132,10 +137,16 @@ function ending(name: Ending, { assignment, secrets }: ToolContext): AgentTool {
 
 /** A role's tools. Their names, order and schemas are the same in every session, so that providers can cache them. */
 export function toolsFor(context: ToolContext): AgentTool[] {
-  const { role, cwd } = context.assignment;
-  const writing = role === "worker" ? [createEditTool(cwd), createWriteTool(cwd)] : [];
+  const { role, cwd, tools = [] } = context.assignment;
+  const writing = role.access === "write" ? [createEditTool(cwd), createWriteTool(cwd)] : [];
   const [read, ...others] = [createReadTool(cwd), ...writing].map((tool) =>
     confined(tool as unknown as AgentTool, context),
   );
-  return [read as AgentTool, bash(context), ...others, ...ENDINGS[role].map((name) => ending(name, context))];
+  return [
+    read as AgentTool,
+    role.access === "read" ? extra(searchTool(cwd) as ExtraTool, context) : bash(context),
+    ...others,
+    ...tools.map((tool) => extra(tool, context)),
+    ...Object.entries(role.endings).map(([name, spec]) => ending(name, spec, context)),
+  ];
 }

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { debug } from "../config/debug.ts";
-import type { Preferences } from "../config/settings.ts";
+import type { Preferences } from "../config/settings/table.ts";
 import { printable } from "../core/text.ts";
 import { commandEnvironment } from "../guard/environment.ts";
 import type { Access, Sandbox } from "../guard/sandbox.ts";

@@ -1,4 +1,4 @@
-import type { Invocation } from "../engine/start.ts";
+import type { Invocation } from "../engine/crew.ts";
 import type { Store } from "../store/store.ts";
 
 export interface Argument {
@@ -7,6 +7,8 @@ export interface Argument {
   /** Given by position, in the order of definition. Otherwise it is `--kebab-case`. */
   positional?: boolean;
   required?: boolean;
+  /** A letter that stands for the flag. */
+  short?: string;
   choices?: readonly string[];
 }
 
@@ -41,7 +43,17 @@ export interface Handler<Args, Result> {
   exitCode?(result: Result): number;
 }
 
-export const GROUPS = ["Build", "Watch", "Decide", "Maintain"] as const;
+export const GROUPS = [
+  "Build",
+  "Watch",
+  "Steer",
+  "Decide",
+  "Workflows",
+  "Knowledge",
+  "Files",
+  "Settings",
+  "Maintain",
+] as const;
 
 export interface Command<Spec extends Record<string, Argument> = Record<string, Argument>> {
   name: string;

@@ -5,7 +5,7 @@ import { isMap, isNode, LineCounter, parseDocument } from "yaml";
 import { UserError } from "../core/stops.ts";
 import { listed, unique } from "../core/text.ts";
 import { gsdHome, readText } from "./paths.ts";
-import { ADDITIVE, INERT, type Preferences, SETTINGS, type SettingKey } from "./settings.ts";
+import { ADDITIVE, INERT, type Preferences, SETTINGS, type SettingKey } from "./settings/table.ts";
 
 export interface LoadedPreferences {
   values: Preferences;

@@ -80,3 +80,8 @@ export function estimate(milestone: Milestone, jobs: number, price: Price, histo
     basis: isMeasured ? `this project's ${history.count} finished tasks` : "an assumed 15-turn session for each task",
   };
 }
+
+export const spendSince = (before: Spend, after: Spend): Spend =>
+  Object.fromEntries(
+    Object.entries(after).map(([key, sum]) => [key, sum - before[key as keyof Spend]]),
+  ) as unknown as Spend;

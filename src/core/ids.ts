@@ -1,6 +1,6 @@
-import type { Milestone, Task, Unit } from "./model.ts";
+import type { AnyUnit, Milestone, Task, Unit } from "./model.ts";
 
-export const unitKey = (unit: Unit): string => `${unit.type} ${unit.id}`;
+export const unitKey = (unit: AnyUnit): string => `${unit.type} ${unit.id}`;
 
 export const taskUnit = (milestone: Pick<Milestone, "id">, task: Pick<Task, "id">): Unit => ({
   type: "execute-task",

@@ -159,9 +159,14 @@ export type UnitType =
   | "run-uat"
   | "validate-milestone";
 
-export interface Unit {
-  type: UnitType;
+/** A piece of model work. Its id starts with its milestone's, or with whatever else groups its costs. */
+export interface AnyUnit {
+  type: string;
   id: string;
+}
+
+export interface Unit extends AnyUnit {
+  type: UnitType;
 }
 
 /** A move of the target branch that was decided and may not have happened yet. */

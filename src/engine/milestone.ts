@@ -14,7 +14,7 @@ import { describeCeiling, type Supervisor } from "./supervisor.ts";
 function announce(run: Run, baseline: Baseline | undefined): void {
   const { agents, milestone, preferences, options } = run;
   const models = unique(
-    (["plan-milestone", "execute-task", "validate-milestone"] as const).map((type) => agents?.modelFor(type).name),
+    (["planning", "execution", "validation"] as const).map((stage) => agents?.modelFor(stage).name),
   );
   const lines = [
     `${milestone.id}: ${milestone.title}`,
@@ -27,7 +27,7 @@ function announce(run: Run, baseline: Baseline | undefined): void {
   run.store.note({ event: "run-opened", text: lines.join("\n") });
   run.store.setFact("planning basis", {
     policy: policyOf(preferences, options),
-    price: agents?.modelFor("execute-task").price,
+    price: agents?.modelFor("execution").price,
   });
 }
 

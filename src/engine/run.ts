@@ -1,5 +1,5 @@
 import type { AttemptRunner } from "../agent/runner.ts";
-import type { Preferences } from "../config/settings.ts";
+import type { Preferences } from "../config/settings/table.ts";
 import type { Milestone, Task } from "../core/model.ts";
 import type { Policy } from "../core/schedule.ts";
 import type { Pool } from "../git/pool.ts";

@@ -1,4 +1,4 @@
-import type { Preferences } from "../config/settings.ts";
+import type { Preferences } from "../config/settings/table.ts";
 import { TOKENS_PER_DOLLAR } from "../core/budget.ts";
 import type { Action } from "../core/schedule.ts";
 import { Halt, type Stop } from "../core/stops.ts";
@@ -37,6 +37,7 @@ export class Supervisor {
   private readonly preferences: Preferences;
   private readonly abort = new AbortController();
   private halt: Stop | undefined;
+  private runId: number | undefined;
   private isPausing = false;
   private hasWarned = false;
 
@@ -65,15 +66,21 @@ export class Supervisor {
     );
   };
 
+  /** Records the run, which other terminals can then see, pause and stop. */
+  begin(options: RunOptions): number {
+    this.runId = this.store.runs.begin(options);
+    return this.runId;
+  }
+
   /** Looks for `pause` and `stop` from other terminals. */
   readonly pollControl = (): void => {
-    const control = this.store.runs.last()?.control;
+    const control = this.runId === undefined ? undefined : this.store.runs.last()?.control;
     this.isPausing = control === "pause";
     if (control === "stop") this.abort.abort(CANCELLED);
   };
 
   /** Gets every error of an action. The loop goes on until all that is running has ended. */
-  readonly onError = (error: unknown): void => {
+  readonly onError = (error: unknown): undefined => {
     if (this.signal.aborted) return;
     const halt = asHalt(error);
     const isGentle =

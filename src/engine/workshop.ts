@@ -4,7 +4,7 @@ import { Commands } from "../checks/commands.ts";
 import { Slots } from "../checks/slots.ts";
 import { gsdHome } from "../config/paths.ts";
 import type { LoadedPreferences } from "../config/preferences.ts";
-import type { Preferences } from "../config/settings.ts";
+import type { Preferences } from "../config/settings/table.ts";
 import { UserError } from "../core/stops.ts";
 import { Pool } from "../git/pool.ts";
 import type { Project } from "../git/project.ts";

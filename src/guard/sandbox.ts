@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { SandboxManager, type SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
 import { agentDir, gsdHome, readText } from "../config/paths.ts";
-import type { Preferences } from "../config/settings.ts";
+import type { Preferences } from "../config/settings/table.ts";
 import { UserError } from "../core/stops.ts";
 import { messageOf, oneLine } from "../core/text.ts";
 import { envFilesOf } from "./env-files.ts";

@@ -1,6 +1,6 @@
 import type { History, Spend } from "../core/budget.ts";
 import { headOf, unitKey } from "../core/ids.ts";
-import type { Failures, Unit, UnitType } from "../core/model.ts";
+import type { AnyUnit, Failures } from "../core/model.ts";
 import { clip, firstLine } from "../core/text.ts";
 import type { Database } from "./database.ts";
 
@@ -9,7 +9,7 @@ export type ReturnKind = "flaw" | "doubt" | "cannot-run" | "conflict" | "silence
 
 export interface Attempt extends Spend {
   id: number;
-  type: UnitType;
+  type: string;
   unitId: string;
   model: string;
   startedAt: number;
@@ -56,7 +56,7 @@ export class Attempts {
     return this.select("milestone = ? AND outcome IS NULL", milestoneId);
   }
 
-  current(unit: Unit): Attempt | undefined {
+  current(unit: AnyUnit): Attempt | undefined {
     return this.select(
       "milestone = ? AND outcome IS NULL AND unitId = ? AND type = ?",
       headOf(unit.id),
@@ -66,7 +66,7 @@ export class Attempts {
   }
 
   /** The unit's open attempt, or a new one. */
-  resume(unit: Unit, title: string): Attempt {
+  resume(unit: AnyUnit, title: string): Attempt {
     const insert = "INSERT INTO attempts (milestone, type, unitId, startedAt) VALUES (?, ?, ?, ?)";
     const start = (): number => this.db.run(insert, headOf(unit.id), unit.type, unit.id, Date.now());
     return (
@@ -105,7 +105,7 @@ export class Attempts {
     this.db.change({ event: "message-read", unitId }, () => this.db.run(update, read, id));
   }
 
-  close(unit: Unit, outcome: NonNullable<Attempt["outcome"]>, reason = ""): void {
+  close(unit: AnyUnit, outcome: NonNullable<Attempt["outcome"]>, reason = ""): void {
     const attempt = this.current(unit);
     if (!attempt) return;
     const text = outcome === "failed" ? `The attempt failed: ${clip(firstLine(reason), 300)}` : undefined;
@@ -116,7 +116,7 @@ export class Attempts {
   }
 
   failures(milestoneId: string): Record<string, Failures> {
-    const rows = this.db.all<Unit & Failures>(
+    const rows = this.db.all<AnyUnit & Failures>(
       `SELECT type, unitId AS id, count(*) AS count, max(attempts.id), reason AS last FROM attempts
        WHERE milestone = ? AND outcome = 'failed' GROUP BY type, unitId`,
       milestoneId,
@@ -132,7 +132,7 @@ export class Attempts {
     } as Spend;
   }
 
-  spendByStep(milestoneId: string): (Spend & { type: UnitType; sessions: number })[] {
+  spendByStep(milestoneId: string): (Spend & { type: string; sessions: number })[] {
     return this.db.all(
       `SELECT type, count(*) AS sessions, ${SUMS} FROM attempts WHERE milestone = ? GROUP BY type ORDER BY min(id)`,
       milestoneId,

@@ -4,8 +4,10 @@ import { isLocked, runLockFile } from "./lock.ts";
 
 /** How a run was asked for. `resume` repeats it. */
 export interface RunOptions {
-  /** `plan` stops after planning, `step` after one unit, `deliver` uses no model. */
-  mode: "auto" | "plan" | "step" | "deliver";
+  /** `plan` stops after planning, `step` after one unit, `deliver` uses no model, `errand` is for no milestone. */
+  mode: "auto" | "plan" | "step" | "deliver" | "errand";
+  /** The command that goes on with an errand. */
+  repeat?: { command: string; args: object };
   /** Absent for every open milestone, in order. */
   milestoneId?: string;
   model?: string;

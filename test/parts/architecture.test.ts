@@ -7,8 +7,9 @@ const LAYERS = [
   ["core"],
   ["store", "config", "guard"],
   ["agent", "checks", "git", "views"],
+  ["tools", "hooks", "imports", "memory"],
   ["engine"],
-  ["care", "demo"],
+  ["care", "demo", "todo", "workflow", "extensions", "steering", "interview", "setup"],
   ["commands"],
   ["ui"],
 ];
@@ -39,11 +40,11 @@ test("the core does no I/O", () => {
   expect([...new Set(builtIn.map(({ to }) => to))].sort()).toEqual(["node:path", "node:util"]);
 });
 
-test("only the agent and the chat import Pi", () => {
+test("only the agent, its tools and the chat import Pi", () => {
   const folders = imports
     .filter(({ to }) => to.startsWith("@earendil-works/"))
     .map(({ from }) => /^src\/(ui\/)?\w+/.exec(from)[0]);
-  expect([...new Set(folders)].sort()).toEqual(["src/agent", "src/ui/tui"]);
+  expect(folders.filter((folder) => !["src/agent", "src/tools", "src/ui/tui"].includes(folder))).toEqual([]);
 });
 
 test("the reference pages say what the tables do (npm run docs writes them)", () => {

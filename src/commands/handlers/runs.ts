@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { Spend } from "../../core/budget.ts";
+import { type Spend, spendSince } from "../../core/budget.ts";
 import { EXIT, STOP_EXITS, type Stop, UserError } from "../../core/stops.ts";
 import { openMilestone } from "../../engine/controls.ts";
 import type { Request } from "../../engine/intake.ts";
@@ -9,8 +9,9 @@ import type { RunOptions } from "../../store/runs.ts";
 import { Store } from "../../store/store.ts";
 import { type Context, type Handler, handler } from "../command.ts";
 import { openStore } from "../open-store.ts";
-import { type Account, accountOf, renderAccount } from "../report/account.ts";
+import { type Account, accountOf, renderAccount, renderStop } from "../report/account.ts";
 import { type Roadmap, renderRoadmap, roadmapOf } from "../report/roadmap.ts";
+import { findCommand } from "../table/all.ts";
 
 /** One short line that is not markdown. Anything else is a spec already. */
 const IDEA = /^(?![-*#] ).{1,200}$/;
@@ -30,6 +31,8 @@ export interface RunResult {
   spend?: Spend;
   quick?: { task: string; branch: string; artifacts: string[]; commits: string[] };
   message?: string;
+  /** What an errand adds to the JSON result. */
+  data?: object;
 }
 
 function optionsOf(
@@ -49,7 +52,7 @@ async function execute(context: Context, options: RunOptions, request?: Request)
     before = store.attempts.spend();
     return hooks.onOpen?.(store) ?? (() => undefined);
   };
-  const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, request, onOpen });
+  const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, onOpen }, request);
   const [stop] = stops;
   const exitCode = stop ? STOP_EXITS[stop.kind] : EXIT.done;
   if (!milestoneId) {
@@ -61,13 +64,11 @@ async function execute(context: Context, options: RunOptions, request?: Request)
   const awaitsApproval = store.questions.open(milestoneId).some(({ kind }) => kind === "approval");
   const showsPlan =
     milestone.status === "open" && milestone.slices.length > 0 && (options.mode === "plan" || awaitsApproval);
-  const spend = Object.fromEntries(
-    Object.entries(store.attempts.spend()).map(([key, sum]) => [key, sum - (before?.[key as keyof Spend] ?? 0)]),
-  );
+  const spend = before && spendSince(before, store.attempts.spend());
   const [task] = milestone.kind === "quick" ? milestone.tasks : [];
   const commits = task?.commit && milestone.commit ? [milestone.commit] : [];
   return {
-    ...{ exitCode, stop, account, spend: spend as unknown as Spend },
+    ...{ exitCode, stop, account, spend },
     roadmap: showsPlan ? roadmapOf(store, milestoneId) : undefined,
     quick: task && { task: task.do, branch: milestone.target, artifacts: task.proof?.changed ?? [], commits },
   };
@@ -118,17 +119,24 @@ async function continueLast(args: RunArgs, context: Context): Promise<RunResult>
     store.runs.control(last.id, null);
     return { exitCode: EXIT.done, message: "The pause is taken back, and the run goes on in its own terminal." };
   }
+  const { repeat } = last.options;
+  if (repeat && (last.outcome || last.endedAt === null)) {
+    const again = await findCommand(repeat.command)?.load();
+    const given = { ...repeat.args, ...optionsOf("errand", args) };
+    return (await again?.run(given as never, { ...context, isRestart: false })) as RunResult;
+  }
   const mode = context.isRestart || last.outcome || last.endedAt === null ? last.options.mode : "auto";
+  if (last.options.mode === "errand") return runSpec("auto", args, context);
   return execute(context, { ...last.options, ...optionsOf(mode, args) });
 }
 
-export function renderRun({ account, roadmap, message, exitCode }: RunResult): string {
-  if (!account) return message ?? "";
+export function renderRun({ account, roadmap, message, stop, exitCode }: RunResult): string {
+  if (!account) return [message, stop && renderStop(stop)].filter(Boolean).join("\n\n");
   if (roadmap && exitCode === EXIT.done) return `${renderRoadmap(roadmap)}\n\nNext: gsd resume`;
   return [roadmap && renderRoadmap(roadmap), renderAccount(account)].filter(Boolean).join("\n\n");
 }
 
-const running = <Args extends object>(
+export const running = <Args extends object>(
   run: (args: Args, context: Context) => Promise<RunResult>,
 ): Handler<Args, RunResult> =>
   handler({

@@ -1,6 +1,8 @@
 /** A fresh session that judges criteria on one commit. Validation and UAT both end in one. */
+
 import { type ReviewSubject, reviewBrief } from "../../agent/briefs/review.ts";
 import { prompt } from "../../agent/prompts.ts";
+import { REVIEWER } from "../../agent/roles.ts";
 import { relockCommand } from "../../core/manifests.ts";
 import { measureDiff } from "../../core/measure.ts";
 import type { Criterion, Task, Unit, Verdict } from "../../core/model.ts";
@@ -63,14 +65,14 @@ export async function judge(
   const underReview = await repository.commit(tree, [start], "The work under review\n", true);
   await runOnlooker(run, underReview, (worktree) => ({
     unit,
-    role: "reviewer",
+    role: REVIEWER,
     title,
     async brief(sources) {
       const patch = await repository.run(["diff-tree", "-r", "-p", "-M", start, commit]);
       return reviewBrief(sources, { unit, criteria, tasks, patch, measured, unreadable, script });
     },
     endings: {
-      async submit_review(given) {
+      async submit_review(given: Submission<"submit_review">) {
         const edited = await editsIn(worktree);
         if (edited.length > 0) {
           await worktree.checkout(underReview);

@@ -1,6 +1,7 @@
 import { criteriaLines } from "../../agent/briefs/material.ts";
 import { planBrief, unplanned } from "../../agent/briefs/planning.ts";
 import { bullets, prompt } from "../../agent/prompts.ts";
+import { PLANNER } from "../../agent/roles.ts";
 import { checkProblem } from "../../checks/lint-check.ts";
 import { CAPS, withAllowance } from "../../core/caps.ts";
 import { tailOf, taskUnit, unitKey } from "../../core/ids.ts";
@@ -118,7 +119,7 @@ export function plan(run: Run, unit: Unit): Promise<void> {
   let briefed = new Set<string>();
   return runOnlooker(run, run.milestone.tip, () => ({
     unit,
-    role: "planner",
+    role: PLANNER,
     title: TITLES[unit.type] ?? "Planning",
     brief(sources, failure) {
       briefed = new Set(unit.type === "plan-milestone" ? unplanned(sources.milestone).map(({ id }) => id) : []);

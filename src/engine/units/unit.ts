@@ -1,21 +1,24 @@
 import type { Sources } from "../../agent/briefs/material.ts";
-import type { Role } from "../../agent/prompts.ts";
-import type { Endings, SessionEnd } from "../../agent/runner.ts";
+import type { Endings, Role, ToolSpec } from "../../agent/roles.ts";
+import type { SessionEnd } from "../../agent/runner.ts";
 import { versionsCommand } from "../../checks/discover.ts";
 import { unitKey } from "../../core/ids.ts";
 import type { Unit } from "../../core/model.ts";
+import { STAGE_OF } from "../../core/stages.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import type { Run } from "../run.ts";
 import { prepare } from "../workspace.ts";
 
-export interface UnitWork {
+type Tools = Record<string, ToolSpec>;
+
+export interface UnitWork<Own extends Tools> {
   unit: Unit;
-  role: Role;
+  role: Role<Own>;
   /** What the user sees when it starts. */
   title: string;
   /** `failure` is how the last attempt ended, if one failed. */
   brief(sources: Sources, failure: string | undefined): string | Promise<string>;
-  endings: Endings;
+  endings: Endings<Own>;
   isWanted?(): boolean;
 }
 
@@ -25,13 +28,13 @@ async function toolVersions({ commands, signal }: Run, cwd: string): Promise<str
 }
 
 /** Starts or continues the unit's attempt in a prepared worktree. */
-export function runSession(run: Run, worktree: Worktree, work: UnitWork): Promise<SessionEnd> {
+export function runSession<Own extends Tools>(run: Run, worktree: Worktree, work: UnitWork<Own>): Promise<SessionEnd> {
   const { store, agents, commands, project } = run;
   if (!agents) throw new Error(`${unitKey(work.unit)} was started in a run with no model`);
   const failure = store.attempts.failures(run.id)[unitKey(work.unit)]?.last;
   const brief = async (): Promise<string> => {
     const tracked = await worktree.list(["ls-files", "-z"]);
-    const tools = work.role === "planner" || work.role === "writer" ? await toolVersions(run, worktree.cwd) : "";
+    const tools = ["planner", "writer"].includes(work.role.name) ? await toolVersions(run, worktree.cwd) : "";
     const keep = (text: string): string => commands.keep(`${run.id}-spec.md`, text);
     return work.brief(
       { store, milestone: run.milestone, root: project.root, cwd: worktree.cwd, tracked, tools, keep },
@@ -41,6 +44,7 @@ export function runSession(run: Run, worktree: Worktree, work: UnitWork): Promis
   return agents.run({
     attempt: store.attempts.resume(work.unit, work.title),
     role: work.role,
+    stage: STAGE_OF[work.unit.type],
     cwd: worktree.cwd,
     isRetry: failure !== undefined,
     brief,
@@ -50,7 +54,11 @@ export function runSession(run: Run, worktree: Worktree, work: UnitWork): Promis
 }
 
 /** Runs a unit whose changes to files are thrown away. Its ending stores the result and closes the attempt. */
-export function runOnlooker(run: Run, commit: string, work: (worktree: Worktree) => UnitWork): Promise<void> {
+export function runOnlooker<Own extends Tools>(
+  run: Run,
+  commit: string,
+  work: (worktree: Worktree) => UnitWork<Own>,
+): Promise<void> {
   return run.pool.lease({}, async (worktree) => {
     await prepare(run, worktree, commit);
     const assigned = work(worktree);

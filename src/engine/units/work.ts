@@ -1,5 +1,6 @@
 import { taskBrief } from "../../agent/briefs/task.ts";
 import { prompt } from "../../agent/prompts.ts";
+import { WORKER } from "../../agent/roles.ts";
 import { capOf } from "../../core/caps.ts";
 import { headOf, taskUnit } from "../../core/ids.ts";
 import type { Milestone, Unit } from "../../core/model.ts";
@@ -104,7 +105,7 @@ export function work(run: Run, unit: Unit, taskId: string): Promise<void> {
     const isWanted = (): boolean => taskOf(run, taskId).status === "working";
     const end = await runSession(run, worktree, {
       unit,
-      role: "worker",
+      role: WORKER,
       title: task.title,
       brief: (sources, failure) => taskBrief(sources, taskOf(run, taskId), failure),
       endings: { finish_task: async (given) => finish(run, taskId, given) },

@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { draftBrief, researchBrief } from "../../agent/briefs/planning.ts";
 import { prompt } from "../../agent/prompts.ts";
+import { WRITER } from "../../agent/roles.ts";
 import type { Unit } from "../../core/model.ts";
 import { UserError } from "../../core/stops.ts";
 import type { Run } from "../run.ts";
@@ -27,7 +28,7 @@ export function write(run: Run, unit: Unit): Promise<void> {
   const isDraft = unit.type === "draft-spec";
   return runOnlooker(run, run.milestone.tip, () => ({
     unit,
-    role: "writer",
+    role: WRITER,
     title: isDraft ? "Drafting the spec" : "Researching",
     brief: (sources) => (isDraft ? draftBrief : researchBrief)(sources, unit),
     endings: {

@@ -66,7 +66,7 @@ export class EventStream {
   };
 
   /** Emits the closing events, and gives the result object. */
-  finish({ exitCode, stop, account, spend, quick, message }: RunResult, isStep: boolean): object {
+  finish({ exitCode, stop, account, spend, quick, message, data }: RunResult, isStep: boolean): object {
     const status =
       stop?.kind === "timeout"
         ? "timeout"
@@ -101,8 +101,9 @@ export class EventStream {
       toolCalls: this.toolCalls,
       events: this.events,
       ...quick,
+      ...data,
       reason,
-      nextAction: account?.next,
+      nextAction: account?.next ?? stop?.command,
     };
   }
 }

@@ -1,5 +1,5 @@
 import { type Argument, type Command, GROUPS } from "../../commands/command.ts";
-import { COMMANDS } from "../../commands/table.ts";
+import { COMMANDS } from "../../commands/table/all.ts";
 import { indent, table } from "../../core/text.ts";
 import { COMMON_FLAGS, RUN_FLAGS, usageOf } from "./flags.ts";
 

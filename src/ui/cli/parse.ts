@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
 import { closest, distance } from "fastest-levenshtein";
 import type { Argument, Command } from "../../commands/command.ts";
-import { COMMANDS, findCommand } from "../../commands/table.ts";
+import { COMMANDS, findCommand } from "../../commands/table/all.ts";
 import { UserError } from "../../core/stops.ts";
 import { COMMON_FLAGS, type Flags, flagName, RUN_FLAGS, usageOf } from "./flags.ts";
 
@@ -17,7 +17,8 @@ type Arguments = Record<string, Argument>;
 
 const tokensOf = (args: string[], known: Arguments) => {
   const options = Object.entries(known).map(
-    ([name, { type }]) => [flagName(name).slice(2), { type: type === "flag" ? "boolean" : "string" }] as const,
+    ([name, { type, short }]) =>
+      [flagName(name).slice(2), { type: type === "flag" ? "boolean" : "string", ...(short && { short }) }] as const,
   );
   return parseArgs({ args, options: Object.fromEntries(options), strict: false, tokens: true }).tokens;
 };
@@ -48,7 +49,8 @@ function readArguments(command: Command, known: Arguments, argv: string[]): Reco
     if (token.kind === "positional") words.push(token.value);
     if (token.kind !== "option") continue;
     const { rawName, value, inlineValue } = token;
-    const [name, argument] = named.find(([candidate]) => flagName(candidate) === rawName) ?? [];
+    const [name, argument] =
+      named.find(([candidate, { short }]) => flagName(candidate) === rawName || `-${short}` === rawName) ?? [];
     if (!name || !argument) {
       throw new UserError(
         `${command.name} has no flag ${rawName}.${didYouMean(

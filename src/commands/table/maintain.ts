@@ -1,0 +1,52 @@
+import { type Command, command } from "../command.ts";
+
+const care = () => import("../handlers/care.ts");
+
+export const MAINTAIN: Command[] = [
+  command({
+    name: "doctor",
+    group: "Maintain",
+    summary: "Check the machine, the settings and the store",
+    args: { fix: { type: "flag", doc: "Mend what can be mended without loss" } },
+    load: async () => (await care()).doctor,
+  }),
+  command({
+    name: "forensics",
+    group: "Maintain",
+    summary: "What went wrong in past runs, and where to read more",
+    args: {},
+    load: async () => (await care()).forensics,
+  }),
+  command({
+    name: "inspect",
+    group: "Maintain",
+    summary: "The store's place, format and size",
+    args: {},
+    load: async () => (await care()).inspect,
+  }),
+  command({
+    name: "cleanup",
+    group: "Maintain",
+    summary: "List idle worktrees, old logs and the transcripts of delivered work",
+    args: { apply: { type: "flag", doc: "Delete them" } },
+    load: async () => (await care()).cleanup,
+  }),
+  command({
+    name: "worktree",
+    aliases: ["wt"],
+    group: "Maintain",
+    summary: "Named worktrees for your own side work",
+    args: {
+      action: {
+        type: "text",
+        positional: true,
+        choices: ["list", "ls", "create", "switch", "merge", "clean", "remove", "rm"],
+        doc: "What to do (default: list)",
+      },
+      name: { type: "text", positional: true, doc: "The worktree" },
+      force: { type: "flag", doc: "Remove it although it holds unmerged work" },
+    },
+    destroys: ({ force, name }) => (force ? `all unmerged and uncommitted work in the worktree ${name}` : undefined),
+    load: async () => (await import("../handlers/worktree.ts")).worktree,
+  }),
+];

@@ -1,0 +1,26 @@
+import { COMMIT_TYPES } from "../../core/commit-message.ts";
+import { list, oneOf, optional, setting, text } from "./kinds.ts";
+
+export const GIT_SETTINGS = {
+  "git.isolation": setting(
+    oneOf("worktree", "branch", "none"),
+    "worktree",
+    "`branch` checks out the milestone branch; `none` delivers each task as it lands.",
+  ),
+  "git.merge_strategy": setting(
+    oneOf("squash", "merge"),
+    "squash",
+    "One commit for each delivery, or the task commits.",
+  ),
+  "git.collapse_cadence": setting(
+    oneOf("milestone", "slice"),
+    "milestone",
+    "`slice` delivers what has landed whenever a slice is finished.",
+  ),
+  "git.commit_type": optional(oneOf(...COMMIT_TYPES), "The prefix of every commit. Unset: inferred."),
+  "git.worktree_include": setting(list, [], "Ignored files, as globs, to copy into each worktree."),
+  "git.worktree_post_create": optional(
+    text,
+    "A script run in each new worktree, with `SOURCE_DIR` and `WORKTREE_DIR`.",
+  ),
+};

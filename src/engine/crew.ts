@@ -1,0 +1,105 @@
+/** Opens all that it takes to put models to work in a project, and closes it again. */
+import type { Services } from "../agent/pi-runner.ts";
+import type { AttemptRunner } from "../agent/runner.ts";
+import { requireDiskSpace } from "../checks/slots.ts";
+import { loadPreferences } from "../config/preferences.ts";
+import type { Preferences } from "../config/settings/table.ts";
+import { UserError } from "../core/stops.ts";
+import { clearDeadRefLocks } from "../git/advance.ts";
+import { endGitCalls, Git } from "../git/git.ts";
+import { findProject, requireProject } from "../git/project.ts";
+import { runLockFile, tryLock } from "../store/lock.ts";
+import type { RunOptions } from "../store/runs.ts";
+import { Store } from "../store/store.ts";
+import type { Asker } from "./loop.ts";
+import { requireTools } from "./prerequisites.ts";
+import { Supervisor } from "./supervisor.ts";
+import { closeWorkshop, openWorkshop, type Workshop } from "./workshop.ts";
+
+/** A killed run's lock takes a moment to go. */
+const LOCK_WAIT_MS = 1500;
+
+/** After a stop, git gets this long to finish what it is doing. */
+const GIT_GRACE_MS = 3000;
+
+export interface Invocation {
+  cwd: string;
+  options: RunOptions;
+  signal: AbortSignal;
+  ask?: Asker;
+  onEvent?: Services["onEvent"];
+  /** Called before anything is journalled. The returned function is called after the last entry. */
+  onOpen?(store: Store): () => void;
+  /** What was asked for is stored, so a restart needs nothing but the store. */
+  onAimed?(): void;
+  /** Secrets that came with the invocation. */
+  secrets?: Record<string, string>;
+}
+
+export interface Terms {
+  /** Make the folder a git repository if it is in none. */
+  mayInit?: boolean;
+  /** Take no run lock, and so work beside a live run. Such work must not touch worktrees or refs. */
+  isAside?: boolean;
+  /** Settings that beat the preferences. */
+  overrides?: Partial<Preferences>;
+}
+
+export interface Crew extends Workshop {
+  /** Budgets are checked against these as they are at the time. */
+  options: RunOptions;
+  supervisor: Supervisor;
+  /** Absent in a run that may not use a model. */
+  agents: AttemptRunner | undefined;
+  /** When the last run died, if it did. */
+  crashedAt: number | undefined;
+}
+
+export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (crew: Crew) => Promise<T>): Promise<T> {
+  const { cwd, options } = invocation;
+  const found = terms.mayInit ? findProject(cwd) : requireProject(cwd);
+  const loaded = loadPreferences(options.bare ? undefined : (found?.root ?? cwd));
+  Object.assign(loaded.values, terms.overrides);
+  // Pi is the slowest thing to load, and `deliver` needs none of it.
+  const pi = options.mode === "deliver" ? undefined : await import("../agent/pi-runner.ts");
+  const models = await pi?.Models.load(loaded.values, options);
+  requireTools(cwd);
+  if (!found) await new Git(cwd).run(["init", "-q"]);
+  const project = found ?? requireProject(cwd);
+  requireDiskSpace(project.commonDir);
+  const unlock = terms.isAside ? () => undefined : tryLock(runLockFile(project.stateDir), LOCK_WAIT_MS);
+  const store = new Store(project.stateDir, unlock !== undefined);
+  const previous = store.runs.last();
+  if (!unlock) {
+    throw new UserError(
+      `gsd is already running in this project (process ${previous?.pid}). Watch it with \`gsd status --follow\`, or end it with \`gsd stop\`.`,
+    );
+  }
+
+  const crashedAt = !terms.isAside && previous?.endedAt === null ? store.lastActivity() : undefined;
+  const supervisor = new Supervisor(store, loaded.values, invocation.signal);
+  const { signal } = supervisor;
+  const workshop = await openWorkshop(project, store, loaded, terms.isAside ? `aside-${process.pid}` : "run", signal);
+  for (const [name, value] of Object.entries(invocation.secrets ?? {})) {
+    workshop.secrets.add(value, `the value of ${name}`);
+  }
+  const detach = invocation.onOpen?.(store);
+  const watch = setInterval(supervisor.pollControl, 200);
+  signal.addEventListener("abort", () => setTimeout(endGitCalls, GIT_GRACE_MS).unref());
+  try {
+    if (!found) store.note({ event: "notice", text: `Made ${project.root} a git repository.` });
+    for (const text of loaded.warnings) store.note({ event: "warning", text });
+    if (crashedAt) await clearDeadRefLocks(project);
+    const crew: Crew = { ...workshop, options, supervisor, crashedAt, agents: undefined };
+    const checkBudget = (): void => supervisor.checkBudget(crew.options);
+    const services = { ...workshop, bare: options.bare ?? false, checkBudget, onEvent: invocation.onEvent };
+    crew.agents = pi && models && (await pi.PiRunner.start(services, models));
+    return await job(crew);
+  } finally {
+    clearInterval(watch);
+    detach?.();
+    await closeWorkshop(workshop);
+    store.db.close();
+    unlock();
+  }
+}
