@@ -21,6 +21,9 @@ export const MIGRATIONS = [
     cost REAL NOT NULL DEFAULT 0, charge REAL NOT NULL DEFAULT 0
   );
   CREATE INDEX attempts_by_outcome ON attempts (milestone, outcome, unitId);
+  CREATE TABLE routings (attempt INTEGER PRIMARY KEY, pattern TEXT NOT NULL, tier TEXT NOT NULL, rating TEXT);
+  CREATE INDEX routings_by_pattern ON routings (pattern, tier);
+  CREATE TABLE skill_uses (skill TEXT NOT NULL, attempt INTEGER, at INTEGER NOT NULL, UNIQUE (skill, attempt));
   CREATE TABLE questions (
     id INTEGER PRIMARY KEY, milestone TEXT NOT NULL, data TEXT NOT NULL, answer TEXT
   );
@@ -31,6 +34,13 @@ export const MIGRATIONS = [
   CREATE TABLE journal (
     id INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL, unitId TEXT, text TEXT
   );
-  CREATE VIRTUAL TABLE memories USING fts5 (text, unitId UNINDEXED, tokenize = 'porter unicode61');
+  CREATE TABLE memories (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL, kind TEXT NOT NULL, number INTEGER NOT NULL, key TEXT NOT NULL,
+    state TEXT NOT NULL, data TEXT NOT NULL
+  );
+  CREATE INDEX memories_by_id ON memories (id);
+  CREATE INDEX memories_by_key ON memories (key);
+  CREATE INDEX memories_by_number ON memories (kind, number);
+  CREATE VIRTUAL TABLE memory_words USING fts5 (words, tokenize = 'porter unicode61');
   `,
 ];

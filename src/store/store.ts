@@ -1,7 +1,7 @@
 import type { State } from "../core/model.ts";
-import { unique } from "../core/text.ts";
 import { Attempts } from "./attempts.ts";
 import { Database, type Entry, type JournalEntry } from "./database.ts";
+import { Memories } from "./memories.ts";
 import { Milestones } from "./milestones.ts";
 import { Questions } from "./questions.ts";
 import { Runs } from "./runs.ts";
@@ -12,6 +12,7 @@ export class Store {
   readonly attempts: Attempts;
   readonly questions: Questions;
   readonly runs: Runs;
+  readonly memories: Memories;
 
   constructor(stateDir: string, create = false) {
     this.db = new Database(stateDir, create);
@@ -19,6 +20,7 @@ export class Store {
     this.attempts = new Attempts(this.db);
     this.questions = new Questions(this.db);
     this.runs = new Runs(this.db);
+    this.memories = new Memories(this.db);
   }
 
   state(id: string): State {
@@ -84,19 +86,8 @@ export class Store {
     );
   }
 
+  /** Keeps what a unit has learned. */
   remember(unitId: string, text: string): void {
-    this.db.change({ event: "memory", unitId }, () => this.db.run("INSERT INTO memories VALUES (?, ?)", text, unitId));
-  }
-
-  /** The memories that best match the words of `about`. */
-  recall(about: string, count: number): string[] {
-    const words = unique(about.toLowerCase().match(/[\p{L}\p{N}]{3,}/gu) ?? []).slice(0, 80);
-    if (words.length === 0) return [];
-    const query = "SELECT text FROM memories WHERE memories MATCH ? ORDER BY rank LIMIT ?";
-    return unique(
-      this.db
-        .all<{ text: string }>(query, words.map((word) => `"${word}"`).join(" OR "), count)
-        .map(({ text }) => text),
-    );
+    if (text.trim()) this.memories.add({ kind: "lesson", text, unitId, details: { scope: unitId } });
   }
 }

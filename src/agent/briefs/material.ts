@@ -2,6 +2,7 @@
 import { statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { readText } from "../../config/paths.ts";
+import { wordingOf } from "../../core/memory.ts";
 import type { Criterion, Milestone } from "../../core/model.ts";
 import { clip, fenced, listed, oneLine } from "../../core/text.ts";
 import { isEnvFile } from "../../guard/env-files.ts";
@@ -152,6 +153,6 @@ export function sharedPart({ store, milestone, root }: Sources, budget: Budget):
 export const memoriesAbout = ({ store }: Sources, budget: Budget, about: string): string =>
   budget.takeSome(
     "memories",
-    store.recall(about, 8).map((text) => `- ${text}`),
+    store.memories.recall(about, 8).map((memory) => `- ${wordingOf(memory)}`),
     2000,
   );

@@ -1,4 +1,4 @@
-import { amount, model, oneOf, optional, setting } from "./kinds.ts";
+import { amount, model, oneOf, optional, setting, text } from "./kinds.ts";
 
 export const MODEL_SETTINGS = {
   "models.planning": optional(model, "Plans and refines. Unset: the chat's default model."),
@@ -14,5 +14,7 @@ export const MODEL_SETTINGS = {
     oneOf("budget", "balanced", "quality", "burn-max"),
     "`quality` and `burn-max` give research a unit of its own.",
   ),
+  service_tier: optional(oneOf("priority", "flex"), "OpenAI's faster and dearer, or slower and cheaper, processing."),
+  language: optional(text, "The language in which models write to you. Code and commands stay as they are."),
   provider_retry_minutes: setting(amount, 10, "How long a provider that has answered before may be down."),
 };
