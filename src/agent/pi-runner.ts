@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import type { AgentEvent } from "@earendil-works/pi-agent-core";
+import type { AgentEvent, AgentTool } from "@earendil-works/pi-agent-core";
 import { cleanupSessionResources } from "@earendil-works/pi-ai";
 import { EnvHttpProxyAgent, install, setGlobalDispatcher } from "undici";
 import type { Commands } from "../checks/commands.ts";
+import type { Shell } from "../checks/shell.ts";
 import { readText } from "../config/paths.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import type { Price } from "../core/budget.ts";
@@ -20,6 +21,7 @@ import { Providers } from "./providers.ts";
 import type { Role, ToolSpec } from "./roles.ts";
 import type { Assignment, AttemptRunner, SessionEnd } from "./runner.ts";
 import { Session } from "./session.ts";
+import { type Host, type Kit, type Shelf, Toolbox } from "./toolbox.ts";
 import { toolsFor } from "./tools.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -34,6 +36,8 @@ export interface Services {
   signal: AbortSignal;
   /** Leave out the project's `AGENTS.md`. */
   bare: boolean;
+  /** The optional tools. */
+  kits: Shelf;
   /** Throws `Halt` when no more may be spent. */
   checkBudget(): void;
   /** Gets the sessions' events, redacted. */
@@ -56,9 +60,10 @@ export class PiRunner implements AttemptRunner {
   readonly models: Models;
   readonly providers: Providers;
   readonly cacheKey: string;
+  private readonly kits = new Map<string, Kit[]>();
   private instructions = "";
 
-  private constructor(services: Services, models: Models) {
+  constructor(services: Services, models: Models) {
     this.services = services;
     this.models = models;
     this.providers = new Providers(
@@ -73,16 +78,20 @@ export class PiRunner implements AttemptRunner {
     // Sessions keep their own time limits.
     setGlobalDispatcher(new EnvHttpProxyAgent({ allowH2: false, headersTimeout: 0, bodyTimeout: 0 }));
     install();
-    const { project, preferences, secrets, bare } = services;
+    return new PiRunner(services, models).prepare();
+  }
+
+  /** Reads the instructions that every system prompt holds. */
+  async prepare(): Promise<PiRunner> {
+    const { project, preferences, secrets, bare } = this.services;
     const agents = bare
       ? ""
       : (["AGENTS.md", "CLAUDE.md"].map((name) => readText(join(project.root, name))).find(Boolean) ?? "");
-    const runner = new PiRunner(services, models);
     const custom = bullets(preferences.custom_instructions);
-    runner.instructions = await secrets.redact(
+    this.instructions = await secrets.redact(
       prompt("roles/instructions", { agents: clip(agents.trim(), INSTRUCTIONS_CHARS), custom }),
     );
-    return runner;
+    return this;
   }
 
   systemPrompt(role: Role): string {
@@ -101,16 +110,44 @@ export class PiRunner implements AttemptRunner {
     const shell = commands.open(assignment.cwd, "work");
     const defaultTimeoutMs = preferences["auto_supervisor.idle_timeout_minutes"] * 60_000;
     const transcript = new Transcript(transcriptFile(project.stateDir, assignment.attempt), assignment.cwd, secrets);
-    const tools = toolsFor({ assignment, project, commands, secrets, shell, defaultTimeoutMs });
+    const host = this.hostFor(assignment, shell, transcript);
+    // A role's list is read once, so that it is the same in all of a run's sessions.
+    const kits = this.kits.get(host.role) ?? this.services.kits(host);
+    this.kits.set(host.role, kits);
+    const toolbox = new Toolbox(
+      kits,
+      async () => host,
+      (tool) => tools.push(tool),
+    );
+    const tools: AgentTool[] = toolsFor({ assignment, project, commands, secrets, shell, defaultTimeoutMs, toolbox });
+    if (kits.length > 0) tools.push(toolbox.loader());
     const known = transcript.messages.length;
     onEvent?.({ type: "agent_start", unitId });
     try {
+      for (const problem of await toolbox.restore(transcript.messages)) host.notify(problem);
       return await new Session(this, assignment, tools, transcript).run();
     } finally {
       onEvent?.({ type: "agent_end", unitId, messages: transcript.messages.slice(known) });
+      await toolbox.close();
       await shell.close();
       cleanupSessionResources(`${this.cacheKey}-${id}`);
     }
+  }
+
+  private hostFor({ attempt, role, cwd }: Assignment, shell: Shell, transcript: Transcript): Host {
+    const { attempts } = this.services.store;
+    return {
+      ...this.services,
+      role: role.name,
+      access: role.access,
+      cwd,
+      unit: { type: attempt.type, id: attempt.unitId },
+      shell,
+      notify: (text) => attempts.post(attempt, text),
+      messages: () => transcript.messages,
+      model: () => attempts.get(attempt.id).model || undefined,
+      runner: async () => this,
+    };
   }
 
   async publish({ unitId }: Attempt, event: AgentEvent): Promise<void> {

@@ -17,6 +17,7 @@ import { prompt } from "./prompts.ts";
 import type { ToolSpec } from "./roles.ts";
 import type { Assignment, ExtraTool } from "./runner.ts";
 import { searchTool } from "./search.ts";
+import type { Toolbox } from "./toolbox.ts";
 
 const OUTPUT_CHARS = 12_000;
 
@@ -27,6 +28,7 @@ export interface ToolContext {
   secrets: Secrets;
   shell: Shell;
   defaultTimeoutMs: number;
+  toolbox: Toolbox;
 }
 
 const result = (text: string, isError = false): AgentToolResult => ({
@@ -68,11 +70,9 @@ function confined(tool: AgentTool, context: ToolContext): AgentTool {
         refusalOf(context, given, writes) ?? (isMasked ? prompt("masked-write", { mask: MASK }) : undefined);
       if (refusal) return result(refusal, true);
       // Pi gets the place that was judged, so that it cannot read the path another way.
-      const { content } = await tool.execute(
-        id,
-        { ...(params as object), path: locate(given, context.assignment.cwd) },
-        signal,
-      );
+      const path = locate(given, context.assignment.cwd);
+      const { content } = await tool.execute(id, { ...(params as object), path }, signal);
+      if (writes) content.push(...(await context.toolbox.afterEdit(path, signal ?? new AbortController().signal)));
       const shorten = (text: string): string => (writes ? text.replaceAll(context.assignment.cwd + sep, "") : text);
       return {
         content: content.map((part) => (part.type === "text" ? { ...part, text: shorten(part.text) } : part)),

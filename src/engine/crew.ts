@@ -11,6 +11,7 @@ import { findProject, requireProject } from "../git/project.ts";
 import { runLockFile, tryLock } from "../store/lock.ts";
 import type { RunOptions } from "../store/runs.ts";
 import { Store } from "../store/store.ts";
+import { kitsAt } from "../tools/kits.ts";
 import type { Asker } from "./loop.ts";
 import { requireTools } from "./prerequisites.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -92,7 +93,13 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
     if (crashedAt) await clearDeadRefLocks(project);
     const crew: Crew = { ...workshop, options, supervisor, crashedAt, agents: undefined };
     const checkBudget = (): void => supervisor.checkBudget(crew.options);
-    const services = { ...workshop, bare: options.bare ?? false, checkBudget, onEvent: invocation.onEvent };
+    const services = {
+      ...workshop,
+      bare: options.bare ?? false,
+      checkBudget,
+      kits: kitsAt,
+      onEvent: invocation.onEvent,
+    };
     crew.agents = pi && models && (await pi.PiRunner.start(services, models));
     return await job(crew);
   } finally {

@@ -4,6 +4,7 @@ import { noModelHelp } from "../../agent/no-model.ts";
 import "../../agent/pi-setup.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { MASK, Secrets } from "../../guard/secrets.ts";
+import { toolsExtension } from "./tools.ts";
 
 const TAGLINE = "Chat here, or leave and run `gsd auto spec.md` to have a spec built and verified.";
 
@@ -36,5 +37,10 @@ function gsdExtension(pi: ExtensionAPI): void {
 /** Pi's chat and subcommands, under our name. */
 export async function chat(argv: string[]): Promise<void> {
   process.title = "gsd";
-  await main(argv, { extensionFactories: [{ name: "gsd", factory: gsdExtension }] });
+  await main(argv, {
+    extensionFactories: [
+      { name: "gsd", factory: gsdExtension },
+      { name: "gsd-tools", factory: toolsExtension },
+    ],
+  });
 }

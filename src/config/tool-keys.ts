@@ -1,0 +1,113 @@
+/** The hosted services that optional tools call, and their keys. */
+import { join } from "node:path";
+import { UserError } from "../core/stops.ts";
+import { messageOf } from "../core/text.ts";
+import { agentDir, readText } from "./paths.ts";
+
+export interface ToolKey {
+  title: string;
+  variable: string;
+  purpose: string;
+  /** Where a user gets one. */
+  signUp: string;
+  /** `GSD_<NAME>_URL` replaces it, for a gateway. */
+  origin: string;
+  headers(key: string): Record<string, string>;
+  /** The path of a cheap GET that needs a valid key. */
+  probe: string;
+}
+
+const bearer = (key: string): Record<string, string> => ({ authorization: `Bearer ${key}` });
+
+/** By their names in `auth.json`. Gemini's key is that of the model provider `google`. */
+export const TOOL_KEYS = {
+  brave: {
+    title: "Brave Search",
+    variable: "BRAVE_API_KEY",
+    purpose: "web search",
+    signUp: "https://brave.com/search/api",
+    origin: "https://api.search.brave.com",
+    headers: (key) => ({ "x-subscription-token": key }),
+    probe: "/res/v1/web/search?q=test&count=1",
+  },
+  tavily: {
+    title: "Tavily",
+    variable: "TAVILY_API_KEY",
+    purpose: "web search",
+    signUp: "https://app.tavily.com",
+    origin: "https://api.tavily.com",
+    headers: bearer,
+    probe: "/usage",
+  },
+  google: {
+    title: "Gemini",
+    variable: "GEMINI_API_KEY",
+    purpose: "web search with a written answer",
+    signUp: "https://aistudio.google.com/apikey",
+    origin: "https://generativelanguage.googleapis.com",
+    headers: (key) => ({ "x-goog-api-key": key }),
+    probe: "/v1beta/models?pageSize=1",
+  },
+  jina: {
+    title: "Jina Reader",
+    variable: "JINA_API_KEY",
+    purpose: "reading PDFs and pages that need JavaScript",
+    signUp: "https://jina.ai/reader",
+    origin: "https://r.jina.ai",
+    headers: bearer,
+    probe: "/https://example.com",
+  },
+  context7: {
+    title: "Context7",
+    variable: "CONTEXT7_API_KEY",
+    purpose: "library documentation, at a higher rate limit",
+    signUp: "https://context7.com/dashboard",
+    origin: "https://context7.com",
+    headers: bearer,
+    probe: "/api/v2/libs/search?libraryName=react&query=hooks",
+  },
+} satisfies Record<string, ToolKey>;
+
+export type ToolKeyName = keyof typeof TOOL_KEYS;
+
+const PROBE_MS = 15_000;
+
+function storedKey(name: ToolKeyName): string | undefined {
+  const file = join(agentDir(), "auth.json");
+  try {
+    const entry = JSON.parse(readText(file)?.trim() || "{}")?.[name];
+    return entry?.type === "api_key" && typeof entry.key === "string" ? entry.key : undefined;
+  } catch (error) {
+    // The parser's message quotes the file, which holds keys.
+    if (error instanceof SyntaxError) throw new UserError(`${file} is not valid JSON. Correct it.`);
+    throw error;
+  }
+}
+
+/** From the environment, else from `auth.json`. */
+export function toolKey(name: ToolKeyName): { key: string; source: "environment" | "auth.json" } | undefined {
+  const given = process.env[TOOL_KEYS[name].variable]?.trim();
+  const key = given || storedKey(name)?.trim();
+  return key ? { key, source: given ? "environment" : "auth.json" } : undefined;
+}
+
+export const serviceUrl = (name: ToolKeyName, path: string): string =>
+  (process.env[`GSD_${name.toUpperCase()}_URL`] || TOOL_KEYS[name].origin).replace(/\/$/, "") + path;
+
+/** Asks the service. `unknown` means that it could not be reached, or did not say. */
+export async function testToolKey(
+  name: ToolKeyName,
+  key: string,
+): Promise<{ status: "valid" | "invalid" | "unknown"; detail: string }> {
+  const { probe, headers } = TOOL_KEYS[name];
+  try {
+    const options = { headers: headers(key), redirect: "error" as const, signal: AbortSignal.timeout(PROBE_MS) };
+    const { ok, status, body } = await fetch(serviceUrl(name, probe), options);
+    await body?.cancel();
+    // Gemini answers a wrong key with 400, and Brave with 422.
+    const isRefused = [400, 401, 403, 422].includes(status);
+    return { status: ok ? "valid" : isRefused ? "invalid" : "unknown", detail: `HTTP ${status}` };
+  } catch (error) {
+    return { status: "unknown", detail: messageOf((error as Error).cause ?? error).replaceAll(key, "…") };
+  }
+}

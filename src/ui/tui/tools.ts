@@ -1,0 +1,104 @@
+/** The optional tools in the chat. Until one is loaded, no store is opened and no sandbox started. */
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import {
+  convertToLlm,
+  type ExtensionAPI,
+  type ExtensionContext,
+  type ToolDefinition,
+} from "@earendil-works/pi-coding-agent";
+import type { PiRunner } from "../../agent/pi-runner.ts";
+import { type Host, type Site, Toolbox } from "../../agent/toolbox.ts";
+import { gsdHome } from "../../config/paths.ts";
+import { type LoadedPreferences, loadPreferences } from "../../config/preferences.ts";
+import { messageOf } from "../../core/text.ts";
+import { findProject, type Project } from "../../git/project.ts";
+import { locate } from "../../guard/paths.ts";
+import { kitsAt } from "../../tools/kits.ts";
+
+function projectAt(cwd: string): Project {
+  const stateDir = join(gsdHome(), "folders", createHash("sha256").update(cwd).digest("hex").slice(0, 16));
+  return findProject(cwd) ?? { root: cwd, commonDir: stateDir, stateDir };
+}
+
+const messagesOf = ({ sessionManager }: ExtensionContext): ReturnType<Host["messages"]> =>
+  convertToLlm(sessionManager.getBranch().flatMap((entry) => (entry.type === "message" ? [entry.message] : [])));
+
+async function openHost(
+  pi: ExtensionAPI,
+  context: ExtensionContext,
+  site: Site,
+  loaded: LoadedPreferences,
+  signal: AbortSignal,
+): Promise<Host & { close(): Promise<void> }> {
+  const [{ Store }, { closeWorkshop, openWorkshop }, { Supervisor }] = await Promise.all([
+    import("../../store/store.ts"),
+    import("../../engine/workshop.ts"),
+    import("../../engine/supervisor.ts"),
+  ]);
+  const store = new Store(site.project.stateDir, true);
+  const workshop = await openWorkshop(site.project, store, loaded, `chat-${process.pid}`, signal);
+  if (workshop.sandbox.offBecause) context.ui.notify(`Sandbox: ${workshop.sandbox.describe()}`, "warning");
+  const shell = workshop.commands.open(context.cwd, "work");
+  const supervisor = new Supervisor(store, site.preferences, signal);
+  const checkBudget = (): void => supervisor.checkBudget({ mode: "errand" });
+  let runner: Promise<PiRunner> | undefined;
+  const startRunner = async (): Promise<PiRunner> => {
+    const { Models, PiRunner } = await import("../../agent/pi-runner.ts");
+    const services = { ...workshop, bare: false, checkBudget, kits: kitsAt };
+    return new PiRunner(services, await Models.load(site.preferences, {})).prepare();
+  };
+  return {
+    ...workshop,
+    ...site,
+    cwd: context.cwd,
+    unit: { type: "chat", id: "chat" },
+    shell,
+    notify(text) {
+      const message = { customType: "gsd-tools", content: workshop.secrets.mask(text), display: true };
+      if (!signal.aborted) pi.sendMessage(message, { triggerTurn: true, deliverAs: "steer" });
+    },
+    messages: () => messagesOf(context),
+    model: () => context.model && `${context.model.provider}/${context.model.id}`,
+    runner: () => (runner ??= startRunner()),
+    async close() {
+      await shell.close();
+      await closeWorkshop(workshop);
+      store.db.close();
+    },
+  };
+}
+
+export function toolsExtension(pi: ExtensionAPI): void {
+  const ending = new AbortController();
+  let toolbox: Toolbox | undefined;
+  let host: Awaited<ReturnType<typeof openHost>> | undefined;
+
+  pi.on("session_start", async (_, context) => {
+    const warn = (text: string): void => (context.hasUI ? context.ui.notify(text, "warning") : console.error(text));
+    try {
+      const project = projectAt(context.cwd);
+      const loaded = loadPreferences(project.root);
+      const site: Site = { project, preferences: loaded.values, role: "chat", access: "write" };
+      const offer = (tool: unknown): void => pi.registerTool(tool as ToolDefinition);
+      const lend = async (): Promise<Host> => (host ??= await openHost(pi, context, site, loaded, ending.signal));
+      const kits = kitsAt(site);
+      if (kits.length === 0) return;
+      toolbox = new Toolbox(kits, lend, offer);
+      offer(toolbox.loader());
+      for (const problem of await toolbox.restore(messagesOf(context))) warn(problem);
+    } catch (error) {
+      warn(`The optional tools are off: ${messageOf(error)}`);
+    }
+  });
+  pi.on("tool_result", async ({ toolName, input, content, isError }, { cwd, signal }) => {
+    if (!host || !toolbox || isError || (toolName !== "edit" && toolName !== "write")) return;
+    const notes = await toolbox.afterEdit(locate(String(input.path), cwd), signal ?? ending.signal);
+    return { content: [...content, ...(await host.secrets.redactData(notes))] };
+  });
+  pi.on("session_shutdown", async () => {
+    ending.abort();
+    await toolbox?.close();
+    await host?.close();
+  });
+}
