@@ -1,10 +1,10 @@
 /** Writes the reference pages from the command table and the preferences schema. */
 import { writeFileSync } from "node:fs";
 import { type Argument, GROUPS } from "../src/commands/command.ts";
+import { COMMON_FLAGS, RUN_FLAGS, usageOf } from "../src/commands/flags.ts";
+import { synopsis } from "../src/commands/help.ts";
 import { COMMANDS } from "../src/commands/table/all.ts";
 import { ADDITIVE, INERT, SETTINGS } from "../src/config/settings/table.ts";
-import { COMMON_FLAGS, RUN_FLAGS, usageOf } from "../src/ui/cli/flags.ts";
-import { synopsis } from "../src/ui/cli/help.ts";
 
 const NOTE = "<!-- Written by `npm run docs`. -->";
 const code = (text: string): string => `\`${text}\``;

@@ -1,6 +1,7 @@
 import { copyFileSync, existsSync, renameSync } from "node:fs";
 import { requireDiskSpace } from "../checks/slots.ts";
 import { loadPreferences } from "../config/preferences.ts";
+import { isUnfinished } from "../core/queue.ts";
 import { Halt, UserError } from "../core/stops.ts";
 import { plural } from "../core/text.ts";
 import { requireTools } from "../engine/prerequisites.ts";
@@ -86,7 +87,7 @@ export async function examine(cwd: string, fix: boolean): Promise<Examination> {
         report("info", "run", "The last run was killed. `gsd resume` continues it.");
       }
       const pool = openPool(new Repository(project), store);
-      const unused = store.milestones.heads().some(({ status }) => status === "open") ? 0 : pool.idle().length;
+      const unused = store.milestones.heads().some(isUnfinished) ? 0 : pool.idle().length;
       if (unused > 0 && fix) await withoutRun(project, () => pool.drain());
       if (unused > 0 && fix) fixesApplied.push(`Removed ${plural(unused, "worktree")} that no work needs.`);
       else if (unused > 0) {

@@ -20,6 +20,21 @@ export type ArgumentsOf<Spec extends Record<string, Argument>> = {
   [Name in keyof Spec]: Spec[Name] extends { required: true } ? ValueOf<Spec[Name]> : ValueOf<Spec[Name]> | undefined;
 };
 
+/** A question for whoever is at the other end. With no options it asks for a line of text. */
+export interface Dialog {
+  title: string;
+  /** Shown above the title. */
+  detail?: string;
+  options?: { label: string; description?: string }[];
+  multiple?: boolean;
+  /** The user may type an answer that is not among the options. */
+  isOpen?: boolean;
+  /** What an empty line of text stands for. */
+  fallback?: string;
+  /** The name of the secret that is asked for. It is not shown while it is typed. */
+  secret?: string;
+}
+
 /** What an interface lends to a handler. */
 export interface Context {
   cwd: string;
@@ -35,6 +50,12 @@ export interface Context {
   /** A line for the user that is not part of the result. */
   say(text: string): void;
   readInput(): Promise<string>;
+  /** Somebody can answer a dialog. */
+  isAttended: boolean;
+  /** Undefined when it is dismissed, or nobody is there. */
+  dialog(dialog: Dialog): Promise<string | undefined>;
+  /** Shows exactly what is about to happen, and throws unless the user agrees or gave `--yes`. */
+  confirm(effect: string): Promise<void>;
 }
 
 export interface Handler<Args, Result> {
@@ -65,8 +86,8 @@ export interface Command<Spec extends Record<string, Argument> = Record<string, 
   runsAgents?: boolean;
   /** Never offered to a unit or to another agent. */
   forPeople?: boolean;
-  /** What these arguments would destroy, if anything. That needs `--yes` or a confirmation. */
-  destroys?(args: ArgumentsOf<Spec>): string | undefined;
+  /** Its handler may ask for a confirmation, which `--yes` gives. */
+  destroys?: boolean;
   /** Loaded on use, so that reading state loads nothing else. */
   load(): Promise<Handler<ArgumentsOf<Spec>, unknown>>;
 }

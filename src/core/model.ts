@@ -110,6 +110,8 @@ export interface Slice {
   discussed?: boolean;
   reassessed?: boolean;
   tried?: boolean;
+  /** The user asked for its UAT to be run, whatever the preferences say. */
+  wantsTrying?: boolean;
 }
 
 export interface Verdict {
@@ -189,7 +191,15 @@ export interface Milestone {
   spec: string;
   /** The line from which a spec is still to be drafted. */
   idea?: string;
-  status: "open" | "delivered";
+  status: "open" | "parked" | "discarded" | "delivered";
+  /** Why it was parked or discarded. */
+  setAside?: string;
+  /** Milestones that must be finished first. */
+  dependsOn?: string[];
+  /** The live run is to do this before it goes on with its own work. */
+  isRush?: boolean;
+  /** The user asked for a research unit. */
+  wantsResearch?: boolean;
   target: string;
   /** The last commit of the target that the milestone branch contains. */
   start: string;
@@ -235,9 +245,15 @@ export interface Question {
   kind: "decision" | "approval" | "discussion" | "uat";
   unitId: string;
   /** The unit that waits for a decision. */
-  unitType?: UnitType;
+  unitType?: string;
   question: string;
   options: string[];
+  /** What each option means. */
+  descriptions?: string[];
+  /** Several options may be chosen. */
+  multiple?: boolean;
+  /** The name by which an answers file can find it. */
+  key?: string;
   answer?: string;
 }
 

@@ -57,7 +57,7 @@ class Scheduler {
   }
 
   decide(): void {
-    if (this.milestone.status === "delivered") return;
+    if (this.milestone.status !== "open") return;
     const mayStart = !this.reshape() && this.approved();
     this.integrate();
     if (mayStart) this.prepareSlices();
@@ -80,8 +80,9 @@ class Scheduler {
 
   /** The planning that must come before more tasks start. */
   private reshaper(): Unit | undefined {
-    const { id, criteria, research, replan, slices, idea } = this.milestone;
+    const { id, criteria, research, replan, slices, idea, wantsResearch } = this.milestone;
     if (idea !== undefined) return { type: "draft-spec", id };
+    if (wantsResearch) return { type: "research-milestone", id };
     if (criteria.some(({ state, waived }) => state === "new" && waived === undefined)) {
       return { type: this.policy.research && research === undefined ? "research-milestone" : "plan-milestone", id };
     }
@@ -168,8 +169,8 @@ class Scheduler {
     }
   }
 
-  private needsTrying({ tried, repair }: Slice): boolean {
-    return this.policy.uat && this.milestone.kind === "spec" && !tried && !repair;
+  private needsTrying({ tried, repair, wantsTrying }: Slice): boolean {
+    return !tried && (wantsTrying || (this.policy.uat && this.milestone.kind === "spec" && !repair));
   }
 
   /** The task that must land before anything else begins, while there is one. */

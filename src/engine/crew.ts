@@ -42,6 +42,8 @@ export interface Terms {
   mayInit?: boolean;
   /** Take no run lock, and so work beside a live run. Such work must not touch worktrees or refs. */
   isAside?: boolean;
+  /** Load no model, and give no `agents`. */
+  noModel?: boolean;
   /** Settings that beat the preferences. */
   overrides?: Partial<Preferences>;
 }
@@ -62,7 +64,7 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
   const loaded = loadPreferences(options.bare ? undefined : (found?.root ?? cwd));
   Object.assign(loaded.values, terms.overrides);
   // Pi is the slowest thing to load, and `deliver` needs none of it.
-  const pi = options.mode === "deliver" ? undefined : await import("../agent/pi-runner.ts");
+  const pi = options.mode === "deliver" || terms.noModel ? undefined : await import("../agent/pi-runner.ts");
   const models = await pi?.Models.load(loaded.values, options);
   requireTools(cwd);
   if (!found) await new Git(cwd).run(["init", "-q"]);

@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import { branchOf, nextId } from "../core/ids.ts";
 import { isManifest } from "../core/manifests.ts";
 import { newMilestone, newTask } from "../core/model.ts";
+import { isUnfinished } from "../core/queue.ts";
 import { UserError } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
 import { clip, listed, oneLine, slug } from "../core/text.ts";
@@ -86,7 +87,7 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
     !branch || [store.milestones.get(id).target, branchOf({ id })].includes(branch);
   const open = store.milestones
     .heads()
-    .find((head) => head.status === "open" && head.source === source && head.kind === kind && isHere(head.id));
+    .find((head) => isUnfinished(head) && head.source === source && head.kind === kind && isHere(head.id));
   if (open) {
     const { delivery, start } = store.milestones.get(open.id);
     if (delivery || kind === "quick" || spec === undefined) return open.id;

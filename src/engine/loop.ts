@@ -60,14 +60,14 @@ async function perform(run: Run, action: Action): Promise<void> {
 /**
  * Which actions belong to the run's mode. The engine's own always do, except that `plan` goes no further than a plan.
  */
-function modeFilter({ options: { mode } }: Run): (action: Action) => boolean {
+function modeFilter({ options: { mode, only } }: Run): (action: Action) => boolean {
   let step: string | undefined;
   return (action) => {
     if (mode === "plan") {
       return action.type === "write" || (action.type === "plan" && action.unit.type === "plan-milestone");
     }
     if (mode === "auto" || !("unit" in action)) return true;
-    if (mode === "step") step ??= unitKey(action.unit);
+    if (mode === "step" && (only?.includes(action.unit.type) ?? true)) step ??= unitKey(action.unit);
     return step === unitKey(action.unit);
   };
 }

@@ -1,12 +1,16 @@
 /** A run over milestones, from what was asked for to its last record. */
-import type { Stop } from "../core/stops.ts";
+import type { Milestone } from "../core/model.ts";
+import { awaitedBy, isUnfinished, runnable } from "../core/queue.ts";
+import { type Stop, UserError } from "../core/stops.ts";
 import type { Project } from "../git/project.ts";
+import { takeWork } from "../store/hold.ts";
+import type { RunOptions } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
 import { ViewWriter } from "../views/writer.ts";
 import { deliveredOn } from "./committed.ts";
-import { type Invocation, withCrew } from "./crew.ts";
+import { type Crew, type Invocation, withCrew } from "./crew.ts";
 import { intake, type Request } from "./intake.ts";
 import { runMilestone } from "./milestone.ts";
-import type { Run } from "./run.ts";
 import { openPool } from "./workshop.ts";
 
 export interface Outcome {
@@ -16,48 +20,92 @@ export interface Outcome {
   stops: Stop[];
 }
 
-/** With no `request`, stored work is continued. */
-export function runEngine(invocation: Invocation, request?: Request): Promise<Outcome> {
-  return withCrew(invocation, { mayInit: request !== undefined }, async (crew) => {
+function requireRunnable(store: Store, id: string): void {
+  const milestone = store.milestones.get(id);
+  const [awaited] = awaitedBy(milestone, store.milestones.heads());
+  if (milestone.status === "parked") throw new UserError(`${id} is parked. \`gsd unpark ${id}\` takes it up again.`);
+  if (milestone.status === "open" && awaited) {
+    throw new UserError(`${id} waits for ${awaited}. Finish that first, or free it with \`gsd queue after ${id}\`.`);
+  }
+}
+
+/** A request with what else its milestone is to start with. */
+export type Order = Request & { seed?: (milestone: Milestone) => Partial<Milestone> };
+
+export async function placeOrder(crew: Crew, order: Order): Promise<string> {
+  const { milestones } = crew.store;
+  const id = await intake(crew, order);
+  if (order.seed) milestones.patch(id, { event: "milestone-seeded" }, order.seed(milestones.get(id)));
+  return id;
+}
+
+/** With no `order`, stored work is continued. */
+export function runEngine(invocation: Invocation, order?: Order): Promise<Outcome> {
+  return withCrew(invocation, { mayInit: order !== undefined }, async (crew) => {
     const { project, store, repository, supervisor } = crew;
+    const { milestones } = store;
     const pool = openPool(repository, store);
     const views = new ViewWriter(project.root, store);
-    const openIds = (): string[] =>
-      store.milestones
-        .heads()
-        .filter(({ status }) => status === "open")
-        // A blocked quick task must not hold up the milestones.
-        .sort((a, b) => b.kind.localeCompare(a.kind))
-        .map(({ id }) => id);
-    const named = request ? await intake(crew, request) : crew.options.milestoneId;
-    crew.options = { ...crew.options, milestoneId: named };
-    const runId = supervisor.begin(crew.options);
+    const named = order ? await placeOrder(crew, order) : crew.options.milestoneId;
+    if (named) requireRunnable(store, named);
+    const asked: RunOptions = { ...crew.options, milestoneId: named, wholeQueue: crew.options.wholeQueue || !named };
+    const older = new Set(asked.wholeQueue ? [] : milestones.heads().map(({ id }) => id));
+    const runId = supervisor.begin(asked);
     invocation.onAimed?.();
-    let stops: Stop[] = [];
-    for (const id of named ? [named] : openIds()) {
-      crew.options = { ...crew.options, milestoneId: id };
-      store.runs.aim(runId, crew.options);
-      if (store.milestones.get(id).status === "delivered") break;
-      const earlier = await deliveredOn(repository, store, store.milestones.get(id).start);
-      const run: Run = {
+
+    let { crashedAt } = crew;
+    const workOn = async (id: string, options: RunOptions): Promise<Stop[]> => {
+      crew.options = { ...options, milestoneId: id };
+      const earlier = await deliveredOn(repository, store, milestones.get(id).start);
+      const run = {
         ...crew,
         ...{ id, earlier, pool, views, isWindingDown: supervisor.isWindingDown },
         get milestone() {
-          return store.milestones.get(id);
+          return milestones.get(id);
         },
       };
-      stops = await runMilestone(run, supervisor, invocation.ask, crew.crashedAt);
-      if (run.milestone.status === "open" || supervisor.stop || crew.options.mode !== "auto") break;
+      return runMilestone(run, supervisor, invocation.ask, crashedAt).finally(() => {
+        crashedAt = undefined;
+      });
+    };
+    // A run for one spec goes on only to what was queued while it ran.
+    const nextInQueue = (): string | undefined => runnable(milestones.heads()).find(({ id }) => !older.has(id))?.id;
+
+    let id = named ?? nextInQueue();
+    let stops: Stop[] = [];
+    /** Works until the run is over or has to make way. False once it is over. */
+    const stretch = async (): Promise<boolean> => {
+      const rush = milestones.heads().find(({ isRush, status }) => isRush && status === "open")?.id;
+      if (rush) {
+        store.runs.aim(runId, { ...asked, milestoneId: id, rushId: rush });
+        await workOn(rush, { ...asked, mode: "auto", approve: false, hold: false, only: undefined });
+        if (!supervisor.isMakingWay) milestones.patch(rush, { event: "rush-over" }, { isRush: false });
+        return true;
+      }
+      store.runs.aim(runId, { ...asked, milestoneId: id });
+      if (id && milestones.get(id).status === "open") stops = await workOn(id, asked);
+      if (supervisor.isMakingWay) return true;
+      const following = id && milestones.get(id).status !== "open" && asked.mode === "auto" && nextInQueue();
+      if (following) id = following;
+      return Boolean(following);
+    };
+    for (let goesOn = true; goesOn && !supervisor.stop; ) {
+      const release = await takeWork(project.stateDir, crew.signal).catch(supervisor.onError);
+      supervisor.isMakingWay = false;
+      if (release) goesOn = await stretch().finally(release);
     }
-    const halted = stops.length > 0 ? supervisor.stop : undefined;
+    if (supervisor.crash) throw supervisor.crash.error;
+
+    const isOpen = id !== undefined && milestones.get(id).status === "open";
+    const halted = isOpen ? supervisor.stop : undefined;
     try {
       store.runs.end(runId, halted);
-      if (openIds().length === 0) await pool.drain();
+      if (!milestones.heads().some(isUnfinished)) await pool.drain();
       store.db.backUp();
     } catch (error) {
       // On a full disk there may be no room even to record that.
       if (halted?.kind !== "disk") throw error;
     }
-    return { project, milestoneId: crew.options.milestoneId, stops };
+    return { project, milestoneId: id, stops: halted ? [halted] : isOpen ? stops : [] };
   });
 }

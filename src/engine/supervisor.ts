@@ -4,6 +4,7 @@ import type { Action } from "../core/schedule.ts";
 import { Halt, type Stop } from "../core/stops.ts";
 import { dollars, messageOf, tokenCount } from "../core/text.ts";
 import { sqliteCode } from "../store/database.ts";
+import { isHeld } from "../store/hold.ts";
 import type { RunOptions } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
@@ -33,11 +34,14 @@ export class Supervisor {
   readonly signal: AbortSignal;
   /** An error that is a bug, to be thrown once everything has ended. */
   crash: { error: unknown } | undefined;
+  /** Another terminal needs the work to stand still for a moment. */
+  isMakingWay = false;
   private readonly store: Store;
   private readonly preferences: Preferences;
   private readonly abort = new AbortController();
   private halt: Stop | undefined;
   private runId: number | undefined;
+  private mayMakeWay = false;
   private isPausing = false;
   private hasWarned = false;
 
@@ -53,11 +57,12 @@ export class Supervisor {
     return this.halt ?? aborted ?? (this.isPausing ? PAUSED : undefined);
   }
 
-  readonly isWindingDown = (): boolean => this.stop !== undefined;
+  readonly isWindingDown = (): boolean => this.stop !== undefined || this.isMakingWay;
 
   /** Finished work is still checked and landed when it is only the model that cannot be paid or reached. */
   readonly mayStart = (action: Action): boolean => {
     const { stop } = this;
+    if (this.isMakingWay) return false;
     return (
       !stop ||
       (!this.signal.aborted &&
@@ -69,6 +74,7 @@ export class Supervisor {
   /** Records the run, which other terminals can then see, pause and stop. */
   begin(options: RunOptions): number {
     this.runId = this.store.runs.begin(options);
+    this.mayMakeWay = options.mode !== "errand";
     return this.runId;
   }
 
@@ -76,6 +82,7 @@ export class Supervisor {
   readonly pollControl = (): void => {
     const control = this.runId === undefined ? undefined : this.store.runs.last()?.control;
     this.isPausing = control === "pause";
+    this.isMakingWay ||= this.mayMakeWay && isHeld(this.store.db.stateDir);
     if (control === "stop") this.abort.abort(CANCELLED);
   };
 

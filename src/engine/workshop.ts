@@ -5,6 +5,7 @@ import { Slots } from "../checks/slots.ts";
 import { gsdHome } from "../config/paths.ts";
 import type { LoadedPreferences } from "../config/preferences.ts";
 import type { Preferences } from "../config/settings/table.ts";
+import { isUnfinished } from "../core/queue.ts";
 import { UserError } from "../core/stops.ts";
 import { Pool } from "../git/pool.ts";
 import type { Project } from "../git/project.ts";
@@ -83,7 +84,7 @@ export function openPool(repository: Repository, store: Store): Pool {
   const open = (): string[] =>
     store.milestones
       .heads()
-      .filter(({ status }) => status === "open")
+      .filter(isUnfinished)
       .map(({ id }) => id);
   const held = (): string[] =>
     open().flatMap((id) =>

@@ -30,6 +30,9 @@ export const MIGRATIONS = [
   CREATE TABLE evidence (
     tree TEXT NOT NULL, command TEXT NOT NULL, result TEXT NOT NULL, PRIMARY KEY (tree, command)
   );
+  CREATE TABLE notes (
+    id INTEGER PRIMARY KEY, kind TEXT NOT NULL, text TEXT NOT NULL, at INTEGER NOT NULL, resolution TEXT
+  );
   CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL);
   CREATE TABLE journal (
     id INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL, unitId TEXT, text TEXT

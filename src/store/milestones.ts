@@ -9,17 +9,17 @@ export interface Count {
 }
 
 /** What a list of milestones shows. It is written with the milestone, so that listing never loads tasks. */
-export type MilestoneHead = Pick<Milestone, "id" | "title" | "kind" | "source" | "status"> & {
+export type MilestoneHead = Pick<Milestone, "id" | "title" | "kind" | "source" | "status" | "dependsOn" | "isRush"> & {
   slices: Count;
   tasks: Count;
 };
 
 export function headOfMilestone(milestone: Milestone): MilestoneHead {
-  const { id, title, kind, source, status } = milestone;
+  const { id, title, kind, source, status, dependsOn, isRush } = milestone;
   const live = milestone.tasks.filter((task) => task.status !== "dropped");
   const tasks = { total: live.length, done: live.filter((task) => task.status === "landed").length };
   const slices = { total: milestone.slices.length, done: finishedSlices(milestone).length };
-  return { id, title, kind, source, status, slices, tasks };
+  return { id, title, kind, source, status, dependsOn, isRush, slices, tasks };
 }
 
 export class Milestones {
@@ -31,7 +31,7 @@ export class Milestones {
     this.db = db;
   }
 
-  /** Oldest first. */
+  /** In the order of the queue, which is oldest first unless the user has changed it. */
   heads(): MilestoneHead[] {
     return this.db
       .all<{ head: string }>("SELECT head FROM milestones ORDER BY seq")
@@ -69,6 +69,17 @@ export class Milestones {
     this.db.change(entry, () => {
       this.db.run("INSERT INTO milestones (id, head, data) VALUES (?, '', '')", milestone.id);
       this.write(undefined, milestone);
+    });
+  }
+
+  /** Puts these milestones in this order, in the places that they hold between them. */
+  reorder(ids: string[], entry: Entry): void {
+    this.db.change(entry, () => {
+      const rows = this.db.all<{ seq: number; id: string }>("SELECT seq, id FROM milestones ORDER BY seq");
+      const places = rows.filter(({ id }) => ids.includes(id)).map(({ seq }) => seq);
+      for (const [at, id] of ids.entries())
+        this.db.run("UPDATE milestones SET seq = ? WHERE id = ?", -(places[at] ?? 0), id);
+      this.db.run("UPDATE milestones SET seq = -seq WHERE seq < 0");
     });
   }
 

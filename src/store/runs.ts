@@ -8,8 +8,14 @@ export interface RunOptions {
   mode: "auto" | "plan" | "step" | "deliver" | "errand";
   /** The command that goes on with an errand. */
   repeat?: { command: string; args: object };
-  /** Absent for every open milestone, in order. */
+  /** The milestone in hand. */
   milestoneId?: string;
+  /** Go on with every open milestone, in order. */
+  wholeQueue?: boolean;
+  /** The work that the run has turned to for the moment. */
+  rushId?: string;
+  /** The only kinds of unit that a step may be. */
+  only?: string[];
   model?: string;
   thinking?: string;
   jobs?: number;

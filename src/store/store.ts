@@ -3,6 +3,7 @@ import { Attempts } from "./attempts.ts";
 import { Database, type Entry, type JournalEntry } from "./database.ts";
 import { Memories } from "./memories.ts";
 import { Milestones } from "./milestones.ts";
+import { Notes } from "./notes.ts";
 import { Questions } from "./questions.ts";
 import { Runs } from "./runs.ts";
 
@@ -13,6 +14,7 @@ export class Store {
   readonly questions: Questions;
   readonly runs: Runs;
   readonly memories: Memories;
+  readonly notes: Notes;
 
   constructor(stateDir: string, create = false) {
     this.db = new Database(stateDir, create);
@@ -21,6 +23,7 @@ export class Store {
     this.questions = new Questions(this.db);
     this.runs = new Runs(this.db);
     this.memories = new Memories(this.db);
+    this.notes = new Notes(this.db);
   }
 
   state(id: string): State {

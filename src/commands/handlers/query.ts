@@ -17,10 +17,13 @@ export const query = handler({
       done: progress[what].done,
       total: progress[what].total,
     });
-    const registry = heads.map(({ id, title, status }) => ({
+    const registry = heads.map(({ id, title, status, dependsOn }) => ({
       id,
       title,
-      status: status === "delivered" ? "complete" : id === activeMilestone?.id ? "active" : "pending",
+      status:
+        { delivered: "complete", parked: "parked" }[status as string] ??
+        (id === activeMilestone?.id ? "active" : "pending"),
+      dependsOn,
     }));
     const last = heads.findLast(({ status }) => status === "delivered");
     const live = store.runs.live();

@@ -2,9 +2,8 @@ import { resolve } from "node:path";
 import { type Spend, spendSince } from "../../core/budget.ts";
 import { EXIT, STOP_EXITS, type Stop, UserError } from "../../core/stops.ts";
 import { openMilestone } from "../../engine/controls.ts";
-import type { Request } from "../../engine/intake.ts";
 import { checkSpec, readSpec } from "../../engine/spec.ts";
-import { runEngine } from "../../engine/start.ts";
+import { type Order, runEngine } from "../../engine/start.ts";
 import type { RunOptions } from "../../store/runs.ts";
 import { Store } from "../../store/store.ts";
 import { type Context, type Handler, handler } from "../command.ts";
@@ -45,7 +44,7 @@ function optionsOf(
   return { mode, ...Object.fromEntries(given) };
 }
 
-async function execute(context: Context, options: RunOptions, request?: Request): Promise<RunResult> {
+async function execute(context: Context, options: RunOptions, request?: Order): Promise<RunResult> {
   const { cwd, signal, hooks } = context;
   let before: Spend | undefined;
   const onOpen = (store: Store): (() => void) => {
@@ -74,10 +73,7 @@ async function execute(context: Context, options: RunOptions, request?: Request)
   };
 }
 
-async function requestOf(
-  { spec, context: file, contextText }: SpecArgs,
-  context: Context,
-): Promise<Request | undefined> {
+async function requestOf({ spec, context: file, contextText }: SpecArgs, context: Context): Promise<Order | undefined> {
   if ([spec, file, contextText].filter((given) => given !== undefined).length > 1) {
     throw new UserError("Give one spec: a file, --context or --context-text.");
   }
@@ -127,7 +123,10 @@ async function continueLast(args: RunArgs, context: Context): Promise<RunResult>
   }
   const mode = context.isRestart || last.outcome || last.endedAt === null ? last.options.mode : "auto";
   if (last.options.mode === "errand") return runSpec("auto", args, context);
-  return execute(context, { ...last.options, ...optionsOf(mode, args) });
+  const { milestoneId } = last.options;
+  const isSetAside = milestoneId && ["parked", "discarded"].includes(store.milestones.get(milestoneId).status);
+  const aim = { milestoneId: isSetAside ? undefined : milestoneId, rushId: undefined };
+  return execute(context, { ...last.options, ...aim, ...optionsOf(mode, args) });
 }
 
 export function renderRun({ account, roadmap, message, stop, exitCode }: RunResult): string {

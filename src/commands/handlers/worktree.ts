@@ -13,7 +13,7 @@ interface Args {
 export const worktree = handler({
   async run(
     { action = "list", name, force = false }: Args,
-    { cwd }: Context,
+    { cwd, confirm }: Context,
   ): Promise<SideWorktree[] | { message: string; path?: string }> {
     const worktrees = await SideWorktrees.open(requireProject(cwd));
     switch (action) {
@@ -36,6 +36,7 @@ export const worktree = handler({
       case "remove":
       case "rm":
         if (!name) throw new UserError("Name the worktree: gsd worktree remove <name>");
+        if (force) await confirm(`This deletes all unmerged and uncommitted work in the worktree ${name}.`);
         await worktrees.remove(await worktrees.find(name), force);
         return { message: `Removed ${name}.` };
     }

@@ -21,7 +21,7 @@ export interface Pulse {
 
 export interface Account extends Pulse {
   title: string;
-  state: "running" | "delivered" | "held" | "blocked" | "stopped" | "open";
+  state: Milestone["status"] | "running" | "held" | "blocked" | "stopped";
   target: string;
   commit: string | undefined;
   elapsedMs: number;
@@ -90,7 +90,7 @@ function stateOf(
   ending: Stop | null | undefined,
   next: Action | undefined,
 ): Account["state"] {
-  if (status === "delivered") return "delivered";
+  if (status !== "open") return status;
   if (isLive) return "running";
   if (ending) return "stopped";
   if (!next) return "blocked";
@@ -105,13 +105,12 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
   const commit = isEmpty ? undefined : milestone.commit;
   const runs = store.runs.recent(1000).filter(({ options }) => options.milestoneId === id);
   const isLive = !halted && runs[0] !== undefined && store.runs.live()?.id === runs[0].id;
-  const isDelivered = milestone.status === "delivered";
   const decision = outlook(store, id);
   const crashed: Stop | null =
     runs[0]?.endedAt === null && !isLive
       ? { kind: "cancelled", cause: "The last run was killed. Nothing is lost.", command: "gsd resume" }
       : null;
-  const ending = isDelivered || isLive ? undefined : (halted ?? runs[0]?.outcome ?? crashed);
+  const ending = milestone.status !== "open" || isLive ? undefined : (halted ?? runs[0]?.outcome ?? crashed);
   const stops = [...(ending ? [ending] : []), ...decision.stops];
   const state = stateOf(milestone, isLive, ending, decision.actions[0]);
   const shown = commit ? `git show ${commit.slice(0, 7)}` : "nothing";
@@ -120,6 +119,8 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     running: "gsd status --follow",
     held: "gsd diff, then gsd deliver",
     open: "gsd resume",
+    parked: `gsd unpark ${id}`,
+    discarded: "gsd queue",
   };
   const endOf = (run: RunRecord, at: number): number => {
     if (at === 0 && isLive) return Date.now();

@@ -1,4 +1,5 @@
 import type { Price } from "../../core/budget.ts";
+import { runnable } from "../../core/queue.ts";
 import { type Decision, decide, type Policy } from "../../core/schedule.ts";
 import type { MilestoneHead } from "../../store/milestones.ts";
 import type { Store } from "../../store/store.ts";
@@ -24,7 +25,7 @@ export const outlook = (store: Store, id: string): Decision =>
 
 /** The open milestone that was last worked on, else the first that is open. */
 export function activeHead(store: Store, heads: MilestoneHead[]): MilestoneHead | undefined {
-  const open = heads.filter(({ status }) => status === "open");
+  const open = runnable(heads);
   const last = open.length > 1 ? store.runs.last()?.options.milestoneId : undefined;
   return open.find(({ id }) => id === last) ?? open[0];
 }

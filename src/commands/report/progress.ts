@@ -48,7 +48,7 @@ const named = (item: { id: string; title: string } | undefined): Named =>
 /** The whole project's counts and where it stands. Only the active milestone is loaded. Quick tasks are not counted. */
 export function progressOf(store: Store): { progress: Progress; heads: MilestoneHead[]; step: Step | undefined } {
   const all = store.milestones.heads();
-  const heads = all.filter(({ kind }) => kind === "spec");
+  const heads = all.filter(({ kind, status }) => kind === "spec" && status !== "discarded");
   const active = activeHead(store, all);
   const milestone = active && store.milestones.get(active.id);
   const { actions = [], stops = [] } = milestone ? outlook(store, milestone.id) : {};
@@ -67,6 +67,7 @@ export function progressOf(store: Store): { progress: Progress; heads: Milestone
   });
   const [slices, tasks] = [sum("slices"), sum("tasks")];
   const done = heads.filter(({ status }) => status === "delivered").length;
+  const parked = heads.filter(({ status }) => status === "parked").length;
   const activeCount = active?.kind === "spec" ? 1 : 0;
   const activeSlices = slice ? activeCount : 0;
   const idle = milestone ? "blocked" : all.length > 0 ? "complete" : "pre-planning";
@@ -79,8 +80,8 @@ export function progressOf(store: Store): { progress: Progress; heads: Milestone
       total: heads.length,
       done,
       active: activeCount,
-      pending: heads.length - done - activeCount,
-      parked: 0,
+      pending: heads.length - done - activeCount - parked,
+      parked,
     },
     slices: { ...slices, active: activeSlices, pending: slices.total - slices.done - activeSlices },
     tasks: { ...tasks, pending: tasks.total - tasks.done },

@@ -1,7 +1,7 @@
 import { type Estimate, estimate } from "../../core/budget.ts";
 import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
 import { tailOf } from "../../core/ids.ts";
-import type { Criterion, Task } from "../../core/model.ts";
+import type { Criterion, Milestone, Task } from "../../core/model.ts";
 import { clip, dollars, oneLine, tokenCount } from "../../core/text.ts";
 import type { Store } from "../../store/store.ts";
 import { planningBasis } from "./outlook.ts";
@@ -9,7 +9,7 @@ import { planningBasis } from "./outlook.ts";
 export interface Roadmap {
   id: string;
   title: string;
-  status: "open" | "delivered";
+  status: Milestone["status"];
   criteria: Pick<Criterion, "id" | "text" | "state" | "removed" | "waived">[];
   slices: {
     id: string;
@@ -82,7 +82,7 @@ export function renderRoadmap({ id, title, status, criteria, slices, assumptions
   const section = (heading: string, lines: string[]): string[] =>
     lines.length > 0 ? [[heading, ...lines].join("\n")] : [];
   return [
-    `${id} ${title}${status === "delivered" ? " (delivered)" : ""}`,
+    `${id} ${title}${status === "open" ? "" : ` (${status})`}`,
     ...section(
       "Criteria",
       criteria.map((criterion) => `  ${criterion.id} ${clip(criterion.text, 160)}${note(criterion)}`),

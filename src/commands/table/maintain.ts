@@ -46,7 +46,7 @@ export const MAINTAIN: Command[] = [
       name: { type: "text", positional: true, doc: "The worktree" },
       force: { type: "flag", doc: "Remove it although it holds unmerged work" },
     },
-    destroys: ({ force, name }) => (force ? `all unmerged and uncommitted work in the worktree ${name}` : undefined),
+    destroys: true,
     load: async () => (await import("../handlers/worktree.ts")).worktree,
   }),
 ];

@@ -36,7 +36,12 @@ export function write(run: Run, unit: Unit): Promise<void> {
         try {
           run.store.db.change({ event: "document-accepted" }, () => {
             if (isDraft) saveDraft(run, markdown);
-            else run.store.milestones.patch(run.id, { event: "researched" }, { research: markdown.trim() });
+            else
+              run.store.milestones.patch(
+                run.id,
+                { event: "researched" },
+                { research: markdown.trim(), wantsResearch: false },
+              );
             run.store.attempts.close(unit, "accepted");
           });
           return undefined;

@@ -31,15 +31,6 @@ function cancellation(): AbortSignal {
   return controller.signal;
 }
 
-async function confirm(what: string, signal: AbortSignal): Promise<void> {
-  const reply = process.stdin.isTTY
-    ? await (await import("./answers.ts")).askOnTerminal(`This deletes ${what}. Go on? [y/N]`, signal)
-    : undefined;
-  if (!/^y(es)?$/i.test(reply?.trim() ?? "")) {
-    throw new UserError(`Nothing was deleted. This would delete ${what}; confirm it with --yes.`);
-  }
-}
-
 async function runCommand(
   { command, args, flags, isHeadless }: Invocation & { kind: "command" },
   argv: string[],
@@ -61,6 +52,15 @@ async function runCommand(
   const display = showsProgress && !command.runsAgents ? (await import("./follow.ts")).createDisplay() : undefined;
   const follow = (store: Store): (() => void) => display?.follow(store) ?? (() => undefined);
   const readInput = async (): Promise<string> => (await import("node:stream/consumers")).text(process.stdin);
+  const isAttended = Boolean(process.stdin.isTTY && process.stdout.isTTY) && !isHeadless && !asJson;
+  const dialog: Context["dialog"] = async ({ detail, title }) => {
+    if (!isAttended) return undefined;
+    const reply = await (await import("./answers.ts")).askOnTerminal(
+      [detail, title].filter(Boolean).join("\n"),
+      signal,
+    );
+    return /^y(es)?$/i.test(reply ?? "") ? "Yes" : reply;
+  };
   const context: Context = {
     cwd: process.cwd(),
     signal,
@@ -70,11 +70,19 @@ async function runCommand(
     follow,
     say: printAside,
     readInput,
+    isAttended,
+    dialog,
+    async confirm(effect) {
+      if (flags.yes) return printAside(effect);
+      const reply = await dialog({ detail: effect, title: "Go on?", options: [{ label: "No" }, { label: "Yes" }] });
+      if (reply !== "Yes")
+        throw new UserError(
+          isAttended ? "Nothing was changed." : `${effect}\nNothing was changed. Confirm it with --yes.`,
+        );
+    },
   };
   if (command.runsAgents) return (await import("./run.ts")).runAgents(command, args, flags, context);
 
-  const destroyed = command.destroys?.(args as never);
-  if (destroyed && !flags.yes) await confirm(destroyed, signal);
   const handler = await command.load();
   try {
     const result = await handler.run(args as never, context);
@@ -93,7 +101,7 @@ async function dispatch(argv: string[], launcher: Launcher): Promise<number | un
   if (invocation.kind === "command") return runCommand(invocation, argv, launcher);
   if (invocation.kind === "chat") return void (await (await import("../tui/chat.ts")).chat(argv));
   if (invocation.kind === "help") {
-    const { commandHelp, generalHelp } = await import("./help.ts");
+    const { commandHelp, generalHelp } = await import("../../commands/help.ts");
     print(invocation.command ? commandHelp(invocation.command) : generalHelp());
   } else print(JSON.parse(readFileSync(join(PACKAGE_DIR, "package.json"), "utf8")).version);
   return EXIT.done;

@@ -1,5 +1,6 @@
 /** Runs a command that drives the engine, with progress, questions and results in the form that was asked for. */
 import type { Command, Context } from "../../commands/command.ts";
+import type { Flags } from "../../commands/flags.ts";
 import type { RunResult } from "../../commands/handlers/runs.ts";
 import { renderRoadmap, roadmapOf } from "../../commands/report/roadmap.ts";
 import { headOf } from "../../core/ids.ts";
@@ -13,7 +14,6 @@ import { Secrets } from "../../guard/secrets.ts";
 import type { Store } from "../../store/store.ts";
 import { answerFrom, askOnTerminal, readAnswers, supervisedAsker } from "./answers.ts";
 import { type Event, EventStream } from "./events.ts";
-import type { Flags } from "./flags.ts";
 import { createDisplay, followJournal } from "./follow.ts";
 import { print, printAside, printJson } from "./output.ts";
 

@@ -1,4 +1,4 @@
-import type { Argument, ArgumentsOf } from "../../commands/command.ts";
+import type { Argument, ArgumentsOf } from "./command.ts";
 
 /** Flags of the command line itself, beside each command's own. */
 export const COMMON_FLAGS = {

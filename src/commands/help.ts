@@ -1,7 +1,7 @@
-import { type Argument, type Command, GROUPS } from "../../commands/command.ts";
-import { COMMANDS } from "../../commands/table/all.ts";
-import { indent, table } from "../../core/text.ts";
+import { indent, table } from "../core/text.ts";
+import { type Argument, type Command, GROUPS } from "./command.ts";
 import { COMMON_FLAGS, RUN_FLAGS, usageOf } from "./flags.ts";
+import { COMMANDS } from "./table/all.ts";
 
 export function synopsis({ name, args }: Command): string {
   const shown = Object.entries(args).filter(([, { positional, required }]) => positional || required);

@@ -1,0 +1,57 @@
+import { existsSync, mkdirSync, realpathSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Document, isMap, parseDocument } from "yaml";
+import { UserError } from "../core/stops.ts";
+import { gsdHome, readText } from "./paths.ts";
+import { parsePreferences } from "./preferences.ts";
+
+/** The global file, or that of the project at `root`. */
+export type Scope = "global" | { root: string };
+
+export function preferencesFile(scope: Scope): string {
+  const folder = scope === "global" ? gsdHome() : join(scope.root, ".gsd");
+  const [usual, lower] = [join(folder, "PREFERENCES.md"), join(folder, "preferences.md")];
+  return !existsSync(usual) && existsSync(lower) ? lower : usual;
+}
+
+/** Replaces a file in one step, so that a crash leaves the old one or the new. A link keeps pointing at it. */
+export function replaceFile(path: string, content: string, mode?: number): void {
+  const file = existsSync(path) ? realpathSync(path) : path;
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(`${file}.part`, content, { mode });
+  renameSync(`${file}.part`, file);
+}
+
+function put(document: Document, key: string, value: unknown): void {
+  const path = document.has(key) ? [key] : key.split(".");
+  const above = path.slice(1).map((_, at) => path.slice(0, at + 1));
+  // A group that was left empty is no map yet.
+  for (const group of above) if (document.hasIn(group) && !isMap(document.getIn(group))) document.deleteIn(group);
+  if (value !== undefined) document.setIn(path, value);
+  else if (document.hasIn(path)) document.deleteIn(path);
+}
+
+/**
+ * Sets one key, or with undefined removes it, and gives the file. Comments and prose stay. A value that the file
+ * could not be loaded with is refused.
+ */
+export function setPreference(scope: Scope, key: string, value: unknown): string {
+  const file = preferencesFile(scope);
+  const text = readText(file) ?? "";
+  const [head = "", yaml] = /^\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/.exec(text) ?? [];
+  const document = yaml?.trim() ? parseDocument(yaml) : new Document({});
+  if (document.errors.length > 0) parsePreferences(file, text);
+  // Settings that stood in sections move into the front matter, which would otherwise hide them.
+  if (yaml === undefined)
+    for (const entry of Object.entries(parsePreferences(file, text).values)) put(document, ...entry);
+  put(document, key, value);
+  const isEmpty = isMap(document.contents) && document.contents.items.length === 0;
+  const edited = `---\n${isEmpty ? "" : document.toString({ lineWidth: 0 })}---\n${text.slice(head.length)}`;
+  try {
+    parsePreferences(file, edited);
+  } catch (error) {
+    throw error instanceof UserError ? new UserError(`${error.message} Nothing was changed.`) : error;
+  }
+  replaceFile(file, edited);
+  return file;
+}
