@@ -1,112 +1,72 @@
+/** Merges the defaults, the mode's defaults, the global file and the project's. */
+import { homedir } from "node:os";
 import { join } from "node:path";
-import { closest, distance } from "fastest-levenshtein";
-import { Check } from "typebox/schema";
-import { isMap, isNode, LineCounter, parseDocument } from "yaml";
-import { UserError } from "../core/stops.ts";
-import { listed, unique } from "../core/text.ts";
+import { unique } from "../core/text.ts";
 import { gsdHome, readText } from "./paths.ts";
-import { ADDITIVE, INERT, type Preferences, SETTINGS, type SettingKey } from "./settings/table.ts";
+import { type InertKey, type Place, type PreferenceFile, parsePreferences } from "./preference-file.ts";
+import {
+  ADDITIVE,
+  BLOCKS,
+  BY_NAME,
+  MODE_DEFAULTS,
+  PROJECT_ONLY,
+  type Preferences,
+  SETTINGS,
+  type SettingKey,
+} from "./settings/table.ts";
+
+export { parsePreferences };
+
+/** A list that both files add to has the project's place. */
+export type Origin = "default" | "mode" | Place;
 
 export interface LoadedPreferences {
   values: Preferences;
   /** What the project's own file sets. */
   ofProject: Partial<Preferences>;
+  origins: Record<SettingKey, Origin>;
+  /** The accepted keys that were set and have no effect. */
+  inert: InertKey[];
   warnings: string[];
 }
 
-const KNOWN = [...Object.keys(SETTINGS), ...INERT];
-const GROUPS = new Set(KNOWN.flatMap((key) => [...key.matchAll(/\./g)].map(({ index }) => key.slice(0, index))));
-const isSetting = (key: string): key is SettingKey => Object.hasOwn(SETTINGS, key);
+const namesIn = (folder: string): string[] => [join(folder, "PREFERENCES.md"), join(folder, "preferences.md")];
+const isUnder = (key: string, group: string): boolean => `${key}.`.startsWith(`${group}.`);
 
-/** The YAML of a preferences file, with each line where it was, so that errors can name it. */
-function yamlOf(file: string, text: string): string {
-  const opening = /^\s*---[ \t]*\n/.exec(text)?.[0];
-  if (opening) {
-    const end = text.slice(opening.length).search(/^---[ \t]*$/m);
-    if (end < 0) throw new UserError(`${file}:1: the front matter is never closed. End it with a line of ---.`);
-    return opening.replace(/[^\n]/g, "") + text.slice(opening.length, opening.length + end);
-  }
-  // With no front matter, each "## Section" is a key. A file of bare YAML is read as it is.
-  if (!/^## /m.test(text)) return /^[\w.]+:/m.test(text) ? text : "";
-  let inSection = false;
-  const convert = (line: string): string => {
-    const heading = /^## +(.+?)\s*$/.exec(line)?.[1];
-    inSection ||= heading !== undefined;
-    if (heading) return `${JSON.stringify(heading.toLowerCase().replace(/\s+/g, "_"))}:`;
-    return inSection && !line.startsWith("```") ? `  ${line.replace(/^(\s*)[-*] (?=[\w.]+:)/, "$1")}` : "";
-  };
-  return text.split("\n").map(convert).join("\n");
+function readFirst(files: string[]): PreferenceFile {
+  const file = files.find((candidate) => readText(candidate) !== undefined);
+  return parsePreferences(file ?? "", (file && readText(file)) ?? "");
 }
 
-function suggestionFor(key: string): string | undefined {
-  const plain = key.toLowerCase().replace(/[- ]/g, "_");
-  const nearest = closest(plain, [...KNOWN, ...GROUPS]);
-  if (distance(plain, nearest) <= (plain.length > 8 ? 2 : 1)) return nearest;
-  return Object.keys(SETTINGS).find(
-    (known) => known.split(".").at(-1) === plain.split(".").at(-1) && !known.startsWith("sandbox."),
-  );
+function merged(key: string, inherited: unknown, own: unknown): unknown {
+  if (!Array.isArray(inherited) || !Array.isArray(own)) return own ?? inherited;
+  if (BY_NAME.includes(key)) return [...new Map([...inherited, ...own].map((hook) => [hook.name, hook])).values()];
+  return ADDITIVE.includes(key as SettingKey) ? unique([...inherited, ...own]) : own;
 }
 
-export function parsePreferences(file: string, text: string): { values: Partial<Preferences>; warnings: string[] } {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(yamlOf(file, text), { lineCounter, prettyErrors: false });
-  const at = (offset = 0): string => `${file}:${lineCounter.linePos(offset).line}`;
-  const [error] = document.errors;
-  if (error) throw new UserError(`${at(error.pos[0])}: ${error.message}. Correct the YAML there.`);
-  const values: Record<string, unknown> = {};
-  const warnings: string[] = [];
-  const inert: string[] = [];
-
-  const read = (node: unknown, prefix: string): void => {
-    if (!isNode(node) || node.toJSON() === null) return;
-    if (!isMap(node)) {
-      throw new UserError(`${at(node.range?.[0])}: ${prefix.slice(0, -1) || "the file"} must hold "key: value" lines.`);
-    }
-    for (const pair of node.items) {
-      const key = prefix + String(pair.key);
-      const place = at(isNode(pair.key) ? pair.key.range?.[0] : 0);
-      if (GROUPS.has(key)) read(pair.value, `${key}.`);
-      else if (INERT.includes(key)) inert.push(key);
-      else if (isSetting(key)) {
-        const value: unknown = isNode(pair.value) ? pair.value.toJS(document) : null;
-        if (value === null) continue;
-        if (!Check(SETTINGS[key].schema, value)) {
-          throw new UserError(`${place}: ${key} must be ${SETTINGS[key].expects}, not ${JSON.stringify(value)}.`);
-        }
-        values[key] = value;
-      } else {
-        const suggestion = suggestionFor(key);
-        if (suggestion) throw new UserError(`${place}: there is no preference "${key}". Did you mean "${suggestion}"?`);
-        warnings.push(`${place}: the unknown preference "${key}" is ignored.`);
-      }
-    }
-  };
-  try {
-    read(document.contents, "");
-  } catch (failure) {
-    // The YAML library reports a bad alias only when the value is read.
-    throw failure instanceof ReferenceError
-      ? new UserError(`${file}: ${failure.message}. Quote values that start with *.`)
-      : failure;
-  }
-  if (inert.length > 0) warnings.push(`${file}: no effect in this version: ${listed(inert)}.`);
-  return { values, warnings };
-}
-
-function readFolder(folder: string): ReturnType<typeof parsePreferences> {
-  for (const name of ["PREFERENCES.md", "preferences.md"]) {
-    const text = readText(join(folder, name));
-    if (text !== undefined) return parsePreferences(join(folder, name), text);
-  }
-  return { values: {}, warnings: [] };
-}
-
-/** Defaults, then the global file, then the project's. Without `root`, the project's is left out. */
+/** Without `root`, the project's file is left out. */
 export function loadPreferences(root: string | undefined): LoadedPreferences {
-  const global = readFolder(gsdHome());
-  const project = root ? readFolder(join(root, ".gsd")) : { values: {}, warnings: [] };
-  const defaults = Object.fromEntries(Object.entries(SETTINGS).map(([key, { fallback }]) => [key, fallback]));
-  const both = ADDITIVE.map((key) => [key, unique([global.values[key] ?? [], project.values[key] ?? []].flat())]);
-  const values = { ...defaults, ...global.values, ...project.values, ...Object.fromEntries(both) };
-  return { values, ofProject: project.values, warnings: unique([...global.warnings, ...project.warnings]) };
+  const global = readFirst([...namesIn(gsdHome()), join(homedir(), ".pi/agent/gsd-preferences.md")]);
+  const project = readFirst(root && join(root, ".gsd") !== gsdHome() ? namesIn(join(root, ".gsd")) : []);
+  const replaced = BLOCKS.filter((block) => Object.keys(project.values).some((key) => isUnder(key, block)));
+  const mode = project.values.mode ?? global.values.mode;
+  const warnings = [...global.warnings, ...project.warnings];
+  const [values, origins]: [Record<string, unknown>, Record<string, Origin>] = [{}, {}];
+  for (const key of Object.keys(SETTINGS) as SettingKey[]) {
+    const isProjectOnly = PROJECT_ONLY.some((group) => isUnder(key, group));
+    const place = global.places[key];
+    if (isProjectOnly && place) warnings.push(`${place.file}:${place.line}: ${key} counts only in a project's file.`);
+    const inherits = !isProjectOnly && !replaced.some((block) => isUnder(key, block));
+    const ofMode = mode && MODE_DEFAULTS[mode][key];
+    const set = merged(key, inherits ? global.values[key] : undefined, project.values[key]);
+    values[key] = set ?? ofMode ?? SETTINGS[key].fallback;
+    origins[key] = project.places[key] ?? (inherits ? place : undefined) ?? (ofMode === undefined ? "default" : "mode");
+  }
+  return {
+    values: values as Preferences,
+    ofProject: project.values,
+    origins: origins as Record<SettingKey, Origin>,
+    inert: [...global.inert, ...project.inert],
+    warnings: unique(warnings),
+  };
 }

@@ -1,4 +1,5 @@
 /** Turns what the user asked for into a stored milestone, or finds the one that it already is. */
+import { randomInt } from "node:crypto";
 import { existsSync, globSync } from "node:fs";
 import { basename, join } from "node:path";
 import { branchOf, nextId } from "../core/ids.ts";
@@ -38,13 +39,14 @@ async function startingPoint({ repository }: Workshop, request: Request): Promis
   return { target, tip };
 }
 
-async function freeId({ repository, store, project }: Workshop, prefix: "M" | "Q", commit: string): Promise<string> {
+export async function freeId(workshop: Workshop, prefix: "M" | "Q", commit: string): Promise<string> {
+  const { repository, store, project, preferences } = workshop;
   const [branches, committed] = await Promise.all([
     repository.refs("refs/heads/milestone/"),
     repository.list(["ls-tree", "-z", "--name-only", commit, `${VIEWS_DIR}/`]),
   ]);
   const folders = globSync("*", { cwd: join(project.root, VIEWS_DIR) });
-  return nextId(
+  const id = nextId(
     prefix,
     [
       ...store.milestones.heads().map(({ id }) => id),
@@ -52,6 +54,10 @@ async function freeId({ repository, store, project }: Workshop, prefix: "M" | "Q
     ],
     3,
   );
+  const suffix = randomInt(36 ** 6)
+    .toString(36)
+    .padStart(6, "0");
+  return preferences.unique_milestone_ids ? `${id}-${suffix}` : id;
 }
 
 /** Where the spec drafted from a line is saved. The same line always leads to the same file. */

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { loadPreferences, parsePreferences } from "../../src/config/preferences.ts";
 import { UserError } from "../../src/core/stops.ts";
 import { frontMatter, put, temporaryFolder } from "../support/project.ts";
@@ -18,7 +18,7 @@ test.each([
 ])("%j is refused with its place", (text, error) => expect(() => parsePreferences("P.md", text)).toThrow(error));
 
 test("sections read like front matter, and an unrelated key only warns", () => {
-  expect(parsePreferences("P.md", "# Mine\n\n## Git\n- isolation: none\n\n## Colour\nblue\n")).toEqual({
+  expect(parsePreferences("P.md", "# Mine\n\n## Git\n- isolation: none\n\n## Colour\nblue\n")).toMatchObject({
     values: { "git.isolation": "none" },
     warnings: [expect.stringContaining('P.md:6: the unknown preference "colour"')],
   });
@@ -59,4 +59,63 @@ test("any file is read or refused, and never crashes the parser", async () => {
     }),
     { numRuns: 1000 },
   );
+});
+
+function load(global, project) {
+  const folder = temporaryFolder();
+  vi.stubEnv("GSD_HOME", join(folder, "home"));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  put(join(folder, "home/PREFERENCES.md"), frontMatter(global));
+  put(join(folder, ".gsd/preferences.md"), frontMatter(project));
+  return loadPreferences(folder);
+}
+
+test("each value has its origin, a mode yields to both files, and keys with no effect are told apart", () => {
+  const team = load({ budget_ceiling: 3, uok: { enabled: true } }, { mode: "team", cmux: { enabled: true } });
+  expect(team.values.unique_milestone_ids).toBe(true);
+  expect(team.origins).toMatchObject({
+    unique_milestone_ids: "mode",
+    per_unit_turn_cap: "default",
+    budget_ceiling: { file: expect.stringContaining("home/PREFERENCES.md"), line: 2 },
+  });
+  expect(team.inert).toMatchObject([
+    { key: "uok", line: 3, reason: "internal" },
+    { key: "cmux", line: 3, reason: "unbuilt" },
+  ]);
+  expect(load({ unique_milestone_ids: false }, { mode: "team" }).values.unique_milestone_ids).toBe(false);
+});
+
+test("some blocks of the project replace the global ones whole", () => {
+  const { values } = load(
+    { context_management: { observation_mask_turns: 3 } },
+    { context_management: { observation_masking: false } },
+  );
+  expect(values["context_management.observation_mask_turns"]).toBe(8);
+});
+
+test("a harmless key at the wrong level warns and names its home, and a deprecated one is still read", () => {
+  const text = frontMatter({ require_slice_discussion: true, git: { commit_docs: false, commit_type: {} } });
+  const { values, warnings } = parsePreferences("P.md", text);
+  expect(values).toEqual({ "git.commit_plans": false });
+  expect(warnings).toEqual([
+    expect.stringContaining('"phases.require_slice_discussion"'),
+    expect.stringContaining("P.md:4: git.commit_docs is deprecated"),
+  ]);
+});
+
+test("prose around the settings of a section is passed over", () => {
+  const text = [
+    "## Git\nWe squash, mostly.\n* isolation: none\n\n---",
+    "## Models\n> Note: cheap first.\n```yaml\nmodels:\n  planning: a/b\n```",
+    "## Budget Ceiling\n```yaml\nspending:\n  most: 3\n```",
+    "## Custom Instructions\n- Be brief\n## Per Unit Turn Cap\n7\n## Notes\nAny: thing: [at all",
+  ].join("\n");
+  const { values, warnings } = parsePreferences("P.md", text);
+  expect(values).toEqual({
+    "git.isolation": "none",
+    "models.planning": "a/b",
+    custom_instructions: ["Be brief"],
+    per_unit_turn_cap: 7,
+  });
+  expect(warnings).toEqual([expect.stringContaining('"spending"'), expect.stringContaining('"notes"')]);
 });

@@ -1,7 +1,10 @@
 import { COMMIT_TYPES } from "../../core/commit-message.ts";
-import { list, oneOf, optional, setting, text } from "./kinds.ts";
+import { flag, list, oneOf, optional, setting, text } from "./kinds.ts";
 
 export const GIT_SETTINGS = {
+  mode: optional(oneOf("solo", "team"), "`team` turns on `unique_milestone_ids` and `git.pre_merge_check`."),
+  unique_milestone_ids: setting(flag, false, "End each new id in six random characters, as in `M001-k3x9qa`."),
+  "git.commit_plans": setting(flag, true, "Commit the files under `.gsd/milestones/` with each delivery."),
   "git.isolation": setting(
     oneOf("worktree", "branch", "none"),
     "worktree",

@@ -21,33 +21,52 @@ export const SETTINGS = {
 export type SettingKey = keyof typeof SETTINGS;
 export type Preferences = { [Key in SettingKey]: (typeof SETTINGS)[Key]["fallback"] };
 
-/** Lists to which the project's file adds. For every other key its value replaces the global one. */
-export const ADDITIVE: SettingKey[] = [
-  "custom_instructions",
-  "verification_commands",
-  "sandbox.env",
-  "sandbox.allow_write",
-];
+const words = (text: string): string[] => text.split(/\s+/);
+const isDefined = (key: string): boolean => Object.keys(SETTINGS).some((own) => `${own}.`.startsWith(`${key}.`));
 
-const OF_GSD_2 =
-  `mode language always_use_skills prefer_skills avoid_skills skill_rules skill_discovery skill_staleness_days
-  models.discuss models.execution_simple models.completion models.subagent thinking dynamic_routing.enabled
-  dynamic_routing.capability_routing dynamic_routing.tier_models.light dynamic_routing.tier_models.standard
-  dynamic_routing.escalate_on_failure dynamic_routing.budget_pressure dynamic_routing.cross_provider dynamic_routing.hooks
+/** Lists to which the project's file adds. */
+export const ADDITIVE = words(`custom_instructions verification_commands always_use_skills prefer_skills avoid_skills
+  skill_rules disabled_model_providers codebase.exclude_patterns sandbox.env sandbox.allow_write`).filter(
+  isDefined,
+) as SettingKey[];
+
+/** Lists in which the project's entry takes the place of the global one of the same `name`. */
+export const BY_NAME = words("post_unit_hooks pre_dispatch_hooks");
+
+/** A project that sets anything in one of these inherits none of it. */
+export const BLOCKS = words(`context_management context_mode dynamic_routing.tier_models reactive_execution
+  tool_call_loop_guard workspace`);
+
+export const PROJECT_ONLY = words("planning_depth runtime.contract");
+
+export const MODE_DEFAULTS: Record<"solo" | "team", Record<string, unknown>> = {
+  solo: { "git.auto_push": true, "git.pre_merge_check": "auto" },
+  team: { "git.push_branches": true, "git.pre_merge_check": true, unique_milestone_ids: true },
+};
+
+export const RENAMED: Record<string, SettingKey> = { "git.commit_docs": "git.commit_plans" };
+
+/** Switches for machinery that only GSD 2 has. */
+export const INTERNAL = words(`uok experimental gate_evaluation safety_harness copilot_catalog enhanced_verification
+  enhanced_verification_pre enhanced_verification_post enhanced_verification_strict verification_reuse_exec_evidence
+  git.snapshots git.absorb_snapshot_commits git.merge_to_main stale_commit_threshold_minutes auto_supervisor.model
+  reactive_execution.isolation_mode`);
+
+const OF_FEATURES = words(`language always_use_skills prefer_skills avoid_skills skill_rules skill_discovery
+  skill_staleness_days models.execution_simple thinking dynamic_routing.enabled dynamic_routing.capability_routing
+  dynamic_routing.tier_models.light dynamic_routing.tier_models.standard dynamic_routing.escalate_on_failure
+  dynamic_routing.budget_pressure dynamic_routing.cross_provider dynamic_routing.hooks
   dynamic_routing.allow_flat_rate_providers flat_rate_providers disabled_model_providers modelOverrides service_tier
-  min_request_interval_ms planning_depth phases.skip_slice_research phases.skip_reassess phases.skip_milestone_validation
-  phases.progressive_planning phases.mid_execution_escalation discuss_preparation discuss_web_research discuss_depth discussion
-  unique_milestone_ids auto_supervisor.model auto_supervisor.stalled_tool_timeout_minutes
-  auto_supervisor.global_idle_timeout_minutes unit_cost_spike_multiplier context_pause_threshold context_window_override
-  context_selection context_management.compaction_threshold_percent context_management.tool_result_max_chars context_mode
-  verification_reuse_exec_evidence verification_source_exclude_paths enhanced_verification enhanced_verification_pre
-  enhanced_verification_post enhanced_verification_strict gate_evaluation safety_harness git.auto_push git.push_branches
-  git.auto_pr git.remote git.main_branch git.pr_target_branch git.pre_merge_check git.snapshots git.absorb_snapshot_commits
-  git.manage_gitignore git.milestone_resquash git.commit_docs git.merge_to_main stale_commit_threshold_minutes parallel
-  slice_parallel reactive_execution.enabled reactive_execution.isolation_mode reactive_execution.subagent_model notifications
-  remote_questions post_unit_hooks pre_dispatch_hooks github workspace codebase search_provider auto_report auto_visualize
-  show_token_cost forensics_dedup widget_mode cmux claude_code_mcp uok experimental tool_call_loop_guard planning_subagents
-  planning_subagent_registry runtime copilot_catalog`.split(/\s+/);
+  min_request_interval_ms planning_depth discuss_preparation discuss_web_research discuss_depth discussion
+  context_pause_threshold context_window_override context_selection context_management.compaction_threshold_percent
+  context_management.tool_result_max_chars context_mode git.auto_push git.push_branches git.auto_pr git.remote
+  git.pr_target_branch parallel notifications remote_questions post_unit_hooks pre_dispatch_hooks github codebase
+  search_provider auto_report auto_visualize show_token_cost forensics_dedup widget_mode cmux claude_code_mcp
+  planning_subagents planning_subagent_registry reactive_execution.subagent_model
+  phases.skip_slice_research phases.skip_reassess phases.skip_milestone_validation phases.progressive_planning
+  phases.mid_execution_escalation auto_supervisor.stalled_tool_timeout_minutes auto_supervisor.global_idle_timeout_minutes
+  unit_cost_spike_multiplier verification_source_exclude_paths git.main_branch git.pre_merge_check git.manage_gitignore
+  git.milestone_resquash slice_parallel reactive_execution.enabled workspace tool_call_loop_guard runtime`);
 
 /** Keys of GSD 2 that are accepted, with all that is below them, and have no effect. */
-export const INERT = OF_GSD_2.filter((key) => !Object.keys(SETTINGS).some((own) => `${own}.`.startsWith(`${key}.`)));
+export const INERT = [...INTERNAL, ...OF_FEATURES].filter((key) => !isDefined(key));

@@ -47,10 +47,11 @@ function planMerge(run: Run, tip: string, problem: string): void {
 }
 
 /** The views to commit: none for most quick tasks, or where the project keeps `.gsd/` out of git. */
-async function committedViews({ repository, milestone, secrets }: Run): Promise<Map<string, string>> {
+async function committedViews({ repository, milestone, preferences, secrets }: Run): Promise<Map<string, string>> {
   const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
   if (
     !bearsOnProof(milestone) ||
+    !preferences["git.commit_plans"] ||
     isLinked ||
     (await repository.attempt(["check-ignore", "-q", "--no-index", milestoneView(milestone.id, "ROADMAP")])).ok
   ) {
