@@ -47,7 +47,8 @@ const common = {
   minifySyntax: true,
   metafile: true,
   logLevel: "warning",
-  external: Object.keys(manifestOf(".").dependencies ?? {}),
+  // cosmiconfig names the TypeScript compiler for a loader that we replace.
+  external: [...Object.keys(manifestOf(".").dependencies ?? {}), "typescript"],
   define: { PI_BUNDLED_NODE: "true" },
 } satisfies BuildOptions;
 

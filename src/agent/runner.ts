@@ -30,7 +30,8 @@ export interface Assignment<Tools extends Record<string, ToolSpec> = Record<stri
 }
 
 export type SessionEnd =
-  | { kind: "accepted" | "yielded" }
+  /** `text` is the reply of a role that has no ending call. */
+  | { kind: "accepted" | "yielded"; text?: string }
   /** `ranOut` is a limit of time, turns or cost, which says nothing against the work done so far. */
   | { kind: "failed"; reason: string; ranOut: boolean };
 

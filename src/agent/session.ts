@@ -1,5 +1,5 @@
 import type { AgentEvent, AgentTool } from "@earendil-works/pi-agent-core";
-import type { Message } from "@earendil-works/pi-ai";
+import { contentText, type Message } from "@earendil-works/pi-ai";
 import { AwakeTimer } from "../checks/awake.ts";
 import { charged } from "../core/budget.ts";
 import { clip, dollars, oneLine } from "../core/text.ts";
@@ -97,6 +97,7 @@ export class Session {
     const streak =
       this.assignment.role.name === "worker" && last?.role === "toolResult" ? readingStreak(transcript.messages) : 0;
     if (last?.role === "assistant") {
+      if (!ending) return { kind: "accepted", text: contentText(last.content) };
       if ((attempt.returns.silence ?? 0) >= SILENT_TURNS) {
         return failed(`The model kept replying without calling ${ending}.`);
       }
