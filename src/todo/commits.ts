@@ -16,13 +16,13 @@ const DIFF_CHARS = 30_000;
 
 const DESCRIBER: Role = { name: "describer", access: "read", system: () => say("describer"), endings: {} };
 
-export const blocked = (cause: string): Halt => new Halt("attempts", cause, "gtd");
+export const blocked = (cause: string): Halt => new Halt("attempts", cause);
 
 /** What a model makes of `commitPrompt`, where that is set. */
 async function described({ crew, repository, config }: Job, parent: string, tree: string): Promise<string | undefined> {
   const { commitPrompt: template } = config;
   if (!template) return undefined;
-  const unit = { type: "commit-todo", id: `todo/${tree.slice(0, 7)}` };
+  const unit = { type: "commit-todo", id: `${crew.options.milestoneId}/commit-${tree.slice(0, 7)}` };
   const brief = async (): Promise<string> => {
     const whole = await repository.run(["diff-tree", "-r", "-p", "-M", "--stat", parent, tree]);
     const diff = clip(await crew.secrets.redact(whole), DIFF_CHARS);

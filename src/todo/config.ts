@@ -63,7 +63,7 @@ function checked(path: string, given: unknown, warnings: string[]): Partial<Conf
   if (error) throw refuse(`${error.instancePath.slice(1)} ${error.message}.`);
   for (const key of Object.keys(values).filter((name) => !Object.hasOwn(SCHEMA.properties, name))) {
     const nearest = closest(key, Object.keys(SCHEMA.properties));
-    if (distance(key.toLowerCase(), nearest.toLowerCase()) <= nearest.length / 3) {
+    if (/^test/i.test(key) || distance(key.toLowerCase(), nearest.toLowerCase()) <= nearest.length / 3) {
       throw refuse(`There is no key "${key}". Did you mean "${nearest}"?`);
     }
     warnings.push(`${path}: the key "${key}" is unknown and has no effect.`);

@@ -1,4 +1,5 @@
 /** One run: commit the user's edits, then either plan and stop, or build every item and clean up. */
+import { quote } from "shell-quote";
 import { readInside } from "../agent/briefs/material.ts";
 import { debug } from "../config/debug.ts";
 import { Halt, type Stop } from "../core/stops.ts";
@@ -40,13 +41,12 @@ async function plan(job: Job, desk: Worktree, sitting: Sitting): Promise<string>
 /** The commit that `step` makes on the position's head. */
 async function take(job: Job, step: Step, position: Position & { head: string }): Promise<string> {
   const { crew, repository, config } = job;
-  const { head, history, text = "" } = position;
+  const { head, text = "" } = position;
   if (step.kind !== "plan" && step.kind !== "build") {
     const tree = await treeWithout(repository, head, config.file);
     return requireCommit(job, { kind: "cleanup", tree, subject: SUBJECTS.cleanup(config.file) }, head);
   }
-  const feature = `todo-${history[0]?.id.slice(0, 7)}`;
-  crew.options = { ...crew.options, milestoneId: feature };
+  const feature = crew.options.milestoneId;
   const item = step.kind === "build" ? step.item : undefined;
   const sitting: Sitting = {
     ...position,
@@ -61,13 +61,20 @@ async function take(job: Job, step: Step, position: Position & { head: string })
   });
 }
 
+/** Where the branch stands. Sessions, and so `--budget`, are counted under the commit that began this plan. */
+async function locate(job: Job): Promise<Position> {
+  const position = await positionAt(job, await job.repository.branchTip(job.branch));
+  const first = position.history[0]?.id ?? position.head ?? "0";
+  job.crew.options = { ...job.crew.options, milestoneId: `todo-${first.slice(0, 7)}` };
+  return position;
+}
+
 /** Gives what to tell the user at the end. */
 async function proceed(job: Job): Promise<string> {
   const { crew, repository, branch } = job;
   const { file } = job.config;
-  const tip = (): Promise<string | undefined> => repository.branchTip(branch);
   const settle = (): void => release(job);
-  const start = await tip();
+  const start = await repository.branchTip(branch);
   const arrival = await arrivalOn(job, start);
   if (start && arrival?.isDue) await land(job, start, arrival.id, settle, arrival.at);
   else if (arrival) {
@@ -75,10 +82,10 @@ async function proceed(job: Job): Promise<string> {
     await repository.deleteRefs([arrivalRef(branch)]);
   }
   const last = () => kindOf(job.commits.at(-1)?.subject ?? "");
-  if (last() !== "plan") await commitEdits(job, await tip());
+  if (last() !== "plan") await commitEdits(job, (await locate(job)).head);
 
   for (let moves = 0; moves < MOVED_BRANCH_TRIES; ) {
-    const position = await positionAt(job, await tip());
+    const position = await locate(job);
     const { head, history, text } = position;
     const kinds = history.map(({ kind }) => kind);
     const step = nextStep(kinds, file, text);
@@ -109,7 +116,8 @@ export async function cycle(crew: Crew, checkout: Checkout, tell: Job["tell"]) {
     return { message: await proceed(job), data };
   } catch (error) {
     if (!(error instanceof Halt)) throw error;
-    const stop: Stop = { ...error.stop, command: error.stop.command.replace("gsd resume", "gtd") };
+    const again = crew.options.model ? `gtd --model ${quote([crew.options.model])}` : "gtd";
+    const stop: Stop = { ...error.stop, command: error.stop.command.replace("gsd resume", () => again) };
     return { stop, data };
   }
 }

@@ -20,7 +20,8 @@ const QUESTIONS = /^\W*(open )?questions\W*$/i;
 
 /** Each with its line end. */
 const linesOf = (text: string): string[] => text.split(/(?<=\n|\r(?!\n))/);
-const indentOf = (line: string): number => /^[ \t\u00a0]*/.exec(line)?.[0].replaceAll("\t", "    ").length ?? 0;
+const indentOf = (line: string): number =>
+  /^[ \t\u00a0]*/.exec(line.replace("\ufeff", ""))?.[0].replaceAll("\t", "    ").length ?? 0;
 const tidy = (text: string): string => oneLine(text).normalize("NFC");
 
 /** The lines, each with whether it is code or a comment, and the heading that it is. */
@@ -33,7 +34,7 @@ function scan(text: string): { line: string; isInert: boolean; heading?: { depth
     else if (fence) closes = (other) => other.trim().startsWith(fence) && /^[`~]+$/.test(other.trim());
     else if (isInert && !line.includes("-->")) closes = (other) => other.includes("-->");
     if (isInert) return { line, isInert };
-    const [, hashes, name = ""] = /^\ufeff? ?(#{1,6})(?!#)(?:\s|(?=\p{Lu}))(.*)/u.exec(line) ?? [];
+    const [, hashes, name = ""] = /^\ufeff? {0,3}(#{1,6})(?!#)(?:\s|(?=\p{Lu}))(.*)/u.exec(line) ?? [];
     if (hashes) return { line, isInert, heading: { depth: hashes.length, name: tidy(name) } };
     const rule = /^\ufeff?[\p{L}]/u.test(line) && /^(={2,}|-{2,})\s*$/.exec(lines[at + 1] ?? "")?.[1];
     return { line, isInert, heading: rule ? { depth: rule[0] === "=" ? 1 : 2, name: tidy(line) } : undefined };
@@ -46,7 +47,8 @@ export function itemsOf(text: string): Item[] {
   let current: { item: Item; indent: number } | undefined;
   let questionsDepth = 0;
   for (const [at, { line, isInert, heading }] of scan(text).entries()) {
-    if (heading) {
+    const isBeside = !current || indentOf(line) < current.indent + 2;
+    if (heading && isBeside) {
       current = undefined;
       if (heading.depth <= questionsDepth || !questionsDepth) {
         questionsDepth = QUESTIONS.test(heading.name) ? heading.depth : 0;
@@ -54,7 +56,6 @@ export function itemsOf(text: string): Item[] {
     }
     const box = isInert || questionsDepth ? null : BOX.exec(line);
     const title = box ? tidy(line.slice(box[0].length)) : "";
-    const isBeside = !current || indentOf(line) < current.indent + 2;
     if (isBeside && title) {
       const item = { number: items.length + 1, title, text: "", open: [], boxes: [] };
       items.push(item);
