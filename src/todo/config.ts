@@ -9,6 +9,7 @@ import JSON5 from "json5";
 import Type, { type Static } from "typebox";
 import { Errors } from "typebox/schema";
 import { parse as parseYaml } from "yaml";
+import { discover } from "../checks/discover.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import { UserError } from "../core/stops.ts";
 import { messageOf } from "../core/text.ts";
@@ -83,7 +84,9 @@ export async function loadConfig(cwd: string): Promise<{ config: Config; warning
       return await cosmiconfig("gtd", { searchPlaces: PLACES, loaders: LOADERS }).search(folder);
     } catch (error) {
       const { filepath = folder } = error as { filepath?: string };
-      throw new UserError(`${filepath} cannot be read: ${messageOf(error).trim()}\nCorrect it, and save it as UTF-8.`);
+      throw new UserError(
+        `${filepath} cannot be read as UTF-8 settings: ${messageOf(error).trim()}\nCorrect that file.`,
+      );
     }
   };
   const own = [join(configHome(), "gtd"), configHome(), homedir()];
@@ -115,8 +118,14 @@ export function initConfig(cwd: string, { global, dryRun }: { global?: boolean; 
   const [file, schemaName] = [join(folder, ".gtdrc.json"), ".gtdrc.schema.json"];
   if (dryRun) return `Would write ${file}, and ${schemaName} beside it.`;
   const schema = { $schema: "http://json-schema.org/draft-07/schema#", ...SCHEMA, additionalProperties: false };
+  const checks = existsSync(join(folder, "package.json")) ? [] : discover(folder).checks;
+  const example = {
+    $schema: `./${schemaName}`,
+    ...DEFAULTS,
+    testCmd: global ? undefined : checks.join(" && ") || "npm test",
+  };
   mkdirSync(folder, { recursive: true });
   writeFileSync(join(folder, schemaName), `${JSON.stringify(schema, null, 2)}\n`);
-  writeFileSync(file, `${JSON.stringify({ $schema: `./${schemaName}`, ...DEFAULTS }, null, 2)}\n`);
+  writeFileSync(file, `${JSON.stringify(example, null, 2)}\n`);
   return `Wrote ${file}. The schema beside it describes every key.`;
 }

@@ -14,7 +14,7 @@ import { treeWithout } from "./edits.ts";
 import { kindOf, nextStep, type Step } from "./history.ts";
 import { itemsOf, openItems, saysAnything, withoutNewTicks } from "./items.ts";
 import { type Job, openJob, say } from "./job.ts";
-import { arrivalOn, arrivalRef, type Checkout, type Position, positionAt, SUBJECTS } from "./outlook.ts";
+import { arrivalOn, type Checkout, type Position, positionAt, SUBJECTS } from "./outlook.ts";
 
 const MOVED_BRANCH_TRIES = 3;
 
@@ -71,25 +71,19 @@ async function locate(job: Job): Promise<Position> {
 
 /** Gives what to tell the user at the end. */
 async function proceed(job: Job): Promise<string> {
-  const { crew, repository, branch } = job;
+  const { crew, branch } = job;
   const { file } = job.config;
   const settle = (): void => release(job);
-  const start = await repository.branchTip(branch);
-  const arrival = await arrivalOn(job, start);
-  if (start && arrival?.isDue) await land(job, start, arrival.id, settle, arrival.at);
-  else if (arrival) {
-    if (start && (await repository.isAncestor(arrival.id, start))) settle();
-    await repository.deleteRefs([arrivalRef(branch)]);
-  }
+  const arrival = await arrivalOn(job);
+  if (arrival) await land(job, arrival.parent, arrival.id, settle, arrival.at);
   const last = () => kindOf(job.commits.at(-1)?.subject ?? "");
   if (last() !== "plan") await commitEdits(job, (await locate(job)).head);
 
   for (let moves = 0; moves < MOVED_BRANCH_TRIES; ) {
     const position = await locate(job);
     const { head, history, text } = position;
-    const kinds = history.map(({ kind }) => kind);
-    const step = nextStep(kinds, file, text);
-    debug(`todo: ${kinds.slice(-8).join(", ") || "no history"} -> ${step.kind}`);
+    const step = nextStep(history, file, text);
+    debug(`todo: after ${history.at(-1)?.kind ?? "no plan"} comes ${step.kind}`);
     if (last() === "plan") {
       const items = plural(openItems(text ?? "").length, "open item");
       return `${file} has ${items}. Read it, and comment on lines that start with >. Then run gtd: it plans again if you commented, and builds if not.`;

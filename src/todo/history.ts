@@ -45,7 +45,7 @@ export async function historyOf(git: Git, head: string, file: string, hasFile: b
 
 type Phase = "empty" | "unplanned" | "planned" | "building" | "commented";
 
-function after(phase: Phase, kind: Kind): Phase {
+function after(phase: Phase, { kind }: Pick<Entry, "kind">): Phase {
   if (kind === "seed") return "unplanned";
   if (kind === "plan") return "planned";
   if (kind === "build") return "building";
@@ -54,8 +54,8 @@ function after(phase: Phase, kind: Kind): Phase {
 }
 
 /** `text` is undefined where there is no plan file. */
-export function nextStep(kinds: Kind[], file: string, text: string | undefined): Step {
-  const phase = kinds.reduce(after, "empty");
+export function nextStep(history: Pick<Entry, "kind">[], file: string, text: string | undefined): Step {
+  const phase = history.reduce(after, "empty");
   const idle = (why: string): Step => ({ kind: "idle", why: `Nothing to do: ${why}, then run gtd.` });
   if (text === undefined) {
     return phase === "unplanned" ? { kind: "plan" } : idle(`there is no ${file}. Write what you want in one`);

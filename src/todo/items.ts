@@ -13,9 +13,9 @@ export interface Item {
   boxes: number[];
 }
 
-const BOX = /^(\s*(?:[-*+•◦▪‣●○·–—]|\d{1,9}[.)])?\s*\[)(\s*|\s*[xX✓✔х×]\s*)\](?![(:[])/u;
+const BOX = /^(\s*(?:(?:[-*+•◦▪‣●○·–—]|\d{1,9}[.)])\s*)?\[)(\s*|\s*[xX✓✔х×]\s*)\](?![(:[])/u;
 const BULLET = /^\s*(?:[-*+•]|\d+[.)])\s/;
-const FENCE = /^\s*(?:[-*+] +)?(`{3,}(?!.*`)|~{3,})/;
+const FENCE = /^\s*(?:[-*+] +)?(`{3,}(?![^`]*`)|~{3,})/;
 const QUESTIONS = /^\W*(open )?questions\W*$/i;
 
 /** Each with its line end. */

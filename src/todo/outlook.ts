@@ -10,7 +10,7 @@ import { Repository } from "../git/repository.ts";
 import { Secrets } from "../guard/secrets.ts";
 import type { Config } from "./config.ts";
 import { type Draft, sortEdits } from "./edits.ts";
-import { type Entry, historyOf, type Kind, nextStep, PREFIX } from "./history.ts";
+import { type Entry, historyOf, type Kind, kindOf, nextStep, PREFIX } from "./history.ts";
 import { type Item, openItems } from "./items.ts";
 
 const MOST_PLAN_BYTES = 2 ** 20;
@@ -87,39 +87,34 @@ export async function editsOn({ repository, config }: Checkout, secrets: Secrets
 }
 
 /** A commit that a killed run had begun to bring into the checkout. */
-export async function arrivalOn({ repository, branch }: Checkout, head: string | undefined) {
+export async function arrivalOn({ repository, branch }: Checkout) {
   const format = "--format=%(objectname)%00%(parent)%00%(committerdate:unix)%00%(subject)";
-  const [id = "", parent, at, subject = ""] = await repository.list(["for-each-ref", format, arrivalRef(branch)]);
-  return id ? { id, subject, at: Number(at) * 1000, isDue: parent === head } : undefined;
+  const [id = "", parent = "", at, subject = ""] = await repository.list(["for-each-ref", format, arrivalRef(branch)]);
+  return id ? { id, parent, subject, at: Number(at) * 1000 } : undefined;
 }
 
 export async function outlook(checkout: Checkout): Promise<{ isIdle: boolean; message: string; data: object }> {
   const { repository, branch, config } = checkout;
   const { file } = config;
-  const head = await repository.branchTip(branch);
-  const arrival = await arrivalOn(checkout, head);
-  const start = arrival?.isDue ? arrival.id : head;
+  const [tip, arrival] = await Promise.all([repository.branchTip(branch), arrivalOn(checkout)]);
+  const due = arrival?.parent === tip ? arrival : undefined;
+  const head = due?.id ?? tip;
   // A checkout that is half way to a commit shows edits that are not the user's.
-  const { drafts = [] as Draft[], warnings = [] } = arrival?.isDue
-    ? {}
-    : await editsOn(checkout, new Secrets(process.env, repository.cwd), head);
-  const { history } = await positionAt(checkout, start);
-  const [text] = await repository.blobs([`${drafts.at(-1)?.tree ?? start}:${file}`]);
-  const isDeleted = (draft: Draft): boolean => text === undefined && draft.files?.[0] === file;
-  const kinds = drafts.some(isDeleted) ? drafts.slice(1) : [...history, ...drafts];
-  const step = nextStep(
-    kinds.map(({ kind }) => kind),
-    file,
-    text,
-  );
-  const commits: { subject: string; files?: string[] }[] = arrival?.isDue ? [{ subject: arrival.subject }] : [];
-  commits.push(...drafts.map(({ kind, subject, files }) => ({ subject: subjectOf(kind, subject), files })));
-  if (step.kind === "plan") commits.push({ subject: subjectOf("plan", SUBJECTS.plan(file)) });
-  const endsAtPlan = arrival?.isDue && history.at(-1)?.kind === "plan";
-  if ((step.kind === "build" || step.kind === "cleanup") && !endsAtPlan) {
-    commits.push(...openItems(text ?? "").map((item) => ({ subject: subjectOf("build", SUBJECTS.build(item)) })));
-    commits.push({ subject: subjectOf("cleanup", SUBJECTS.cleanup(file)) });
+  const edits = due ? undefined : await editsOn(checkout, new Secrets(process.env, repository.cwd), head);
+  const { drafts = [], warnings = [] } = edits ?? {};
+  const { history } = await positionAt(checkout, head);
+  const [text] = await repository.blobs([`${drafts.at(-1)?.tree ?? head}:${file}`]);
+  const deletesPlan = text === undefined && drafts[0]?.files?.[0] === file;
+  const step = nextStep(deletesPlan ? drafts.slice(1) : [...history, ...drafts], file, text);
+  const planned: Omit<Draft, "tree">[] = [...drafts];
+  const endsAtPlan = arrival && kindOf(arrival.subject) === "plan";
+  if (step.kind === "plan") planned.push({ kind: "plan", subject: SUBJECTS.plan(file) });
+  else if (step.kind !== "idle" && !endsAtPlan) {
+    for (const item of openItems(text ?? "")) planned.push({ kind: "build", subject: SUBJECTS.build(item) });
+    planned.push({ kind: "cleanup", subject: SUBJECTS.cleanup(file) });
   }
+  const commits = planned.map(({ kind, subject, files }) => ({ subject: subjectOf(kind, subject), files }));
+  if (due) commits.unshift({ subject: due.subject, files: undefined });
   const shown = commits.flatMap(({ subject, files = [] }) => [
     indent(subject),
     ...files.map((path) => `       ${path}`),

@@ -113,7 +113,13 @@ test.each([
   ["🤦👷", undefined, "plan"],
   ["👷", undefined, "idle"],
 ])("after %s with %j comes %s", (prefixes, text, kind) => {
-  expect(nextStep([...prefixes].map(kindOf), "TODO.md", text).kind).toBe(kind);
+  expect(
+    nextStep(
+      [...prefixes].map((prefix) => ({ kind: kindOf(prefix) })),
+      "TODO.md",
+      text,
+    ).kind,
+  ).toBe(kind);
 });
 
 function repository(script) {
