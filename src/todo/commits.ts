@@ -7,7 +7,7 @@ import { hasHooks, throughHooks } from "../engine/commit.ts";
 import { runErrand } from "../engine/errand.ts";
 import { tryPrepare } from "../engine/workspace.ts";
 import { advance, outwaitLock } from "../git/advance.ts";
-import { type Draft, differences, stage } from "./edits.ts";
+import { type Draft, stage } from "./edits.ts";
 import { kindOf, PREFIX } from "./history.ts";
 import { asRun, type Job, say } from "./job.ts";
 import { arrivalRef, editsOn, subjectOf } from "./outlook.ts";
@@ -83,7 +83,7 @@ export async function commitEdits(job: Job, head: string | undefined): Promise<v
     throw blocked(`The checkout moved while your edits were being committed to ${branch}. Nothing was changed.`);
   }
   await outwaitLock(join(await repository.run(["rev-parse", "--absolute-git-dir"]), "index.lock"), () => false);
-  await stage(repository, await differences(repository, base, edited));
+  await stage(repository, base, edited);
   await repository.attempt(["update-index", "-q", "--refresh"]);
   // What the hooks reformatted. Git refuses this if the file has been edited again since.
   if ((await repository.treeOf(tip)) !== edited) await repository.run(["read-tree", "-m", "-u", edited, tip]);

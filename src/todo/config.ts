@@ -43,7 +43,7 @@ export const isConfigFile = (path: string): boolean =>
   PLACES.some((place) => place !== "package.json" && `/${path}`.endsWith(`/${place}`));
 
 const json: Loader = (_, content) => JSON5.parse(content);
-const yaml: Loader = (_, content) => parseYaml(content.replace(/\r\n?/g, "\n")) ?? undefined;
+const yaml: Loader = (_, content) => parseYaml(content.replace(/\r\n?/g, "\n").replaceAll("\u00a0", " ")) ?? undefined;
 // Node reads TypeScript by itself, where cosmiconfig would ask for a compiler.
 const script: Loader = async (path) => (await import(pathToFileURL(path).href)).default;
 const LOADERS: Record<string, Loader> = {

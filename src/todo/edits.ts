@@ -2,6 +2,7 @@
 import { cpSync, existsSync, lstatSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
+import { UserError } from "../core/stops.ts";
 import { listed } from "../core/text.ts";
 import { type Git, nulJoined } from "../git/git.ts";
 import { isEnvFile } from "../guard/env-files.ts";
@@ -9,7 +10,7 @@ import type { Kind } from "./history.ts";
 
 const MARKER = "(TODO|FIX|FIXME|HACK|XXX):";
 const ADDED_MARKER = new RegExp(`\\n\\+[^\\n]*\\b${MARKER}`, "i");
-const MOST_NEW_FILE_BYTES = 25 * 2 ** 20;
+const [MOST_FILE_BYTES, MOST_NEW_BYTES] = [25 * 2 ** 20, 200 * 2 ** 20];
 
 /** What tools leave behind where no `.gitignore` covers it yet. */
 const LITTER = "node_modules .venv __pycache__ .DS_Store .*.sw[a-p] *~ .#* \\#*# /.gsd/milestones".split(" ");
@@ -23,67 +24,46 @@ export interface Draft {
   files?: string[];
 }
 
-interface Difference {
-  /** Differs from `path` for a rename. */
-  from: string;
-  path: string;
-  mode: string;
-  before: string;
-  after: string;
-}
-
 type OwnIndex = { GIT_INDEX_FILE: string };
 
-const isAbsent = (id: string): boolean => /^0+$/.test(id);
-
-export async function differences(git: Git, from: string, to: string, ...flags: string[]): Promise<Difference[]> {
-  const fields = (await git.list(["diff-tree", "-r", "-z", "--ignore-submodules=none", ...flags, from, to])).reverse();
-  const found: Difference[] = [];
-  while (fields.length > 0) {
-    const [, mode = "", before = "", after = "", status = ""] = fields.pop()?.split(" ") ?? [];
-    const old = fields.pop() ?? "";
-    found.push({ from: old, path: status.startsWith("R") ? (fields.pop() ?? "") : old, mode, before, after });
-  }
-  return found;
+/** Gives the index what `to` has at each path that differs from `from`, or only at the paths in `only`. */
+export async function stage(git: Git, from: string, to: string, only: string[] = [], env?: OwnIndex): Promise<void> {
+  const diff = ["--literal-pathspecs", "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"];
+  const raw = (await git.bytes([...diff, from, to, "--", ...only])).toString("latin1");
+  const entries = raw.replace(/:\d+ (\d+) \w+ (\w+) \w\0([^\0]+\0)/g, "$1 $2\t$3");
+  await git.run(["update-index", "-z", "--index-info"], { env, input: Buffer.from(entries, "latin1") });
 }
 
-export async function stage(git: Git, changes: Difference[], env?: NodeJS.ProcessEnv): Promise<void> {
-  const entries = changes.flatMap(({ from, path, mode, after }) => [
-    ...(from === path ? [] : [`0 ${after}\t${from}`]),
-    `${mode} ${after}\t${path}`,
-  ]);
-  await git.run(["update-index", "-z", "--index-info"], { env, input: nulJoined(entries) });
+/** One file's patch with only those hunks that add a marker, each at the line where it then falls. */
+function markedHunks(patch: string): string {
+  const [header, ...hunks] = patch.split(/(?<=\n)(?=@@ )/);
+  let shift = 0;
+  const renumber = (_: string, from: string, removed = "1", added = "1"): string => {
+    const to = Math.max(1, Number(from)) + shift;
+    shift += Number(added) - Number(removed);
+    return `@@ -${from},${removed} +${to},${added}`;
+  };
+  const marked = hunks
+    .filter((hunk) => ADDED_MARKER.test(hunk))
+    .map((hunk) => hunk.replace(/^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))?/, renumber));
+  return marked.length > 0 ? header + marked.join("") : "";
 }
 
-/** The change with only those of its hunks that add a marker. Latin-1 keeps every byte as it is. */
-async function markedHunks(git: Git, change: Difference): Promise<Difference[]> {
-  if (isAbsent(change.after) || change.mode === "160000") return [];
-  if (isAbsent(change.before)) return [change];
-  const read = async (...args: string[]): Promise<string> => (await git.bytes(args)).toString("latin1");
-  const plain = ["-U3", "--inter-hunk-context=0", "--no-color", "--no-ext-diff", "--no-textconv"];
-  const patch = await read("diff", ...plain, change.before, change.after);
-  const hunks = patch.split("\n@@ ").slice(1);
-  const marked = hunks.filter((hunk) => ADDED_MARKER.test(hunk));
-  if (marked.length === 0) return [];
-  if (marked.length === hunks.length) return [change];
-  const linesOf = async (blob: string): Promise<string[]> => (await read("cat-file", "blob", blob)).split(/(?<=\n)/);
-  const [before, after] = await Promise.all([linesOf(change.before), linesOf(change.after)]);
-  let [text, taken] = ["", 0];
-  for (const hunk of marked) {
-    const [, oldStart, oldCount = 1, newStart, newCount = 1] = /^-(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))?/.exec(hunk) ?? [];
-    const [from, to] = [Number(oldStart) - 1, Number(newStart) - 1];
-    text += before.slice(taken, from).join("") + after.slice(to, to + Number(newCount)).join("");
-    taken = from + Number(oldCount);
-  }
-  const input = Buffer.from(text + before.slice(taken).join(""), "latin1");
-  return [{ ...change, after: await git.run(["hash-object", "-w", "--stdin"], { input }) }];
+/** Latin-1 keeps every byte as it is. */
+async function stageMarked(git: Git, from: string, to: string, env: OwnIndex): Promise<void> {
+  const patch = await git.bytes(["diff-tree", "-p", "-M", "--diff-filter=AMR", "-i", `-G${MARKER}`, from, to]);
+  const files = patch.toString("latin1").split(/(?<=\n)(?=diff --git )/);
+  const input = Buffer.from(files.map(markedHunks).join(""), "latin1");
+  if (input.length > 0) await git.run(["apply", "--cached", "--whitespace=nowarn"], { env, input });
 }
+
+const sizeOf = (root: string, path: string): number =>
+  lstatSync(join(root, path), { throwIfNoEntry: false })?.size ?? 0;
 
 function whyLeftOut(root: string, path: string): string | undefined {
   if (path.endsWith("/")) return "is a repository of its own";
   if (isEnvFile(basename(path))) return "may hold secrets";
-  const size = lstatSync(join(root, path), { throwIfNoEntry: false })?.size ?? 0;
-  return size > MOST_NEW_FILE_BYTES ? "is larger than 25 MB" : undefined;
+  return sizeOf(root, path) > MOST_FILE_BYTES ? "is larger than 25 MB" : undefined;
 }
 
 /** The tree of all that is in the checkout, less the new files that must stay out. */
@@ -106,6 +86,11 @@ async function snapshot(git: Git, base: string, env: OwnIndex, warnings: string[
   const stagedUnwanted = staged.filter((path) => unwanted.has(path));
   await run(["update-index", "-z", "--force-remove", "--stdin"], stagedUnwanted);
   const wanted = untracked.filter((path) => !unwanted.has(path));
+  if (wanted.reduce((sum, path) => sum + sizeOf(git.cwd, path), 0) > MOST_NEW_BYTES) {
+    throw new UserError(
+      "The untracked files are over the limit of 200 MB. Have git ignore them, or commit them yourself.",
+    );
+  }
   await run(["update-index", "-z", "--add", "--remove", "--replace", "--stdin"], wanted);
   return run(["write-tree"]);
 }
@@ -127,24 +112,30 @@ export const sortEdits = (git: Git, base: string, file: string): Promise<{ draft
   withOwnIndex(async (env) => {
     const [drafts, warnings]: [Draft[], string[]] = [[], []];
     const tip = (): string => drafts.at(-1)?.tree ?? base;
-    const add = async (kind: Kind, label: string, changes: Difference[]): Promise<void> => {
-      if (changes.length === 0) return;
-      await stage(git, changes, env);
-      const files = changes.map(({ from, path }) => (from === path ? path : `${from} -> ${path}`));
-      const tree = kind === "fix" ? whole : await git.run(["write-tree"], { env });
-      drafts.push({ kind, tree, files, subject: `${label} ${listed(files, 3)}` });
+    const add = async (kind: Kind, label: string, given?: string): Promise<void> => {
+      const tree = given ?? (await git.run(["write-tree"], { env }));
+      const changes = await git.run([
+        "diff-tree",
+        "-r",
+        "-z",
+        "-M",
+        "--name-status",
+        "--ignore-submodules=none",
+        tip(),
+        tree,
+      ]);
+      const files = [...changes.matchAll(/R\d+\0([^\0]+)\0([^\0]+)|\w\0([^\0]+)/g)].map(
+        ([, from, to, path]) => path ?? `${from} -> ${to}`,
+      );
+      if (files.length > 0) drafts.push({ kind, tree, files, subject: `${label} ${listed(files, 3)}` });
     };
     const whole = await snapshot(git, base, env, warnings);
     if (whole === base) return { drafts, warnings };
     await git.run(["read-tree", base], { env });
-    const plan = (await differences(git, base, whole)).filter(({ path }) => path === file);
-    if (plan.some(({ before }) => isAbsent(before))) await add("seed", "seed: add", plan);
-    else await add("human", "feedback: edit", plan);
-    const notes: Difference[] = [];
-    for (const change of await differences(git, tip(), whole, "-M", "-i", `-G(^|[^[:alnum:]_])${MARKER}`)) {
-      notes.push(...(await markedHunks(git, change)));
-    }
-    await add("human", "feedback: notes in", notes);
-    await add("fix", "fix: change", await differences(git, tip(), whole, "-M"));
+    await stage(git, base, whole, [file], env);
+    await ((await git.resolve(`${base}:${file}`)) ? add("human", "feedback: edit") : add("seed", "seed: add"));
+    await stageMarked(git, tip(), whole, env);
+    await add("human", "feedback: notes in");
+    await add("fix", "fix: change", whole);
     return { drafts, warnings };
   });

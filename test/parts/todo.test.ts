@@ -47,6 +47,8 @@ describe("items", () => {
     ["numbered, with tabs", PLAN.replaceAll("- [", "1.\t[").replace(/^ {2}/gm, "\t")],
     ["with hard spaces", PLAN.replaceAll(" ", "\u00a0")],
     ["with spaces left out", PLAN.replaceAll("- [ ] ", "-[]").replace(/# /g, "#")],
+    ["with pasted colours and zero-width spaces", PLAN.replace(/^- .*/gm, "\u001b[1m\u200b$&\u001b[0m")],
+    ["with a code block left open", PLAN.replace("- [ ] Three", "```sh\n$&")],
     ["with underlined headings", PLAN.replace(/^## (.*)/gm, "$1\n---")],
     ["indented as a whole", PLAN.replace(/^(?=.)/gm, "  ")],
   ])("a plan reads the same %s", (_, text) => {
@@ -172,6 +174,13 @@ test("edits are sorted hunk by hunk, byte for byte, with the index and the files
   await expect(open()).rejects.toThrow("Save it as UTF-8");
   sh("git rev-parse HEAD > .git/MERGE_HEAD");
   await expect(open()).rejects.toThrow("Finish or abort it");
+});
+
+test("a marker's hunk lands on its own line among lines that are all alike", async () => {
+  const { git, sh } = repository(`yes same | head -60 > a; printf end >> a; git add -A; git commit -qm start
+    sed -i '1s/^/one\\ntwo\\n/; 20s/^/FIX: a\\n/; 35s/^/three\\n/; 50s/^/FIX: b\\n/' a`);
+  const { drafts } = await sortEdits(git, await git.treeOf("HEAD"), "TODO.md");
+  expect(sh(`git show ${drafts[0].tree}:a | grep -nv same`)).toBe("20:FIX: a\n51:FIX: b\n63:end");
 });
 
 describe("settings", () => {
