@@ -88,6 +88,8 @@ export interface Command<Spec extends Record<string, Argument> = Record<string, 
   forPeople?: boolean;
   /** Its handler may ask for a confirmation, which `--yes` gives. */
   destroys?: boolean;
+  /** Where only some of its uses run agents, or are for people: how it differs with these arguments. */
+  variant?(args: ArgumentsOf<Spec>): Pick<Command, "runsAgents" | "forPeople">;
   /** Loaded on use, so that reading state loads nothing else. */
   load(): Promise<Handler<ArgumentsOf<Spec>, unknown>>;
 }

@@ -27,6 +27,7 @@ export const MIGRATIONS = [
   CREATE TABLE questions (
     id INTEGER PRIMARY KEY, milestone TEXT NOT NULL, data TEXT NOT NULL, answer TEXT
   );
+  CREATE TABLE workflows (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, data TEXT NOT NULL);
   CREATE TABLE evidence (
     tree TEXT NOT NULL, command TEXT NOT NULL, result TEXT NOT NULL, PRIMARY KEY (tree, command)
   );

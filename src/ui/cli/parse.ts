@@ -56,7 +56,7 @@ export function parseCommandLine(argv: string[]): Invocation {
   const values = readArguments(command, { ...own, ...command.args }, rest.toSpliced(word?.index ?? 0, word ? 1 : 0));
   return {
     kind: "command",
-    command,
+    command: { ...command, ...command.variant?.(values as never) },
     isHeadless,
     flags: values,
     args: Object.fromEntries(Object.entries(values).filter(([name]) => name in command.args)),
