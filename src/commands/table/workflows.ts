@@ -1,3 +1,86 @@
-import type { Command } from "../command.ts";
+import { type Argument, type Command, command } from "../command.ts";
+import { RUN } from "./arguments.ts";
+import PROMPTED from "./prompted.json" with { type: "json" };
 
-export const WORKFLOWS: Command[] = [];
+const workflows = () => import("../handlers/workflows/workflow.ts");
+
+const FLOW = {
+  ...RUN,
+  budget: { type: "number", doc: "Stop when this run has cost this many dollars" },
+  jobs: { type: "count", doc: "Steps at once (default 4)" },
+  noGates: { type: "flag", doc: "Approve every gate in advance" },
+} as const;
+
+const words = (doc: string) => ({ type: "texts", positional: true, doc }) as const;
+
+const WITHOUT_AGENTS = ["list", "status", "info", "new", "install", "uninstall", "validate", "pause", "cancel"];
+const FOR_PEOPLE = ["approve", "skip", "cancel", "install", "uninstall"];
+
+/** The action on its own runs that a prompt-driven command's words ask for: `gsd debug list`, `gsd debug continue x`. */
+export function sessionAction(name: string, args: { words?: string[]; diagnose?: unknown }): string[] | undefined {
+  const { words: given = [] } = args;
+  const [first = "", ...rest] = given;
+  if (["debug", "thread"].includes(name) && given.length === 0) return ["list"];
+  if (args.diagnose && given.length === 1 && /^(W\d+|\S+-\S+)$/i.test(first)) return ["status", first];
+  if (first === "list" && rest.length === 0) return given;
+  if (rest.length > 1 || !["status", "continue"].includes(first)) return undefined;
+  return [first === "status" ? first : "resume", ...rest];
+}
+
+/** The prompt-driven commands. `npm run docs` writes their entries from the files in `workflows/`. */
+const prompted = PROMPTED.map(({ name, summary, args, params }) =>
+  command({
+    name,
+    group: "Workflows",
+    summary,
+    args: { ...(args as unknown as Record<string, Argument>), ...FLOW },
+    runsAgents: true,
+    variant: (given) => {
+      const [action] = sessionAction(name, given as object) ?? ["run"];
+      return { runsAgents: action !== "list" && action !== "status" && !("show" in given) };
+    },
+    load: async () => (await workflows()).prompted(name, params as unknown as Record<string, string>) as never,
+  }),
+);
+
+export const WORKFLOWS: Command[] = [
+  command({
+    name: "workflow",
+    group: "Workflows",
+    summary: "List, run and manage workflows",
+    args: {
+      words: words(
+        "[run] <name> [text] [param=value...]; info, validate, new or uninstall <name>; install <source>; list; pause; status, resume or cancel [run]; approve or skip <run> <step>",
+      ),
+      all: { type: "flag", doc: "List the prompt-driven commands too" },
+      global: { type: "flag", doc: "For new and uninstall: in ~/.gsd/workflows" },
+      project: { type: "flag", doc: "For install: into this project, not ~/.gsd/workflows" },
+      name: { type: "text", doc: "For install: the name to give it" },
+      ...FLOW,
+    },
+    runsAgents: true,
+    destroys: true,
+    variant: ({ words: [action = "list"] = [], noGates }) => ({
+      runsAgents: !WITHOUT_AGENTS.includes(action),
+      forPeople: FOR_PEOPLE.includes(action) || noGates,
+    }),
+    load: async () => (await workflows()).workflow,
+  }),
+  command({
+    name: "start",
+    group: "Workflows",
+    summary: "Start a workflow, such as bugfix, or with resume continue the last one",
+    args: { words: words("Its name and what it is to do; or resume"), ...FLOW },
+    runsAgents: true,
+    variant: (given) => ({ runsAgents: given.words !== undefined }),
+    load: async () => (await workflows()).start,
+  }),
+  command({
+    name: "templates",
+    group: "Workflows",
+    summary: "List the workflows, or describe one",
+    args: { words: words("info <name>") },
+    load: async () => (await workflows()).templates,
+  }),
+  ...prompted,
+];

@@ -1,0 +1,148 @@
+/** Starts and continues runs, and passes their results to the commands that take them further. */
+import { join } from "node:path";
+import { readText } from "../../../config/paths.ts";
+import { STAGES } from "../../../core/stages.ts";
+import { EXIT, UserError } from "../../../core/stops.ts";
+import { clip, indent, printable } from "../../../core/text.ts";
+import { findProject } from "../../../git/project.ts";
+import type { Store } from "../../../store/store.ts";
+import type { Workflow } from "../../../workflow/definition/model.ts";
+import { fill, placeholdersIn, readArguments, type Values } from "../../../workflow/definition/params.ts";
+import { intake } from "../../../workflow/intake.ts";
+import { findWorkflow, loadWorkflow } from "../../../workflow/library.ts";
+import { keptFolder } from "../../../workflow/run/files.ts";
+import { handedText, runFlow } from "../../../workflow/run/lifecycle.ts";
+import { type FlowOptions, type FlowRun, Flows, isOpen, outlineOf } from "../../../workflow/state.ts";
+import { readArguments as readCommandLine } from "../../arguments.ts";
+import type { Context } from "../../command.ts";
+import { errand } from "../../errand.ts";
+import { openStore } from "../../open-store.ts";
+import { findCommand } from "../../table/all.ts";
+import type { RunResult } from "../runs.ts";
+import { renderOutline } from "./showing.ts";
+
+const SHOWN_CHARS = 30_000;
+
+async function call(
+  context: Context,
+  [name = "", ...words]: string[],
+  more: object = {},
+): Promise<{ result: unknown; text: string }> {
+  const command = findCommand(name);
+  if (!command) throw new UserError(`This workflow needs \`gsd ${name}\`, which this version lacks.`);
+  const handler = await command.load();
+  const args = { ...readCommandLine(command, command.args, words), ...more };
+  const result = await handler.run(args as never, { ...context, isRestart: false });
+  return { result, text: handler.render(result) };
+}
+
+/** The run's main file, or else what its last step said. */
+function resultOf(root: string, flow: FlowRun): string | undefined {
+  const last = flow.steps.findLast(({ report, item }) => report && !item);
+  const file = flow.workflow.show ?? flow.workflow.steps.find(({ id }) => id === last?.of)?.produces[0];
+  const text =
+    file && /\.(md|txt)$/.test(file) ? readText(join(root, flow.folder, fill(file, flow.values))) : undefined;
+  return text ? clip(text.trim(), SHOWN_CHARS) : last?.report?.summary;
+}
+
+function accountOf(root: string, store: Store, flow: FlowRun): string {
+  const isFinished = flow.status === "complete" || flow.status === "handing";
+  const notes = store.notices(flow.id, "attention");
+  const parts = [
+    isFinished && resultOf(root, flow),
+    renderOutline(outlineOf(store, flow)),
+    isFinished && keptFolder(flow) && `Kept in ${keptFolder(flow)}.`,
+    isFinished && flow.target && !flow.delivery && "Nothing in the project was changed.",
+    notes.length > 0 && `Look at:\n${indent(notes.join("\n"))}`,
+  ];
+  return printable(parts.filter(Boolean).join("\n\n"));
+}
+
+/** Delivers the run's changes, and gives its spec or its list to the command that `hand_to` names. */
+async function followUp(context: Context, root: string, flow: FlowRun): Promise<RunResult | undefined> {
+  const { delivery, spec, options, workflow } = flow;
+  const [command = ""] = workflow.hand_to?.split(" ") ?? [];
+  const engine = async (...words: string[]): Promise<RunResult> =>
+    (await call(context, words, options)).result as RunResult;
+  const delivered = delivery ? await engine("auto", "--resume", delivery) : undefined;
+  if (delivered?.stop) return delivered;
+  if (command === "backlog") {
+    const known = (await call(context, ["backlog", "list"])).text;
+    for (const [, item = ""] of handedText(root, flow)?.matchAll(/^[-*+] +(.+)/gm) ?? []) {
+      if (!known.includes(item)) await call(context, ["backlog", "add", "--", item]);
+    }
+  }
+  return spec ? engine(command === "auto" ? "auto" : "plan", join(root, spec)) : delivered;
+}
+
+type Aim =
+  | { id: string; workflow: Workflow; given: Values }
+  | { id?: undefined; workflow: Workflow; given: Values; words: string[] };
+
+async function execute(context: Context, aim: Aim, options: FlowOptions): Promise<RunResult> {
+  const { workflow, given } = aim;
+  const repeatAs = (words: string[], run?: string) => ({ command: "workflow", args: { ...options, words, run } });
+  // A model that an argument names for one step, such as a second reviewer, must not give way to --model.
+  const namesModel = workflow.steps.some(({ model = "" }) => placeholdersIn(model).some((name) => given[name]));
+  const overrides =
+    namesModel && options.model
+      ? Object.fromEntries(Object.keys(STAGES).map((stage) => [`models.${stage}`, options.model]))
+      : undefined;
+  const terms = {
+    overrides,
+    mayInit: workflow.mode === "auto-milestone",
+    repeat: repeatAs(aim.id === undefined ? aim.words : ["resume", aim.id]),
+  };
+  let { id = "" } = aim;
+  const own = await errand(
+    context,
+    { ...options, model: overrides ? undefined : options.model },
+    terms,
+    async (crew) => {
+      const { store } = crew;
+      const flows = new Flows(store);
+      const read = async (...words: string[]): Promise<string> => (await call(context, words)).text;
+      id ||= await intake(crew, { workflow, given, cwd: context.cwd, read }, options);
+      flows.patch(id, { event: "workflow-aimed" }, { options: { ...flows.get(id).options, ...options } });
+      store.runs.aim(store.runs.last()?.id ?? 0, { ...crew.options, repeat: repeatAs(["resume", id], id) });
+      // The budget of `--budget` counts this run's own spend.
+      crew.options = { ...crew.options, jobs: options.jobs, milestoneId: id };
+      return { stop: await runFlow(crew, id, context.hooks.ask) };
+    },
+  );
+  if (!id) return own;
+  const { project, store } = await openStore(context.cwd);
+  const flows = new Flows(store);
+  const next = own.stop ? undefined : await followUp(context, project.root, flows.get(id));
+  if (!own.stop && !next?.stop) flows.patch(id, { event: "workflow-complete" }, { status: "complete" });
+  const flow = flows.get(id);
+  const spend =
+    own.spend &&
+    Object.fromEntries(
+      Object.entries(own.spend).map(([key, amount]) => [key, amount + ({ ...next?.spend }[key] ?? 0)]),
+    );
+  const data = { workflow: outlineOf(store, flow), result: resultOf(project.root, flow) };
+  const result = {
+    ...own,
+    ...next,
+    spend: spend as RunResult["spend"],
+    data,
+    message: accountOf(project.root, store, flow),
+  };
+  store.db.close();
+  return result;
+}
+
+export function start(context: Context, name: string, words: string[], options: FlowOptions): Promise<RunResult> {
+  const file = findWorkflow(findProject(context.cwd)?.root, context.cwd, name);
+  const workflow = loadWorkflow(file);
+  if (file.source === "project" || file.source === "global") context.say(`Running ${file.path}`);
+  const again = ["run", file.source === "file" ? file.path : name, ...words];
+  return execute(context, { workflow, given: readArguments(workflow, words), words: again }, options);
+}
+
+export async function resume(context: Context, flow: FlowRun, options: FlowOptions): Promise<RunResult> {
+  if (!isOpen(flow))
+    return { exitCode: EXIT.done, message: `${flow.id} is ${flow.status} already. Its files are in ${flow.folder}.` };
+  return execute(context, flow, { ...flow.options, ...options });
+}

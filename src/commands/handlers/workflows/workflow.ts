@@ -1,0 +1,246 @@
+import { join } from "node:path";
+import { readText } from "../../../config/paths.ts";
+import { EXIT, UserError } from "../../../core/stops.ts";
+import { findProject, requireProject } from "../../../git/project.ts";
+import type { Store } from "../../../store/store.ts";
+import { defaultsOf, fill, readArguments } from "../../../workflow/definition/params.ts";
+import { findWorkflow, folderFor, install, loadWorkflow, scaffold, uninstall } from "../../../workflow/library.ts";
+import {
+  type FlowOptions,
+  type FlowRun,
+  Flows,
+  isOpen,
+  isOver,
+  outlineOf,
+  type StepRun,
+  tipRef,
+  unitOf,
+} from "../../../workflow/state.ts";
+import { type Context, type Handler, handler } from "../../command.ts";
+import { openStore } from "../../open-store.ts";
+import { findCommand } from "../../table/all.ts";
+import { sessionAction } from "../../table/workflows.ts";
+import type { RunResult } from "../runs.ts";
+import { renderOutline, type Shown, said, showLibrary, shown, showRuns, showWorkflow } from "./showing.ts";
+
+type Args = FlowOptions & { words?: string[]; global?: boolean; project?: boolean; name?: string; all?: boolean };
+type Result = Shown | RunResult;
+
+// The engine loads only for the uses that run agents.
+const running = () => import("./running.ts");
+let renderRun: ((result: RunResult) => string) | undefined;
+
+function optionsOf({ model, thinking, budget, bare, jobs, noGates, noDeliver }: Args): FlowOptions {
+  const given = Object.entries({ model, thinking, budget, bare, jobs, noGates, noDeliver });
+  return Object.fromEntries(given.filter(([, value]) => value !== undefined));
+}
+
+function stepNamed(
+  flow: FlowRun,
+  name: string | undefined,
+  isMeant: (step: StepRun) => boolean,
+  what: string,
+): StepRun {
+  const candidates = flow.steps.filter(isMeant);
+  const step = name ? candidates.find(({ id }) => id === name) : candidates.length === 1 && candidates[0];
+  if (step) return step;
+  const known = candidates.map(({ id }) => id).join(", ");
+  throw new UserError(
+    known
+      ? `Name a step of ${flow.id} that ${what}: ${known}.`
+      : `No step of ${flow.id} ${what}. A step that failed runs again with \`gsd workflow resume ${flow.id}\`.`,
+  );
+}
+
+function withdraw(store: Store, flow: FlowRun, steps: StepRun[]): void {
+  for (const unit of steps.map((step) => unitOf(flow, step))) {
+    store.attempts.close(unit, "withdrawn");
+    for (const question of store.questions.open(flow.id))
+      if (question.unitId === unit.id) store.questions.settle(question, "");
+  }
+}
+
+async function cancel(context: Context, store: Store, flow: FlowRun): Promise<Shown> {
+  if (!isOpen(flow)) throw new UserError(`${flow.id} is ${flow.status} already.`);
+  if (outlineOf(store, flow).status === "running")
+    throw new UserError(`${flow.id} is running. End it first with \`gsd stop\`.`);
+  if (flow.steps.some(({ place }) => place))
+    await context.confirm(`This deletes the work of the unfinished steps of ${flow.id}.`);
+  const [{ removeWorktrees }, { openPool }, { Repository }] = await Promise.all([
+    import("../../../workflow/run/lifecycle.ts"),
+    import("../../../engine/workshop.ts"),
+    import("../../../git/repository.ts"),
+  ]);
+  store.db.change({ event: "workflow-cancel" }, () => {
+    withdraw(store, flow, flow.steps);
+    new Flows(store).patch(flow.id, { event: "workflow-cancelled", text: "Cancelled." }, { status: "cancelled" });
+  });
+  await removeWorktrees(openPool(new Repository(requireProject(context.cwd)), store), flow.id);
+  const kept = flow.tip === flow.start ? "" : `, and its finished changes at ${tipRef(flow.id)}`;
+  return said(`${flow.id} is cancelled. Its files stay in ${flow.folder}${kept}.`);
+}
+
+/** The actions on stored runs. With `only`, they see the runs of that workflow alone. */
+async function onRuns([action, reference, stepId]: string[], args: Args, context: Context, only = ""): Promise<Result> {
+  const { store } = await openStore(context.cwd);
+  const flows = new Flows(store);
+  if (action === "list") return showRuns(flows.all(reference ?? only).map((flow) => outlineOf(store, flow)));
+  const flow = flows.find(reference, only);
+  const outline = outlineOf(store, flow);
+  if (action === "status") return shown(outline, renderOutline(outline));
+  if (action === "cancel") return cancel(context, store, flow);
+  if (action === "approve") {
+    const { waits } = stepNamed(
+      flow,
+      stepId,
+      (step) => step.status === "waiting" && Boolean(step.waits?.isGate),
+      "waits for approval",
+    );
+    for (const question of store.questions.open(flow.id))
+      if (question.id === waits?.question) store.questions.settle(question, "yes");
+  }
+  if (action === "skip") {
+    const step = stepNamed(
+      flow,
+      stepId,
+      (one) =>
+        !isOver(one) && one.status !== "active" && !one.waits?.isGate && (Boolean(stepId) || one.status === "blocked"),
+      "can be skipped",
+    );
+    store.db.change({ event: "workflow-skip" }, () => {
+      withdraw(store, flow, [step]);
+      flows.patchStep(
+        flow.id,
+        step.id,
+        { event: "step-skipped", text: "Skipped." },
+        { status: "skipped", waits: undefined, report: undefined },
+      );
+      store.note({ event: "attention", unitId: flow.id, text: `You skipped ${step.id}.` });
+    });
+  }
+  if (outline.status !== "running") return (await running()).resume(context, flow, optionsOf(args));
+  if (action === "resume") store.runs.control(store.runs.last()?.id ?? 0, null);
+  return { exitCode: EXIT.done, message: `${flow.id} goes on in its own terminal.` };
+}
+
+async function perform(args: Args, context: Context): Promise<Result> {
+  const { cwd } = context;
+  const words = args.words ?? [];
+  const [action, subject] = words;
+  const root = findProject(cwd)?.root;
+  const named = (): string => {
+    if (subject) return subject;
+    throw new UserError(
+      `workflow ${action} needs a ${action === "install" ? "source" : "name"}. See \`gsd workflow --help\`.`,
+    );
+  };
+  const show = (name: string, headline?: string): Shown => {
+    const file = findWorkflow(root, cwd, name);
+    return showWorkflow(file, loadWorkflow(file), headline);
+  };
+  switch (action) {
+    case undefined:
+      return showLibrary(root, args.all);
+    case "info":
+      return show(named());
+    case "validate": {
+      const file = findWorkflow(root, cwd, named());
+      return shown({ valid: true, steps: loadWorkflow(file).steps.length }, `${file.path} is valid.`);
+    }
+    case "new": {
+      const path = scaffold(folderFor(args.global ? undefined : requireProject(cwd).root), named());
+      return shown(
+        { path },
+        `Wrote ${path}. Edit it, then run \`gsd workflow ${named().replace(/\.(ya?ml|md)$/, "")}\`.`,
+      );
+    }
+    case "install": {
+      const path = await install(
+        folderFor(args.project ? requireProject(cwd).root : undefined),
+        named(),
+        context.signal,
+        args.name,
+      );
+      return show(path, "Installed. It directs an agent in your project, so read it before you run it.\n");
+    }
+    case "uninstall": {
+      const file = findWorkflow(args.global ? undefined : root, cwd, named());
+      uninstall(file);
+      return said(`Removed ${file.path}.`);
+    }
+    case "pause": {
+      const pause = await (await import("../decisions.ts")).pause.run({} as never, context);
+      return said(pause.message);
+    }
+    case "list":
+    case "status":
+    case "resume":
+    case "approve":
+    case "skip":
+    case "cancel":
+      return onRuns(words, args, context);
+    default:
+      return (await running()).start(
+        context,
+        action === "run" ? named() : action,
+        words.slice(action === "run" ? 2 : 1),
+        optionsOf(args),
+      );
+  }
+}
+
+const handling = <Own extends Args>(run: (args: Own, context: Context) => Promise<Result>): Handler<Own, Result> =>
+  handler({
+    async run(args: Own, context) {
+      const restart = context.isRestart && (await findCommand("resume")?.load());
+      const result = restart ? ((await restart.run({} as never, context)) as RunResult) : await run(args, context);
+      if (!("text" in result)) renderRun = (await import("../runs.ts")).renderRun;
+      return result;
+    },
+    render: (result) =>
+      "text" in result
+        ? result.text
+        : [result.account && result.message, renderRun?.(result)].filter(Boolean).join("\n\n"),
+    exitCode: (result) => ("text" in result ? EXIT.done : result.exitCode),
+  });
+
+export const workflow = handling(perform);
+
+export const start = handling((args: Args, context) => {
+  const { words = [] } = args;
+  return perform({ ...args, words: words.length === 0 || words[0] === "resume" ? words : ["run", ...words] }, context);
+});
+
+export const templates = handling(({ words = [] }: Args, context) => {
+  const name = words.at(-1);
+  return perform({ words: name && name !== "list" ? ["info", name] : [] }, context);
+});
+
+/** The command that a bundled file defines. Its flags are the file's parameters. */
+export const prompted = (
+  name: string,
+  flags: Record<string, string>,
+): Handler<Args & Record<string, unknown>, Result> =>
+  handling(async (args: Args & Record<string, unknown>, context) => {
+    const action = sessionAction(name, args);
+    if (action) return onRuns(action, args, context, name);
+    const set = Object.entries(flags).flatMap(([flag, param]) =>
+      args[flag] === undefined ? [] : `${param}=${args[flag]}`,
+    );
+    const words = [...(args.words ?? []), ...set];
+    const root = findProject(context.cwd)?.root;
+    const workflow = loadWorkflow(findWorkflow(root, context.cwd, name));
+    // What is kept under a name of its own is shown with --show, and made again only with --force.
+    if (workflow.keep && workflow.show && "show" in flags) {
+      const path = join(
+        workflow.keep,
+        fill(workflow.show, { ...defaultsOf(workflow), ...readArguments(workflow, words) }),
+      );
+      const text = readText(join(root ?? context.cwd, path));
+      if (args.show && text === undefined) throw new UserError(`There is no ${path} yet. Run this without --show.`);
+      if (args.show) return shown({ path, text }, text ?? "");
+      if (text !== undefined && !args.force)
+        throw new UserError(`${path} exists. Read it with --show, or replace it with --force.`);
+    }
+    return (await running()).start(context, name, words, optionsOf(args));
+  });

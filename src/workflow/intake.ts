@@ -1,0 +1,80 @@
+/** Turns a request into a stored run, or finds the unfinished one that it already is. */
+import { existsSync } from "node:fs";
+import { join, posix } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { UserError } from "../core/stops.ts";
+import { listed, slug } from "../core/text.ts";
+import type { Crew } from "../engine/crew.ts";
+import { mayChange } from "./definition/model.ts";
+import { defaultsOf } from "./definition/params.ts";
+import { gather, type Request } from "./inputs.ts";
+import { inCheckout, keptFolder, put, readFiles, render } from "./run/files.ts";
+import { isWanted } from "./run/progress.ts";
+import { shellCommandOf } from "./run/proof.ts";
+import { definitionOf, type FlowOptions, type FlowRun, Flows, isOpen } from "./state.ts";
+
+/** Where the work starts, and for a run that changes the project, the branch that it goes to. */
+async function startingPoint(
+  { repository, store }: Crew,
+  changes: boolean,
+): Promise<Pick<FlowRun, "start" | "target">> {
+  const [target, head] = await Promise.all([repository.currentBranch(), repository.resolve("HEAD")]);
+  if (!changes)
+    return { start: head ?? (await repository.commit(await repository.run(["mktree"]), [], "empty\n", true)) };
+  if (!target)
+    throw new UserError("HEAD is detached, so there is no branch to deliver to. Run `git switch -c <branch>` first.");
+  if (!head)
+    throw new UserError(
+      'Work starts from the last commit, and there is none. Run: git add -A && git commit -m "Initial commit"',
+    );
+  const left = [...(await repository.uncommitted()).keys()].filter((path) => !path.startsWith(".gsd/"));
+  if (left.length > 0)
+    store.note({
+      event: "notice",
+      text: `Work starts from the last commit, without your uncommitted ${listed(left, 3)}.`,
+    });
+  return { start: head, target };
+}
+
+export async function intake(crew: Crew, request: Request, options: FlowOptions): Promise<string> {
+  const { project, secrets, store } = crew;
+  const flows = new Flows(store);
+  const { workflow, given } = await secrets.redactData({ workflow: request.workflow, given: request.given });
+  const values = { ...defaultsOf(workflow), ...given };
+  const changes = workflow.steps.some((step) => mayChange(step) && isWanted({ workflow, values }, step.id));
+  const branch = changes ? await crew.repository.currentBranch() : undefined;
+  const same = flows
+    .all(workflow.name)
+    .findLast(
+      (flow) =>
+        isOpen(flow) && flow.target === branch && isDeepStrictEqual([flow.workflow, flow.given], [workflow, given]),
+    );
+  if (same) return same.id;
+
+  const { files, commit, milestoneId } = await gather(crew, { ...request, given }, changes);
+  if (changes && commit)
+    throw new UserError(`${workflow.name} would change a commit that is not on your branch. Check that out first.`);
+  const { start, target } = commit ? { start: commit, target: undefined } : await startingPoint(crew, changes);
+  const id = flows.nextId();
+  const parent = workflow.artifact_dir ?? `.gsd/workflow-runs/${workflow.name}`;
+  const time = new Date().toISOString().slice(0, 19).replaceAll(":", "-");
+  const stamp = existsSync(join(project.root, parent, time)) ? `${time}-${id}` : time;
+  const about = workflow.params.find(({ positional }) => positional)?.name ?? "";
+  const flow: FlowRun = {
+    ...{ id, workflow, given, values, options, stamp, target, start, tip: start, milestoneId },
+    title: slug(given[about] || workflow.name),
+    folder: posix.join(parent, stamp),
+    status: "running",
+    startedAt: Date.now(),
+    steps: workflow.steps.map((step) => ({ id: step.id, of: step.id, status: "pending" })),
+  };
+  // An argument that a command cannot take is refused before anything is spent.
+  for (const step of flow.steps)
+    if (isWanted(flow, step.of) && !definitionOf(flow, step).iterate) shellCommandOf(flow, step);
+  const [folder, kept] = [inCheckout(project.root, flow.folder), keptFolder(flow)];
+  render(project.root, flow);
+  for (const [path, content] of kept ? readFiles(inCheckout(project.root, kept)) : []) put(join(folder, path), content);
+  for (const [path, text] of files) put(join(folder, path), await secrets.redact(text));
+  flows.save(flow, { event: "workflow-added" });
+  return id;
+}

@@ -1,0 +1,86 @@
+/** Turns what a step changed in the project into a commit, if it is allowed. */
+import { basename, matchesGlob } from "node:path";
+import { bullets, prompt } from "../../agent/prompts.ts";
+import { taskMessage } from "../../core/commit-message.ts";
+import { isManifest } from "../../core/manifests.ts";
+import { newTask } from "../../core/model.ts";
+import { isTestPath, withRustTests } from "../../core/test-files.ts";
+import { listed } from "../../core/text.ts";
+import { objectionsTo, throughHooks } from "../../engine/commit.ts";
+import type { Setback } from "../../engine/returns.ts";
+import { type Change, GitError } from "../../git/git.ts";
+import type { Worktree } from "../../git/worktree.ts";
+import { definitionOf, type StepRun } from "../state.ts";
+import { put, RUN_DIR } from "./files.ts";
+import { type Flow, filled } from "./flow.ts";
+import { say } from "./prompts.ts";
+
+const CLASSES: Record<string, (path: string) => boolean> = {
+  any: () => true,
+  tests: isTestPath,
+  docs: (path) =>
+    /\.(mdx?|rst|adoc|txt)$/i.test(path)
+      ? !isManifest(path) && basename(path) !== "CMakeLists.txt"
+      : /^(README|CHANGELOG|CHANGES|NEWS|HISTORY)$/.test(path),
+  manifests: isManifest,
+};
+
+/** In a glob a dot is a letter like any other, so that `**` reaches hidden files. */
+const undotted = (path: string): string => path.replace(/(?<=^|[/{,])\./g, "\uE000");
+
+export const isAllowed = (allowed: string[], path: string): boolean =>
+  allowed.some((rule) =>
+    Object.hasOwn(CLASSES, rule)
+      ? CLASSES[rule]?.(path)
+      : matchesGlob(undotted(path), undotted(rule)) || path.startsWith(rule.replace(/\/?$/, "/")),
+  );
+
+export const flaw = (headline: string, message: string): Setback => ({ kind: "flaw", headline, message });
+
+async function forbidden({ crew }: Flow, allowed: string[], changes: Change[]): Promise<string[]> {
+  const outside = changes.filter(({ path }) => !isAllowed(allowed, path));
+  const texts = await crew.repository.blobs(outside.flatMap(({ before, after }) => [before, after]));
+  // Rust keeps tests inside its source files.
+  const addsOnlyTests = (path: string, [before, after]: (string | undefined)[]): boolean =>
+    allowed.includes("tests") &&
+    path.endsWith(".rs") &&
+    withRustTests(before ?? "", "") === withRustTests(after ?? "", "");
+  return outside.map(({ path }) => path).filter((path, at) => !addsOnlyTests(path, texts.slice(2 * at, 2 * at + 2)));
+}
+
+/** The step's work as one commit on `base`, which is `base` itself where it changed nothing. */
+export async function commitOf(flow: Flow, step: StepRun, worktree: Worktree, base: string): Promise<string | Setback> {
+  const { run, state } = flow;
+  const { changes = ["any"], proof, name } = definitionOf(state, step);
+  const allowed = changes.map((rule) => filled(state, step, rule));
+  const refused = (problems: string[]): Setback =>
+    flaw(`its commit was refused: ${problems.join("; ")}`, prompt("commit-refused", { problems: bullets(problems) }));
+  const objection = async (tree: string): Promise<Setback | undefined> => {
+    const found = await objectionsTo(run.secrets, worktree, base, tree);
+    if (found.length > 0) return refused(found.map(({ text }) => text));
+    const files = listed(await forbidden(flow, allowed, await worktree.changes(base, tree)), 30);
+    return files
+      ? flaw(`it may not change ${files}`, say("out-of-bounds", { files, allowed: allowed.join(", ") }))
+      : undefined;
+  };
+
+  put(`${worktree.cwd}/${RUN_DIR}/.gitignore`, "*\n");
+  const tree = await worktree.stage(base, base, []).catch((error) => {
+    if (error instanceof GitError && error.stop.kind !== "disk" && !run.signal.aborted) return error;
+    throw error;
+  });
+  if (tree instanceof GitError) return refused([tree.message]);
+  if (tree === (await worktree.treeOf(base))) return base;
+  const report = { summary: step.report?.summary ?? "", learned: [], supersedes: [] };
+  const type = run.preferences["git.commit_type"] ?? state.workflow.commit_type;
+  const message = taskMessage(run.milestone, newTask({ id: step.id, title: name, do: "", check: "", report }), type);
+  const objected = await objection(tree);
+  if (objected) return objected;
+  // A hook that runs the tests would refuse one that is meant to fail. Hooks see it again at delivery.
+  const hooked = proof === "fails" ? { tree, message } : await throughHooks(run, worktree, tree, message);
+  if ("refusal" in hooked) {
+    return flaw(`a commit hook refused it:\n${hooked.refusal}`, prompt("hook-refused", { output: hooked.refusal }));
+  }
+  const again = hooked.tree === tree ? undefined : await objection(hooked.tree);
+  return again ?? run.repository.commit(hooked.tree, [base], hooked.message, true);
+}

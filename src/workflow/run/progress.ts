@@ -1,0 +1,148 @@
+/** How steps move on without a model: gates, answers, rounds and items. Each is one change to the store. */
+import { join } from "node:path";
+import { prompt } from "../../agent/prompts.ts";
+import { readText } from "../../config/paths.ts";
+import { Halt } from "../../core/stops.ts";
+import { clip, firstLine, listed, plural } from "../../core/text.ts";
+import { flag } from "../../engine/run.ts";
+import { isOn } from "../definition/params.ts";
+import { definitionOf, type FlowRun, isOver, type StepRun, tipRef, unitOf } from "../state.ts";
+import { inCheckout } from "./files.ts";
+import { type Flow, filled, matchesOf } from "./flow.ts";
+import { say } from "./prompts.ts";
+
+const MOST_ITEMS = 200;
+const MOST_ROUNDS = 10;
+const YES = /^(y|yes|ok|okay|approved?|go( ahead)?|true)[.!]?$/i;
+const NO = /^(n|no|false)[.!]?$/i;
+
+const fileOf = ({ crew, state }: Flow, path: string): string | undefined =>
+  readText(join(inCheckout(crew.project.root, state.folder), path));
+
+export function askFor(flow: Flow, stepId: string, question: string, options: string[], isGate: boolean): void {
+  const { questions } = flow.crew.store;
+  questions.ask({ kind: "decision", unitId: unitOf(flow, { id: stepId }).id, question, options });
+  const waits = { question: questions.open(flow.id).at(-1)?.id ?? 0, isGate };
+  flow.patchStep(stepId, { event: "step-waiting" }, { status: "waiting", waits });
+}
+
+/** Marks the step complete, or sends it and the step that it judges into another round. */
+function complete(flow: Flow, step: StepRun): void {
+  const { state } = flow;
+  const { again, produces } = definitionOf(state, step);
+  flow.crew.store.attempts.close(unitOf(flow, step), "accepted");
+  const text = `Done: ${clip(firstLine(step.report?.summary ?? ""), 300)}`;
+  flow.patchStep(step.id, { event: "step-complete", text }, { status: "complete", waits: undefined });
+  if (!again || matchesOf(again.until, fileOf(flow, filled(state, step, produces[0])) ?? "").length > 0) return;
+  const round = (step.round ?? 0) + 1;
+  if (round >= Math.min(MOST_ROUNDS, Number(filled(state, step, String(again.rounds))) || 1)) {
+    flag(flow.run, `${step.id} still objects after ${plural(round, "round")}. See ${state.folder}/${produces[0]}`);
+    return;
+  }
+  for (const id of [again.from, step.id]) flow.patchStep(id, { event: "step-again" }, { status: "pending", round });
+}
+
+/** What follows a step's passed checks: its gate, if it has one. */
+export function conclude(flow: Flow, stepId: string): void {
+  const { state } = flow;
+  const step = flow.step(stepId);
+  const { gate, verify, produces } = definitionOf(state, step);
+  const isGated = gate || verify?.policy === "human-review" || verify?.policy === "prompt-verify";
+  if (!isGated || flow.skipsGates) {
+    complete(flow, step);
+    return;
+  }
+  const evidence = [
+    ...produces.map((path) => `${state.folder}/${filled(state, step, path)}`),
+    ...(state.tip === state.start ? [] : [`\`git diff ${state.start.slice(0, 10)} ${tipRef(flow.id)}\``]),
+  ];
+  const question = [
+    clip(step.report?.summary ?? "", 1500),
+    verify?.policy === "prompt-verify" && filled(state, step, verify.prompt),
+    `See ${listed(evidence) || state.folder}. Approve this step? Answer yes, or say what to change.`,
+  ];
+  askFor(flow, stepId, question.filter(Boolean).join("\n"), ["yes"], true);
+}
+
+function takeAnswer(flow: Flow, step: StepRun): void {
+  const { questions, attempts } = flow.crew.store;
+  const asked = questions.answered(flow.id).find(({ id }) => id === step.waits?.question);
+  if (!asked?.answer) return;
+  const { answer } = asked;
+  const attempt = attempts.current(unitOf(flow, step));
+  if (step.waits?.isGate && YES.test(answer)) complete(flow, step);
+  else if (step.waits?.isGate && NO.test(answer)) {
+    // It stays unapproved, and is not put to the user again in this run.
+    askFor(flow, step.id, asked.question, asked.options, true);
+    flow.declined.add(step.id);
+  } else {
+    const message = step.waits?.isGate ? say("gate-feedback", { feedback: answer }) : prompt("answered", { answer });
+    if (attempt) attempts.post(attempt, message);
+    flow.patchStep(step.id, { event: "step-answered" }, { status: "active", waits: undefined });
+  }
+}
+
+function expand(flow: Flow, step: StepRun, source: string, pattern: string): void {
+  const { state } = flow;
+  const file = `${state.folder}/${source}`;
+  const text = fileOf(flow, source);
+  const resume = `gsd workflow resume ${flow.id}`;
+  if (text === undefined)
+    throw new Halt("environment", `${step.id} takes its items from ${file}. Write that file.`, resume);
+  const items = [...new Map(matchesOf(pattern, text).map((item) => [String(item), item])).values()];
+  if (items.length > MOST_ITEMS) {
+    throw new Halt("environment", `${file} has ${items.length} items. Shorten it to ${MOST_ITEMS} or fewer.`, resume);
+  }
+  const children = items.map(
+    (item, at): StepRun => ({ id: `${step.id}--${at + 1}`, of: step.of, status: "pending", item }),
+  );
+  const steps = state.steps.flatMap((other) =>
+    other.id === step.id ? [{ ...other, status: "expanded" as const }, ...children] : other,
+  );
+  const entry = {
+    event: "step-expanded",
+    unitId: unitOf(flow, step).id,
+    text: `${plural(items.length, "item")} in ${source}.`,
+  };
+  flow.patch(entry, { steps });
+}
+
+/** The pending steps that wait for nothing. */
+export function dueSteps(state: FlowRun): StepRun[] {
+  const unfinished = new Set(state.steps.filter((step) => !isOver(step)).map(({ of }) => of));
+  return state.steps.filter(
+    (step) => step.status === "pending" && !definitionOf(state, step).requires.some((id) => unfinished.has(id)),
+  );
+}
+
+export const isWanted = ({ values, workflow }: Pick<FlowRun, "values" | "workflow">, stepId: string): boolean =>
+  workflow.steps.some(
+    ({ id, when, unless }) => id === stepId && (!when || isOn(values[when])) && !(unless && isOn(values[unless])),
+  );
+
+/** Does all that needs no model. A step that is switched off still waits its turn, so that those after it do too. */
+export function progress(flow: Flow): void {
+  const { store } = flow.crew;
+  const open = new Set(store.questions.open(flow.id).map(({ id }) => id));
+  for (const step of flow.state.steps) {
+    if (step.status !== "waiting" || !step.waits) continue;
+    const isAnswered = !open.has(step.waits.question);
+    if (!isAnswered && !(step.waits.isGate && flow.skipsGates)) continue;
+    store.db.change({ event: "step-answer" }, () => {
+      for (const question of store.questions.open(flow.id)) {
+        if (question.id === step.waits?.question) store.questions.settle(question, "yes");
+      }
+      takeAnswer(flow, step);
+    });
+  }
+  for (;;) {
+    const { state } = flow;
+    const step = dueSteps(state).find(
+      (due) => !isWanted(state, due.of) || (definitionOf(state, due).iterate && !due.item),
+    );
+    const iterate = step && isWanted(state, step.of) ? definitionOf(state, step).iterate : undefined;
+    if (!step) return;
+    if (iterate) expand(flow, step, filled(state, step, iterate.source), iterate.pattern);
+    else flow.patchStep(step.id, { event: "step-skipped" }, { status: "skipped" });
+  }
+}

@@ -1,0 +1,134 @@
+import { join } from "node:path";
+import Type from "typebox";
+import { bullets, prompt } from "../../agent/prompts.ts";
+import type { Role } from "../../agent/roles.ts";
+import { promptsOf } from "../../agent/templates.ts";
+import { readText } from "../../config/paths.ts";
+import { SUBMISSIONS } from "../../core/submissions.ts";
+import { clip, fenced, unique } from "../../core/text.ts";
+import { mayChange } from "../definition/model.ts";
+import { definitionOf, type FlowRun, type StepRun, unitOf } from "../state.ts";
+import { pathsIn, RUN_DIR } from "./files.ts";
+import { filled } from "./flow.ts";
+
+/** How much of the run's files a brief holds. The rest is named. */
+const BRIEF_CHARS = 40_000;
+const SUMMARIES = 30;
+
+export const say = promptsOf<
+  Record<
+    `proof-${"fails" | "passes" | "fail-first" | "mutation"}` | "unchanged" | "no-check" | "no-mutation",
+    never
+  > & {
+    "workflows/role": "instructions";
+    "workflows/step":
+      | "workflow"
+      | "values"
+      | "start"
+      | "unit"
+      | "name"
+      | "item"
+      | "prompt"
+      | "rules"
+      | "earlier"
+      | "files"
+      | "others"
+      | "round"
+      | "failure";
+    "changes-none": "uncommitted";
+    "changes-some": "allowed";
+    "must-produce": "files";
+    "must-have-sections": "file" | "sections";
+    "must-cite": never;
+    "must-match": "minSize" | "pattern";
+    "must-pass": "command";
+    "must-turn-green": "check";
+    "must-be-spec": "file";
+    "may-change-nothing": never;
+    "files-wrong": "problems";
+    "out-of-bounds": "files" | "allowed";
+    "not-red": "result";
+    "mutation-missed": "check";
+    "mutation-unfit": "path";
+    "gate-feedback": "feedback";
+  }
+>("workflows/messages");
+
+const { status, summary, question, options, check, supersedes } = SUBMISSIONS.finish_task.properties;
+const mutation = Type.Optional(Type.Object({ path: Type.String(), find: Type.String(), replace: Type.String() }));
+const finish = Type.Object({ status, summary, question, options, check, mutation, supersedes });
+
+export const STEP_ROLE: Role<{ finish_task: { description: string; schema: typeof finish } }> = {
+  name: "workflow",
+  access: "write",
+  system: (instructions) => say("workflows/role", { instructions }),
+  endings: { finish_task: { description: prompt("tool-finish_task"), schema: finish } },
+};
+
+/** All that the engine will ask of the step, so that none of it comes as a surprise. */
+function rulesOf(flow: FlowRun, step: StepRun): string[] {
+  const definition = definitionOf(flow, step);
+  const { changes, produces, sections, cites, proof, optional, verify } = definition;
+  const files = produces.map((path) => `${RUN_DIR}/${filled(flow, step, path)}`);
+  const [command, spec] = flow.workflow.hand_to?.split(" ") ?? [];
+  const rules = [
+    mayChange(definition)
+      ? say("changes-some", { allowed: changes?.includes("any") ? "" : filled(flow, step, changes?.join(", ")) })
+      : say("changes-none", { uncommitted: !flow.target }),
+    files.length > 0 && say("must-produce", { files: files.join(", ") }),
+    sections && say("must-have-sections", { file: files[0], sections: sections.join("; ") }),
+    cites && say("must-cite"),
+    verify?.policy === "content-heuristic" && say("must-match", { minSize: verify.minSize, pattern: verify.pattern }),
+    verify?.policy === "shell-command" && say("must-pass", { command: filled(flow, step, verify.command) }),
+    proof && say(`proof-${proof}`),
+    proof && optional && say("may-change-nothing"),
+    spec &&
+      /^(auto|plan)$/.test(command ?? "") &&
+      flow.workflow.steps.at(-1)?.id === step.of &&
+      say("must-be-spec", { file: spec }),
+    ...flow.steps.map(
+      ({ landed }) =>
+        mayChange(definition) && landed?.proof === "red" && say("must-turn-green", { check: landed.check }),
+    ),
+  ];
+  return rules.flatMap((rule) => rule || []);
+}
+
+export function stepBrief(flow: FlowRun, step: StepRun, cwd: string, failure: string | undefined): string {
+  const definition = definitionOf(flow, step);
+  const loopedBy = flow.workflow.steps.filter(({ again }) => again?.from === step.of && step.round);
+  const read = [...definition.contextFrom, ...loopedBy.map(({ id }) => id)];
+  const sources = flow.steps.filter(({ of, report }) => read.includes(of) && report);
+  const present = pathsIn(join(cwd, RUN_DIR));
+  const wanted = unique([
+    ...[...sources, step].flatMap((one) => definitionOf(flow, one).produces.map((path) => filled(flow, one, path))),
+    ...present.filter((path) => path.startsWith("inputs/") || flow.workflow.mode !== "yaml-step"),
+  ]);
+  let room = BRIEF_CHARS;
+  const shown = new Map<string, string>();
+  for (const path of wanted.filter((one) => present.includes(one) && /\.(md|txt|json|diff|ya?ml)$/.test(one))) {
+    const text = readText(join(cwd, RUN_DIR, path)) ?? "";
+    if (text.length > room) continue;
+    room -= text.length;
+    shown.set(path, `${RUN_DIR}/${path}:\n${fenced(text)}`);
+  }
+  const values = Object.entries(flow.values).filter(([, value]) => value !== "" && value !== "false");
+  return say("workflows/step", {
+    workflow: `${flow.workflow.name}: ${flow.workflow.description}`,
+    values: bullets(values.map(([name, value]) => `${name}: ${value}`)),
+    start: flow.tip !== flow.start && flow.start.slice(0, 12),
+    earlier: bullets(sources.slice(-SUMMARIES).map(({ id, report }) => `${id}: ${clip(report?.summary ?? "", 1500)}`)),
+    files: [...shown.values()].join("\n\n"),
+    others: present
+      .filter((path) => !shown.has(path))
+      .slice(0, 100)
+      .join(", "),
+    unit: `${unitOf(flow, step).type} ${unitOf(flow, step).id}`,
+    name: definition.name,
+    item: step.item?.join(" | "),
+    prompt: filled(flow, step, definition.prompt),
+    rules: bullets(rulesOf(flow, step)),
+    round: step.round && step.round + 1,
+    failure: failure && clip(failure, 3000),
+  });
+}

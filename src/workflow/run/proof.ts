@@ -1,0 +1,177 @@
+/** The checks of a step, all run in the engine's worktree on the very tree that would become the tip. */
+import { join } from "node:path";
+import { readInside } from "../../agent/briefs/material.ts";
+import { prompt } from "../../agent/prompts.ts";
+import type { CheckResult } from "../../checks/checker.ts";
+import { discover } from "../../checks/discover.ts";
+import { newTask } from "../../core/model.ts";
+import { isCodePath, isTestPath } from "../../core/test-files.ts";
+import { failuresAt } from "../../engine/baseline.ts";
+import { type Candidate, flawIn } from "../../engine/proof/candidate.ts";
+import { failFirst } from "../../engine/proof/fail-first.ts";
+import { protect, weakenedTests } from "../../engine/proof/protected.ts";
+import type { Setback } from "../../engine/returns.ts";
+import { flag, notice } from "../../engine/run.ts";
+import { checkEngineTree, isFailure, prepare, settle, tryPrepare } from "../../engine/workspace.ts";
+import { defaultsOf, fillCommand, UnsafeValue } from "../definition/params.ts";
+import { definitionOf, type FlowRun, type StepRun } from "../state.ts";
+import { flaw } from "./changes.ts";
+import { type Files, lay, RUN_DIR } from "./files.ts";
+import { type Flow, filled, valuesFor } from "./flow.ts";
+import { say } from "./prompts.ts";
+
+const failed = (result: CheckResult): Setback =>
+  flawIn(result, (text) => prompt(result.obstacle ? "check-cannot-run" : "check-failed", { result: text }));
+
+/** Records the project's checks, and which of them fail before the run has changed anything. */
+export async function takeBaseline(flow: Flow): Promise<void> {
+  const { run, state } = flow;
+  if (state.baseline) return;
+  await prepare(run, run.pool.engine, state.start);
+  const configured = run.preferences.verification_commands;
+  const checks = configured.length > 0 ? configured : discover(run.pool.engine.cwd).checks;
+  const known = await failuresAt(run, state.start, checks);
+  const hasCode = (await run.repository.files(state.start)).some(isCodePath);
+  flow.patch({ event: "baseline" }, { baseline: { checks, known, bare: checks.length === 0, hasCode } });
+  for (const check of Object.keys(known)) notice(run, `\`${check}\` already fails. Only new failures block.`);
+  if (checks.length === 0) flag(run, "The project has no checks, so only the steps' own were run.");
+}
+
+/** As in GSD 2, a command that names one of the run's files starts in their folder. Any other starts at the top. */
+export function shellCommandOf(flow: FlowRun, step: StepRun): string | undefined {
+  const { verify } = definitionOf(flow, step);
+  if (verify?.policy !== "shell-command") return undefined;
+  const words = filled(flow, step, verify.command).split(/[\s"'<>|;&()]+/);
+  const produced = flow.workflow.steps.flatMap(({ produces }) => produces.map((path) => filled(flow, step, path)));
+  const enter = words.some((word) => produced.includes(word.replace(/^\.\//, ""))) ? `cd ${RUN_DIR}\n` : "";
+  const command = fillCommand(verify.command, valuesFor(flow, step), defaultsOf(flow.workflow));
+  return `export GSD_ARTIFACT_DIR="$PWD/${RUN_DIR}"\n${enter}${command}`;
+}
+
+export async function verifyByShell(
+  flow: Flow,
+  step: StepRun,
+  files: Files,
+  prepareEngine: () => Promise<unknown>,
+): Promise<Setback | undefined> {
+  const { run, state } = flow;
+  const { verify } = definitionOf(state, step);
+  if (verify?.policy !== "shell-command") return undefined;
+  try {
+    const command = shellCommandOf(state, step) ?? "";
+    await prepareEngine();
+    lay(join(run.pool.engine.cwd, RUN_DIR), files);
+    const result = await run.checker.settle(run.pool.engine.cwd, command);
+    return result.status === "passed" ? undefined : failed({ ...result, command: filled(state, step, verify.command) });
+  } catch (error) {
+    if (error instanceof UnsafeValue) return flaw(error.message, error.message);
+    throw error;
+  }
+}
+
+async function candidateOf(
+  { run }: Flow,
+  step: StepRun,
+  check: string,
+  base: string,
+  snapshot: string,
+): Promise<Candidate> {
+  const report = { summary: "", learned: [], supersedes: step.report?.supersedes ?? [] };
+  const task = newTask({ id: step.id, title: step.id, do: "", check, report });
+  return {
+    run,
+    worktree: run.pool.engine,
+    task,
+    base,
+    snapshot,
+    changes: await run.repository.changes(base, snapshot),
+  };
+}
+
+/** Why the check does not both pass on the candidate and fail without its code. */
+async function notProven(candidate: Candidate): Promise<Setback | undefined> {
+  const { run, worktree, task, snapshot } = candidate;
+  await worktree.checkout(snapshot);
+  const result = await settle(run, worktree, task.check);
+  if (result.status !== "passed") return failed(result);
+  const outcome = await failFirst(candidate, result);
+  if (outcome.kind === "failed") return undefined;
+  const message = prompt(outcome.kind === "ran-nothing" ? "check-ran-nothing" : "check-cannot-fail", {
+    check: task.check,
+  });
+  return flaw(`\`${task.check}\` does not fail without the change, so it proves nothing`, message);
+}
+
+async function missesMutation({ run, worktree, task }: Candidate, { report }: StepRun): Promise<Setback | undefined> {
+  const { path = "", find = "", replace = "" } = report?.mutation ?? {};
+  const isTracked =
+    (await worktree.list(["--literal-pathspecs", "ls-files", "-z", "--", path || "/"]).catch(() => [])).length === 1;
+  const parts = isTracked && find && !isTestPath(path) ? readInside(worktree.cwd, path)?.split(find) : undefined;
+  if (parts?.length !== 2) return flaw("its mutation cannot be applied", say("mutation-unfit", { path }));
+  worktree.overlay(new Map([[path, parts.join(replace)]]));
+  const { status } = await run.checker.run(worktree.cwd, task.check);
+  return status === "passed"
+    ? flaw("its tests miss the mutation", say("mutation-missed", { check: task.check }))
+    : undefined;
+}
+
+async function ownProof(candidate: Candidate, step: StepRun, proof: string | undefined): Promise<Setback | undefined> {
+  const { run, worktree, task } = candidate;
+  if (proof === "fail-first") return notProven(candidate);
+  if (!task.check) return undefined;
+  const result = await settle(run, worktree, task.check);
+  if (proof === "fails" && result.status === "passed") {
+    return flaw("its test does not fail", say("not-red", { result: `\`${task.check}\` passed\n${result.output}` }));
+  }
+  // Code that hangs has failed too.
+  if (proof === "fails")
+    return result.status === "failed" || result.obstacle === "timed-out" ? undefined : failed(result);
+  if (result.status !== "passed") return failed(result);
+  if (proof !== "mutation") return undefined;
+  if (result.passed === 0) return flaw("its check ran no test", prompt("check-ran-nothing", { check: task.check }));
+  return missesMutation(candidate, step);
+}
+
+/** The first of the project's checks, and of the steps' `checks`, that does not hold on `commit`. */
+export async function firstFailure({ run }: Flow, commit: string, checks: string[]): Promise<CheckResult | undefined> {
+  const setup = await tryPrepare(run, run.pool.engine, commit);
+  return setup ?? (await checkEngineTree(run, checks)).find((result) => isFailure(run, result));
+}
+
+/** What is wrong with `commit`, which is the tip with this step's changes. A doubt is raised only if `mayDoubt`. */
+export async function disprove(
+  flow: Flow,
+  step: StepRun,
+  commit: string,
+  mayDoubt: boolean,
+): Promise<Setback | undefined> {
+  const { run, state } = flow;
+  const { proof } = definitionOf(state, step);
+  await takeBaseline(flow);
+  const setup = await tryPrepare(run, run.pool.engine, commit);
+  if (setup) return flawIn(setup, (result) => prompt("setup-failed", { result }));
+  const candidate = await candidateOf(flow, step, step.report?.check ?? "", state.tip, commit);
+  const own = await ownProof(candidate, step, proof);
+  if (own || proof === "fails") return own;
+
+  const others = state.steps.flatMap(({ id, landed }) => (id !== step.id && landed?.check ? landed : []));
+  for (const { check = "" } of others.filter((landed) => landed.proof === "red")) {
+    // From the run's start, so that mending the test instead of the code does not count.
+    const setback = await notProven(await candidateOf(flow, step, check, state.start, commit));
+    if (setback) return setback;
+  }
+  const failure = await firstFailure(flow, commit, []);
+  if (failure) return failed(failure);
+  const protection = await protect(candidate);
+  if (protection.flaw) return protection.flaw;
+  if (protection.weakened.length > 0 && mayDoubt) return weakenedTests(protection.weakened);
+  // The items of one step are independent, and are all checked together before delivery.
+  const earlier = state.steps.flatMap(
+    ({ of, landed }) => (of !== step.of && landed?.proof !== "red" && landed?.check) || [],
+  );
+  const broken = earlier.length > 0 && (await firstFailure(flow, commit, earlier));
+  if (broken) return failed(broken);
+  for (const what of protection.weakened) flag(run, `${step.id} weakened a test: ${what}`);
+  for (const { what, why } of step.report?.supersedes ?? []) flag(run, `${step.id} replaced ${what}: ${why}`);
+  return undefined;
+}
