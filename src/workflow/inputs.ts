@@ -82,11 +82,11 @@ function describe(milestone: Milestone): string {
 export async function gather(crew: Crew, { workflow, given, cwd, read }: Request, changes: boolean): Promise<Gathered> {
   const gathered: Gathered = { files: new Map() };
   const add = (name: string, text: string): unknown => gathered.files.set(`inputs/${name}`, text);
-  const milestone = async (isNeeded: boolean): Promise<void> => {
+  const milestone = async (need?: "any" | "open"): Promise<void> => {
     const found = await milestoneFor(crew, given.milestone ?? given.slice ?? "", changes);
-    if (!found && isNeeded)
+    if (need && (!found || (need === "open" && found.status !== "open")))
       throw new UserError(
-        `${workflow.name} is about a milestone, and there is none for it. Plan one with \`gsd plan <spec>\`.`,
+        `${workflow.name} needs ${need === "open" ? "an open" : "a"} milestone, and has none. Plan one with \`gsd plan <spec>\`.`,
       );
     if (!found) return;
     Object.assign(gathered, { milestoneId: found.id, commit: found.status === "delivered" ? undefined : found.tip });
@@ -95,8 +95,9 @@ export async function gather(crew: Crew, { workflow, given, cwd, read }: Request
     add("milestone-plan-and-proof.md", views.join("\n"));
   };
   const sources: Record<Input, () => Promise<unknown>> = {
-    milestone: () => milestone(true),
-    "milestone?": () => milestone(false),
+    milestone: () => milestone("any"),
+    "milestone?": () => milestone(),
+    "open-milestone": () => milestone("open"),
     status: async () =>
       add("status.txt", `${await read("status")}\n\n${await read("read", "roadmap")}\n\n${await read("questions")}`),
     backlog: async () => add("backlog.txt", await read("backlog", "list")),

@@ -1,11 +1,20 @@
 /** Reads the two file formats into one draft. */
+import { distance } from "fastest-levenshtein";
 import { isMap, isNode, LineCounter, parseDocument } from "yaml";
 import { UserError } from "../../core/stops.ts";
 import { messageOf, oneLine, slug } from "../../core/text.ts";
 import { type Draft, STEP_KEYS, WORKFLOW_KEYS } from "./model.ts";
 
 export const invalid = (file: string, line: number, problem: string): UserError =>
-  new UserError(`${file}:${line}: ${problem}.`);
+  new UserError(`${file}:${line}: ${problem.replace(/(?<![?.])$/, ".")}`);
+
+const GUARDS = ["changes", "proof", "verify", "sections"];
+
+/** Unknown keys are ignored, as GSD 2's files have more. A slip in `changes` or `proof` must not switch a check off. */
+export function misspelt(key: string): string | undefined {
+  const meant = GUARDS.find((known) => known !== key && distance(key, known) <= (known.length > 5 ? 2 : 1));
+  return meant ? `there is no key "${key}". Did you mean ${meant}?` : undefined;
+}
 
 const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -88,7 +97,10 @@ export function readMarkdown(file: string, text: string): Draft {
   const take = (into: Record<string, unknown>, keys: object, row: string, line: number, prefix: string): void => {
     const [, given = "", value = ""] = /^\s*(\w+):(.*)$/.exec(row) ?? [];
     const key = given.toLowerCase();
-    if (!Object.hasOwn(keys, key)) return;
+    if (!Object.hasOwn(keys, key)) {
+      if (misspelt(key)) throw invalid(file, line, misspelt(key) ?? "");
+      return;
+    }
     const isProse = ["name", "description"].includes(key) || value.trim().startsWith("{{");
     into[key] = isProse ? value.trim() : yamlOf(file, value, line).value;
     lines.set(prefix + key, line);

@@ -8,6 +8,7 @@ export const MODES = ["oneshot", "yaml-step", "markdown-phase", "auto-milestone"
 export const INPUTS = [
   "milestone",
   "milestone?",
+  "open-milestone",
   "status",
   "backlog",
   "history",

@@ -1,7 +1,7 @@
 import { basename, extname, posix } from "node:path";
 import { Check, type XSchema } from "typebox/schema";
 import { clip, messageOf, oneLine, unique } from "../../core/text.ts";
-import { invalid, readMarkdown, readYaml } from "./formats.ts";
+import { invalid, misspelt, readMarkdown, readYaml } from "./formats.ts";
 import {
   type Draft,
   INHERITED,
@@ -29,6 +29,7 @@ export const leavesFolder = (path: string): boolean => /^([/\\~]|\w:)|(^|[/\\])\
 
 /** The known keys of `given`. Others are ignored, as files written for GSD 2 have more. */
 function known<Raw>(given: Record<string, unknown>, keys: Keys, fail: Fail): Raw {
+  for (const key of Object.keys(given)) if (misspelt(key)) fail(misspelt(key) ?? "", key);
   const entries = Object.entries(keys).flatMap(([key, { schema, expects }]) => {
     const value = given[key] ?? undefined;
     if (value === undefined) return [];
@@ -108,10 +109,10 @@ export function parseWorkflow(file: string, text: string): Workflow {
       fail(`${key} must be a folder inside ${key === "keep" ? ".gsd/" : "the project"}`, key);
     }
   }
+  const inherited = known<RawStep>(draft.top, INHERITED, fail);
   const steps: Step[] = [];
   for (const [at, given] of draft.steps.entries()) {
     const here: Fail = (problem, ...path) => fail(problem, "steps", at, ...path);
-    const inherited = known<RawStep>(draft.top, INHERITED, fail);
     steps.push(stepOf({ ...inherited, ...known<RawStep>(given, STEP_KEYS, here) }, steps, here));
   }
   checkGraph(steps, draft, fail);

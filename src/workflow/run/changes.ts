@@ -32,7 +32,7 @@ export const isAllowed = (allowed: string[], path: string): boolean =>
   allowed.some((rule) =>
     Object.hasOwn(CLASSES, rule)
       ? CLASSES[rule]?.(path)
-      : matchesGlob(undotted(path), undotted(rule)) || path.startsWith(rule.replace(/\/?$/, "/")),
+      : path === rule || matchesGlob(undotted(path), undotted(rule)) || path.startsWith(rule.replace(/\/?$/, "/")),
   );
 
 export const flaw = (headline: string, message: string): Setback => ({ kind: "flaw", headline, message });

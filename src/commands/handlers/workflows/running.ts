@@ -66,9 +66,10 @@ async function followUp(context: Context, root: string, flow: FlowRun): Promise<
     (await call(context, words, options)).result as RunResult;
   const delivered = delivery ? await engine("auto", "--resume", delivery) : undefined;
   if (delivered?.stop) return delivered;
-  if (command === "backlog") {
+  const list = command === "backlog" && handedText(root, flow);
+  if (list) {
     const known = (await call(context, ["backlog", "list"])).text;
-    for (const [, item = ""] of handedText(root, flow)?.matchAll(/^[-*+] +(.+)/gm) ?? []) {
+    for (const [, item = ""] of list.matchAll(/^[-*+] +(.+)/gm)) {
       if (!known.includes(item)) await call(context, ["backlog", "add", "--", item]);
     }
   }
