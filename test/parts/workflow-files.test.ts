@@ -135,7 +135,7 @@ test.each([
   expect(() => parseWorkflow("port.md", MARKDOWN.replace(from, to))).toThrow(`port.md:${error}`);
 });
 
-test("a damaged file is read or refused with a line, and never crashes the reader", () => {
+test("a damaged file is read or refused with a line, and never crashes the reader", async () => {
   const piece = fc.constantFrom(
     "",
     "\n",
@@ -152,7 +152,7 @@ test("a damaged file is read or refused with a line, and never crashes the reade
     "id: 7",
     "__proto__: 1\n",
   );
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.constantFrom(["a.yaml", YAML], ["a.md", MARKDOWN]),
       fc.nat(420),
@@ -170,7 +170,7 @@ test("a damaged file is read or refused with a line, and never crashes the reade
   );
 });
 
-test("an argument reaches a command as text, however it is quoted there", () => {
+test("an argument reaches a command as text, however it is quoted there", async () => {
   const cwd = temporaryFolder();
   const piece = fc.constantFrom(
     "'",
@@ -187,7 +187,9 @@ test("an argument reaches a command as text, however it is quoted there", () => 
     "é",
     "{{v}}",
   );
-  const values = [...fc.sample(fc.array(piece, { minLength: 1, maxLength: 5 }), 60)].map((pieces) => pieces.join(""));
+  const values = (await fc.sample(fc.array(piece, { minLength: 1, maxLength: 5 }), 60)).map((pieces) =>
+    pieces.join(""),
+  );
   const template = `printf '%s\\0' {{v}} "a {{v}}" 'b {{v}}' "it's {{v}}"`;
   const script = values.map((v) => fillCommand(template, { v }, {})).join("\n");
   expect(execFileSync("bash", ["-c", script], { cwd, encoding: "utf8" }).split("\0").slice(0, -1)).toEqual(
