@@ -112,7 +112,7 @@ export class PiRunner implements AttemptRunner {
     const transcript = new Transcript(transcriptFile(project.stateDir, assignment.attempt), assignment.cwd, secrets);
     const host = this.hostFor(assignment, shell, transcript);
     // A role's list is read once, so that it is the same in all of a run's sessions.
-    const kits = this.kits.get(host.role) ?? this.services.kits(host);
+    const kits = this.kits.get(host.role) ?? (await this.services.kits(host));
     this.kits.set(host.role, kits);
     const toolbox = new Toolbox(
       kits,

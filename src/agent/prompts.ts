@@ -42,7 +42,6 @@ type Variables = Record<`roles/${Role}`, "instructions"> &
     repeated: never;
     overtime: "ending";
     masked: never;
-    "turns-dropped": "count";
     "outside-worktree": "path" | "instead";
     "protected-path": "path";
     "secret-file": "path" | "names";

@@ -4,6 +4,7 @@ import type { Fault } from "../core/provider-faults.ts";
 import { Halt } from "../core/stops.ts";
 import { clip, duration, messageOf, oneLine } from "../core/text.ts";
 import type { Store } from "../store/store.ts";
+import { isExpiredAwsLogin, isOllama, ollamaWindow, refreshAws } from "./endpoints.ts";
 import type { Route } from "./models.ts";
 
 const LONGEST_BACKOFF_MS = 60_000;
@@ -15,6 +16,7 @@ const STATED_WAITS = 100;
 
 const REMEDIES = {
   login: "refused the key or login. Set a valid API key in the environment, or run `gsd` and type /login",
+  aws: "has no valid AWS credentials. Sign in again, or give the command that does as awsAuthRefresh in ~/.gsd/agent/settings.json",
   billing: "refused for billing reasons. Add credit, or choose another model with --model",
   "unknown-model": "is not known at its endpoint. Check the model's id and base URL, or choose another with --model",
   rejected: "rejects these requests. Check its settings in models.json, or choose another model with --model",
@@ -24,7 +26,9 @@ const REMEDIES = {
 
 interface Health {
   hasAnswered?: boolean;
-  refreshed?: boolean;
+  /** The renewal of its login since it last answered, and when that ended. */
+  renewal?: Promise<boolean>;
+  renewedAt?: number;
   /** Faults in a row, and the time waited for them. */
   faults: number;
   waitedMs: number;
@@ -39,6 +43,8 @@ export class Providers {
   private readonly runtime: ModelRuntime;
   private readonly patienceMs: number;
   private readonly health = new Map<string, Health>();
+  private readonly windows = new Map<string, number>();
+  private readonly lastAsked = new Map<string, number>();
 
   constructor(store: Store, runtime: ModelRuntime, patienceMs: number) {
     this.store = store;
@@ -76,10 +82,26 @@ export class Providers {
     return undefined;
   }
 
+  /** Waits until `gapMs` have passed since the provider's last request. */
+  async pace({ model: { provider } }: Route, gapMs: number, signal: AbortSignal): Promise<void> {
+    const turn = Math.max(performance.now(), (this.lastAsked.get(provider) ?? -gapMs) + gapMs);
+    this.lastAsked.set(provider, turn);
+    if (gapMs > 0) await sleep(turn - performance.now(), undefined, { signal });
+  }
+
+  /** The window that the server really has, where it would cut a longer request in silence. */
+  async hardWindow({ name, model }: Route, signal: AbortSignal): Promise<number | undefined> {
+    if (!isOllama(model) || this.windows.has(name)) return this.windows.get(name);
+    const tokens = await ollamaWindow(model, (await this.runtime.getAuth(model))?.auth.apiKey, signal);
+    if (tokens) this.windows.set(name, tokens);
+    return tokens;
+  }
+
   answered(route: Route): void {
     Object.assign(this.healthOf(route), {
       hasAnswered: true,
-      refreshed: false,
+      renewal: undefined,
+      renewedAt: undefined,
       faults: 0,
       waitedMs: 0,
       rejectedUnits: undefined,
@@ -95,11 +117,23 @@ export class Providers {
     return health.rejectedUnits.size > 1 || (isFirstTurn && !health.hasAnswered);
   }
 
-  /** Cools a model down, or sets it aside for this run. */
-  async faulted(route: Route, fault: Exclude<Fault, { kind: "overflow" }>, message: string): Promise<void> {
+  /** Cools a model down, or sets it aside for this run. `askedAt` is when the refused request was sent. */
+  async faulted(
+    route: Route,
+    fault: Exclude<Fault, { kind: "overflow" }>,
+    message: string,
+    askedAt = Number.POSITIVE_INFINITY,
+    signal?: AbortSignal,
+  ): Promise<void> {
     const health = this.healthOf(route);
     const said = clip(oneLine(message), 300);
-    if (fault.kind === "login" && (await this.refreshLogin(route))) return;
+    // Requests that were sent with the old login share one renewal.
+    if (fault.kind === "login" && askedAt <= (health.renewedAt ?? Number.POSITIVE_INFINITY)) {
+      health.renewal ??= this.refreshLogin(route, message, signal).finally(() => {
+        health.renewedAt = performance.now();
+      });
+      if (await health.renewal) return;
+    }
     if (fault.kind === "limit" || fault.kind === "transient") {
       const now = Date.now();
       // Sessions that were in flight when the first one was refused report the same fault.
@@ -119,14 +153,16 @@ export class Providers {
       }
     }
     if (health.unusable) return;
-    health.unusable = `${route.name} ${REMEDIES[fault.kind]}. It said: ${said}`;
+    const remedy = isExpiredAwsLogin(route.model, message) ? "aws" : fault.kind;
+    health.unusable = `${route.name} ${REMEDIES[remedy]}. It said: ${said}`;
     this.store.note({ event: "provider-unusable", text: `${route.name} is set aside for this run: ${said}` });
   }
 
-  private async refreshLogin(route: Route): Promise<boolean> {
-    const health = this.healthOf(route);
-    if (health.refreshed || !this.runtime.isUsingOAuth(route.model.provider)) return false;
-    health.refreshed = true;
+  private async refreshLogin(route: Route, message: string, signal: AbortSignal | undefined): Promise<boolean> {
+    if (isExpiredAwsLogin(route.model, message)) {
+      return refreshAws((text) => this.store.note({ event: "notice", text }), signal);
+    }
+    if (!this.runtime.isUsingOAuth(route.model.provider)) return false;
     // No token lasts this long, so Pi fetches a new one. It may then object that the new one does not either.
     await this.runtime.getAuth(route.model, { minOAuthValidityMs: 365 * 86_400_000 }).catch((error) => {
       this.store.note({

@@ -1,13 +1,17 @@
 import type { AgentEvent, AgentTool } from "@earendil-works/pi-agent-core";
-import { contentText, type Message } from "@earendil-works/pi-ai";
+import { contentText, type Message, toToolDeclaration } from "@earendil-works/pi-ai";
 import { AwakeTimer } from "../checks/awake.ts";
 import { charged } from "../core/budget.ts";
+import { Halt } from "../core/stops.ts";
 import { clip, dollars, oneLine } from "../core/text.ts";
 import type { Attempt } from "../store/attempts.ts";
 import { callsOf, deadlock, hasEnded, isRepeat, READING_TURNS, readingStreak, unanswered } from "./habits.ts";
 import type { Route } from "./models.ts";
 import type { PiRunner } from "./pi-runner.ts";
+import { withPreface } from "./preface.ts";
 import { prompt } from "./prompts.ts";
+import { languageText } from "./recall.ts";
+import { routesOf, spikeOf } from "./routing/router.ts";
 import type { Assignment, SessionEnd } from "./runner.ts";
 import type { Transcript } from "./transcript.ts";
 import { isWhole, takeTurn } from "./turn.ts";
@@ -17,6 +21,8 @@ const MINUTE_MS = 60_000;
 const SILENT_TURNS = 2;
 
 const failed = (reason: string, ranOut = false): SessionEnd => ({ kind: "failed", reason, ranOut });
+
+const windowKey = ({ name }: Route): string => `window ${name}`;
 
 function activityOf(reply: Message): string {
   const { name = "", arguments: args = {} } = callsOf(reply).at(-1) ?? {};
@@ -41,9 +47,13 @@ export class Session {
 
   async run(): Promise<SessionEnd> {
     const { assignment, transcript } = this;
-    const { store, signal, checkBudget } = this.runner.services;
-    const routes = this.runner.models.routesFor(assignment.stage, assignment.isRetry, assignment.model);
-    if (transcript.messages.length === 0) await transcript.say(await assignment.brief());
+    const { store, signal, preferences, checkBudget } = this.runner.services;
+    const spike = spikeOf(this.runner.services, assignment.attempt);
+    if (spike) return failed(spike, true);
+    const routes = routesOf(this.runner, assignment);
+    if (transcript.messages.length === 0) {
+      await transcript.say(await withPreface(this.runner, assignment.attempt, await assignment.brief()));
+    }
     for (const { id, name } of unanswered(transcript.messages)) {
       const content = [{ type: "text" as const, text: prompt("interrupted") }];
       await transcript.add({
@@ -66,6 +76,7 @@ export class Session {
       if (end) return end;
       const route = await this.runner.providers.choose(routes, signal, assignment.shouldYield);
       if (!route) return { kind: "yielded" };
+      await this.runner.providers.pace(route, preferences.min_request_interval_ms, signal);
       checkBudget();
       const failure = await this.turn(attempt, route);
       if (failure) return failure;
@@ -116,23 +127,41 @@ export class Session {
     return undefined;
   }
 
+  /** As much of the conversation as the model has room for. */
+  private async fitted(attempt: Attempt, route: Route, system: string): Promise<Message[] | SessionEnd> {
+    const { store, signal, preferences } = this.runner.services;
+    const hard = await this.runner.providers.hardWindow(route, signal);
+    const tokens = Math.min(preferences.context_window_override ?? hard ?? route.model.contextWindow, hard ?? Infinity);
+    const fixed = system.length + JSON.stringify(this.tools.map(toToolDeclaration)).length;
+    const threshold = preferences["context_management.compaction_threshold_percent"];
+    const refusedAt = store.fact<number>(windowKey(route)) ?? Infinity;
+    const limit = Math.min(threshold * tokens * CHARS_PER_TOKEN - fixed, 0.7 * refusedAt);
+    const messages = fitWindow(this.transcript.messages, preferences, limit);
+    const size = sizeOf(messages);
+    const percent = Math.round((100 * (fixed + size)) / CHARS_PER_TOKEN / tokens);
+    const isCut = hard !== undefined && fixed + size > hard * CHARS_PER_TOKEN;
+    if (size >= refusedAt || isCut) {
+      const advice = isCut
+        ? ` Ollama gives it ${hard} tokens: start Ollama with OLLAMA_CONTEXT_LENGTH=64000 or more.`
+        : "";
+      return failed(`The conversation cannot be made to fit the context window of ${route.name}.${advice}`, true);
+    }
+    if (percent >= (preferences.context_pause_threshold || Infinity) && !attempt.returns.crowded) {
+      store.attempts.post(attempt, "", "crowded");
+      throw new Halt("paused", `${attempt.unitId} fills ${percent}% of its context window (context_pause_threshold).`);
+    }
+    return messages;
+  }
+
   private async turn(attempt: Attempt, route: Route): Promise<SessionEnd | undefined> {
     const { runner, tools, transcript } = this;
     const { store, signal, preferences } = runner.services;
     const { role } = this.assignment;
-    const system = runner.systemPrompt(role);
-    const windowKey = `window ${route.name}`;
-    const advertised = 0.8 * route.model.contextWindow * CHARS_PER_TOKEN - system.length;
-    const keepTurns = preferences["context_management.observation_masking"]
-      ? preferences["context_management.observation_mask_turns"]
-      : undefined;
-    const refusedAt = store.fact<number>(windowKey) ?? Number.POSITIVE_INFINITY;
-    const messages = fitWindow(transcript.messages, keepTurns, Math.min(advertised, 0.7 * refusedAt));
-    const size = sizeOf(messages);
-    if (size >= refusedAt) {
-      return failed(`The conversation cannot be made to fit the context window of ${route.name}.`, true);
-    }
+    const system = [runner.systemPrompt(role), languageText(preferences.language)].filter(Boolean).join("\n\n");
+    const messages = await this.fitted(attempt, route, system);
+    if (!Array.isArray(messages)) return messages;
 
+    const askedAt = performance.now();
     const overdue = new AbortController();
     const clock = new AwakeTimer(
       preferences["auto_supervisor.hard_timeout_minutes"] * MINUTE_MS - attempt.activeMs,
@@ -146,6 +175,7 @@ export class Session {
       messages,
       sessionId: `${runner.cacheKey}-${attempt.id}`,
       cacheKey: `${runner.cacheKey}-${role.name}`,
+      serviceTier: preferences.service_tier,
       idleMs: preferences["auto_supervisor.idle_timeout_minutes"] * MINUTE_MS,
       signal: AbortSignal.any([signal, overdue.signal]),
       veto: (call) =>
@@ -160,12 +190,15 @@ export class Session {
     ) {
       return failed(`${route.name} rejected the request: ${clip(trouble.message, 500)}`, true);
     } else if (trouble.fault.kind === "overflow") {
-      store.setFact(windowKey, Math.min(size, store.fact<number>(windowKey) ?? size), {
+      store.setFact(windowKey(route), Math.min(sizeOf(messages), store.fact<number>(windowKey(route)) ?? Infinity), {
         event: "overflow",
         unitId: attempt.unitId,
         text: `The context window of ${route.name} is full. Sending less.`,
       });
-    } else await runner.providers.faulted(route, trouble.fault, await runner.services.secrets.redact(trouble.message));
+    } else {
+      const said = await runner.services.secrets.redact(trouble.message);
+      await runner.providers.faulted(route, trouble.fault, said, askedAt, signal);
+    }
     return undefined;
   }
 

@@ -72,7 +72,7 @@ export interface Kit {
 }
 
 /** The kits that a feature offers at a site. With access `read`, only those that change nothing. */
-export type Shelf = (site: Site) => Kit[];
+export type Shelf = (site: Site) => Kit[] | Promise<Kit[]>;
 
 /** What the result of `load` records, so that the conversation alone says what was loaded and when. */
 type Loaded = { kits: string[]; tools: string[] };

@@ -11,6 +11,7 @@ import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { AwakeTimer } from "../checks/awake.ts";
 import { classify, type Fault } from "../core/provider-faults.ts";
 import { duration } from "../core/text.ts";
+import { isExpiredAwsLogin, tierFields } from "./endpoints.ts";
 import type { Route } from "./models.ts";
 
 export interface TurnRequest {
@@ -22,6 +23,7 @@ export interface TurnRequest {
   sessionId: string;
   /** The same for all sessions that share a prefix. */
   cacheKey: string;
+  serviceTier: string | undefined;
   idleMs: number;
   signal: AbortSignal;
   /** Why a call must not run. */
@@ -57,10 +59,11 @@ export async function takeTurn(request: TurnRequest): Promise<{ fault: Fault; me
         timeoutMs: 2 ** 31 - 1,
         toolExecution: "sequential",
         convertToLlm: (messages) => messages as Message[],
-        onPayload: (payload) =>
-          (payload as { prompt_cache_key?: string }).prompt_cache_key
-            ? { ...(payload as object), prompt_cache_key: cacheKey }
-            : undefined,
+        onPayload: (payload) => ({
+          ...(payload as object),
+          ...((payload as { prompt_cache_key?: string }).prompt_cache_key && { prompt_cache_key: cacheKey }),
+          ...tierFields(route.model, request.serviceTier),
+        }),
         onResponse: (received) => {
           response = received;
         },
@@ -87,5 +90,6 @@ export async function takeTurn(request: TurnRequest): Promise<{ fault: Fault; me
   if (!reply || isWhole(reply) || request.signal.aborted) return undefined;
   if (silence.signal.aborted) return { fault: { kind: "transient" }, message: `No reply for ${duration(idleMs)}.` };
   const message = reply.errorMessage ?? "The request failed.";
+  if (isExpiredAwsLogin(route.model, message)) return { fault: { kind: "login" }, message };
   return { fault: classify({ ...response, message, isOverflow: isContextOverflow(reply) }, Date.now()), message };
 }

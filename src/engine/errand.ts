@@ -3,6 +3,7 @@ import type { ToolSpec } from "../agent/roles.ts";
 import type { Assignment, SessionEnd } from "../agent/runner.ts";
 import { headOf, unitKey } from "../core/ids.ts";
 import type { AnyUnit } from "../core/model.ts";
+import { Notes } from "../memory/notes.ts";
 import type { Crew } from "./crew.ts";
 
 export type Errand<Tools extends Record<string, ToolSpec>> = Pick<
@@ -21,11 +22,12 @@ export type Errand<Tools extends Record<string, ToolSpec>> = Pick<
  * caller can post to it and run it again, until the caller closes it.
  */
 export async function runErrand<Tools extends Record<string, ToolSpec>>(
-  { store, agents, supervisor }: Crew,
+  { project, store, secrets, agents, supervisor }: Crew,
   { unit, title, brief, ...rest }: Errand<Tools>,
 ): Promise<SessionEnd> {
   if (!agents) throw new Error(`${unitKey(unit)} was started in a run with no model`);
   const failure = store.attempts.failures(headOf(unit.id))[unitKey(unit)]?.last;
+  await new Notes(project.root, store, secrets).adopt();
   const end = await agents.run({
     ...rest,
     attempt: store.attempts.resume(unit, title),

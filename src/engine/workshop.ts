@@ -35,7 +35,9 @@ export const TRUST_FACT = "trusted sandbox settings";
  */
 export const loosenings = ({ ofProject }: LoadedPreferences): string[] =>
   Object.entries(ofProject)
-    .filter(([key, value]) => key.startsWith("sandbox.") && value !== true)
+    .filter(([key, value]) =>
+      key.startsWith("sandbox.") ? value !== true : key === "context_mode.exec_env_allowlist" && String(value),
+    )
     .map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
 
 export function requireTrust(store: Store, loaded: LoadedPreferences): void {

@@ -5,7 +5,7 @@ import { clip, firstLine } from "../core/text.ts";
 import type { Database } from "./database.ts";
 
 /** Why work came back to its session. Each reason has a cap of its own. */
-export type ReturnKind = "flaw" | "doubt" | "cannot-run" | "conflict" | "silence" | "overtime";
+export type ReturnKind = "flaw" | "doubt" | "cannot-run" | "conflict" | "silence" | "overtime" | "crowded";
 
 export interface Attempt extends Spend {
   id: number;
@@ -137,6 +137,13 @@ export class Attempts {
       `SELECT type, count(*) AS sessions, ${SUMS} FROM attempts WHERE milestone = ? GROUP BY type ORDER BY min(id)`,
       milestoneId,
     );
+  }
+
+  /** The mean over the accepted attempts of one type of unit. */
+  usualCharge(type: string): { count: number; charge: number } {
+    const query =
+      "SELECT count(*) AS count, avg(charge) AS charge FROM attempts WHERE type = ? AND outcome = 'accepted'";
+    return this.db.get(query, type) as { count: number; charge: number };
   }
 
   history(): History {

@@ -36,8 +36,9 @@ export class Memories {
     return this.rows(`state != 'gone' AND ${OF_KINDS}`, JSON.stringify(kinds)).map(fromRow);
   }
 
-  count(): number {
-    return this.db.get<{ count: number }>("SELECT count(*) AS count FROM memories WHERE state != 'gone'")?.count ?? 0;
+  count(kinds: readonly MemoryKind[]): number {
+    const query = `SELECT count(*) AS count FROM memories WHERE state != 'gone' AND ${OF_KINDS}`;
+    return this.db.get<{ count: number }>(query, JSON.stringify(kinds))?.count ?? 0;
   }
 
   get(id: string): Memory | undefined {
@@ -46,13 +47,13 @@ export class Memories {
 
   /** Whether this was ever remembered, even if it has been forgotten since. */
   hasHeld(memory: NewMemory): boolean {
-    return this.rows("key = ?", this.db.mask(keyOf(memory))).length > 0;
+    return this.rows("key = ?", keyOf(this.masked(memory))).length > 0;
   }
 
   /** Returns the memory that says the same, where there is one already. */
   add(given: NewMemory): Memory {
     return this.db.change({ event: "memory-added", unitId: given.unitId }, () => {
-      const masked: NewMemory = JSON.parse(this.db.mask(JSON.stringify(given)));
+      const masked = this.masked(given);
       const [same] = this.rows("key = ? AND state != 'gone'", keyOf(masked));
       if (same) return fromRow(same);
       const id = given.id && !this.get(given.id) ? given.id.toUpperCase() : this.nextId(given.kind);
@@ -96,7 +97,7 @@ export class Memories {
       const ofKinds = JSON.stringify(kinds);
       if (!entries) this.db.run(`UPDATE memories SET state = 'pending' WHERE state = 'filed' AND ${OF_KINDS}`, ofKinds);
       const known = Map.groupBy(this.rows(OF_KINDS, ofKinds), ({ key }) => key);
-      for (const entry of entries ?? []) {
+      for (const entry of this.masked(entries ?? [])) {
         const row = known.get(keyOf(entry))?.shift();
         const before = row && fromRow(row);
         const at = before?.at ?? entry.at ?? Date.now();
@@ -108,6 +109,11 @@ export class Memories {
         if (row.state === "pending" && taken.has(row.id)) this.put({ ...fromRow(row), id: this.nextId(row.kind) }, row);
       }
     });
+  }
+
+  /** Keys and indexed words are in lower case, where the database's own masking would miss a secret. */
+  private masked<Data>(data: Data): Data {
+    return JSON.parse(this.db.mask(JSON.stringify(data)));
   }
 
   /** An id is never given twice, so that a mention of a forgotten memory cannot come to mean another. */

@@ -5,7 +5,9 @@ import { Memories } from "./memories.ts";
 import { Milestones } from "./milestones.ts";
 import { Notes } from "./notes.ts";
 import { Questions } from "./questions.ts";
+import { Routings } from "./routings.ts";
 import { Runs } from "./runs.ts";
+import { SkillUses } from "./skill-uses.ts";
 
 export class Store {
   readonly db: Database;
@@ -14,6 +16,8 @@ export class Store {
   readonly questions: Questions;
   readonly runs: Runs;
   readonly memories: Memories;
+  readonly routings: Routings;
+  readonly skillUses: SkillUses;
   readonly notes: Notes;
 
   constructor(stateDir: string, create = false) {
@@ -23,6 +27,8 @@ export class Store {
     this.questions = new Questions(this.db);
     this.runs = new Runs(this.db);
     this.memories = new Memories(this.db);
+    this.routings = new Routings(this.db);
+    this.skillUses = new SkillUses(this.db);
     this.notes = new Notes(this.db);
   }
 

@@ -47,6 +47,11 @@ export class ViewWriter {
     return stale.map(({ path, content }) => [path, content]);
   }
 
+  /** The store holds all that this edited file says, so a delivery may replace it. */
+  adopt(path: string, content: string): void {
+    this.store.setFact(`view ${path}`, [hashOf(content)]);
+  }
+
   write(views: Map<string, string>): void {
     for (const [path, content] of this.claim(views)) {
       const file = join(this.root, path);

@@ -2,16 +2,24 @@
 import { statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { readText } from "../../config/paths.ts";
-import { wordingOf } from "../../core/memory.ts";
+import type { Preferences } from "../../config/settings/table.ts";
+import { withoutExcluded } from "../../core/codebase.ts";
+import { excerptOf } from "../../core/excerpt.ts";
 import type { Criterion, Milestone } from "../../core/model.ts";
 import { clip, fenced, listed, oneLine } from "../../core/text.ts";
 import { isEnvFile } from "../../guard/env-files.ts";
 import { isWithin, locate } from "../../guard/paths.ts";
 import type { Store } from "../../store/store.ts";
 import { bullets, prompt } from "../prompts.ts";
+import { fitting, memoryPrompt, RECALLED, recalledLines } from "../recall.ts";
+
+const EXCERPT_CHARS = 4000;
+const EXCERPTED_BYTES = 1 << 20;
+const MEMORIES_CHARS = 2500;
 
 export interface Sources {
   store: Store;
+  preferences: Preferences;
   milestone: Milestone;
   /** The user's checkout, and the worktree that the unit runs in with the files that git tracks there. */
   root: string;
@@ -46,24 +54,25 @@ export class Budget {
   }
 
   /** As many of `items` as fit in `most` characters. */
-  takeSome(name: string, items: string[], most: number, separator = "\n"): string {
-    let room = Math.min(most, this.left);
-    const fitting = items.filter((item) => {
-      const fits = item.length < room;
-      if (fits) room -= item.length + separator.length;
-      return fits;
-    });
-    if (fitting.length < items.length) this.omit(`${items.length - fitting.length} ${name}`);
-    return this.take(name, fitting.join(separator));
+  takeSome(name: string, items: string[], most: number): string {
+    const shown = fitting(items, Math.min(most, this.left));
+    if (shown.length < items.length) this.omit(`${items.length - shown.length} ${name}`);
+    return this.take(name, shown.join("\n"));
   }
 
   omit(name: string): void {
     this.omitted.push(name);
   }
 
-  files(cwd: string, paths: string[], mostEach: number): string {
+  /** Given `about`, a long file gives only the parts that bear on it. */
+  files(cwd: string, paths: string[], mostEach: number, about?: string): string {
     const shown = paths.map((path) => {
       const size = statSync(join(cwd, path), { throwIfNoEntry: false })?.size ?? 0;
+      if (about && size > EXCERPT_CHARS && size < EXCERPTED_BYTES && !path.endsWith("AGENTS.md")) {
+        const text = excerptOf(readInside(cwd, path) ?? "", about, EXCERPT_CHARS);
+        if (!text) this.omit(path);
+        return this.take(path, text && `${memoryPrompt("excerpt", { path })}\n${fenced(text)}`);
+      }
       if (size > mostEach) this.omit(path);
       const text = size > mostEach ? undefined : readInside(cwd, path);
       return this.take(path, text && `${path}:\n${fenced(text)}`);
@@ -76,6 +85,10 @@ export class Budget {
   }
 }
 
+/** `about`, where the preferences ask for excerpts. */
+export const ifSmart = ({ context_selection, token_profile }: Preferences, about: string): string | undefined =>
+  (context_selection ?? (token_profile === "budget" ? "smart" : "full")) === "smart" ? about : undefined;
+
 /** A text file of the worktree. Links that lead out of it, and files of secrets, read as absent. */
 export function readInside(cwd: string, path: string): string | undefined {
   const file = locate(path, cwd);
@@ -84,9 +97,9 @@ export function readInside(cwd: string, path: string): string | undefined {
 }
 
 /** Every path if they fit, else the deepest level of folders that does, with counts. */
-export function fileTree(tracked: string[], chars: number): string {
-  const paths = tracked.filter((path) => !path.startsWith(".gsd/"));
-  for (const depth of [99, 3, 2, 1]) {
+export function fileTree(tracked: string[], chars: number, excluded: string[] = []): string {
+  const paths = withoutExcluded(tracked, excluded);
+  for (const depth of paths.length > chars ? [3, 2, 1] : [99, 3, 2, 1]) {
     const groups = Map.groupBy(paths, (path) =>
       path.split("/").length > depth ? `${path.split("/", depth).join("/")}/` : path,
     );
@@ -150,9 +163,9 @@ export function sharedPart({ store, milestone, root }: Sources, budget: Budget):
   });
 }
 
-export const memoriesAbout = ({ store }: Sources, budget: Budget, about: string): string =>
-  budget.takeSome(
-    "memories",
-    store.memories.recall(about, 8).map((memory) => `- ${wordingOf(memory)}`),
-    2000,
-  );
+export function memoriesAbout({ store }: Sources, budget: Budget, about: string): string {
+  const lines = recalledLines(store, about, MEMORIES_CHARS);
+  const count = store.memories.count(RECALLED) - lines.length;
+  if (count > 0) budget.omit(memoryPrompt("left-out", { count }));
+  return budget.take("the memories", lines.join("\n"));
+}

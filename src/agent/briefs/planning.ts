@@ -1,4 +1,6 @@
-import { posix } from "node:path";
+import { join, posix } from "node:path";
+import { readText } from "../../config/paths.ts";
+import { CODEBASE_FILE, listedIn } from "../../core/codebase.ts";
 import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
 import { tailOf, unitKey } from "../../core/ids.ts";
 import type { Criterion, Milestone, Task, Unit } from "../../core/model.ts";
@@ -10,6 +12,7 @@ import {
   Budget,
   criteriaLines,
   fileTree,
+  ifSmart,
   memoriesAbout,
   quoted,
   type Sources,
@@ -21,7 +24,7 @@ const BRIEF_CHARS = 70_000;
 const MANIFESTS = ["package.json", "pyproject.toml", "go.mod", "Cargo.toml", "Makefile", ".gsd/PROJECT.md"];
 
 /** The tree, the manifests, the files that the spec names, and all of the code where there is little. */
-function projectPart({ milestone, cwd, tracked, tools }: Sources, budget: Budget): string {
+function projectPart({ milestone, root, cwd, tracked, tools, preferences }: Sources, budget: Budget): string {
   const words = new Set((milestone.idea ?? milestone.spec).match(/[\w./-]+\w/g));
   const others = tracked.filter((path) => path !== milestone.source);
   const code = others.filter(isCodePath);
@@ -37,8 +40,21 @@ function projectPart({ milestone, cwd, tracked, tools }: Sources, budget: Budget
     ...others.filter((path) => MANIFESTS.includes(path)),
     ...others.filter((path) => words.has(path)).slice(0, 6),
   ];
-  const files = budget.files(cwd, unique([...wanted, ...(code.length <= 6 ? code : [])]), 8000);
-  return prompt("briefs/project", { tree: fileTree(tracked, 6000), files, tools });
+  const files = budget.files(
+    cwd,
+    unique([...wanted, ...(code.length <= 6 ? code : [])]),
+    8000,
+    ifSmart(preferences, milestone.idea ?? milestone.spec),
+  );
+  const present = new Set(tracked);
+  const descriptions = [...listedIn(readText(join(root, CODEBASE_FILE)) ?? "")]
+    .filter(([path, description]) => description && present.has(path))
+    .map(([path, description]) => `- ${path}: ${description}`);
+  const tree = [
+    fileTree(tracked, 6000, preferences["codebase.exclude_patterns"]),
+    budget.takeSome(`descriptions in ${CODEBASE_FILE}`, descriptions, 3000),
+  ];
+  return prompt("briefs/project", { tree: tree.join("\n").trim(), files, tools });
 }
 
 export const draftBrief = (sources: Sources, unit: Unit): string =>

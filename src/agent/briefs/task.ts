@@ -10,6 +10,7 @@ import {
   Budget,
   criteriaLines,
   fileTree,
+  ifSmart,
   memoriesAbout,
   quoted,
   readInside,
@@ -69,7 +70,7 @@ function sampleTest({ cwd, tracked }: Sources, { files }: Task): string | undefi
 }
 
 export function taskBrief(sources: Sources, task: Task, failure: string | undefined): string {
-  const { milestone, cwd, tracked } = sources;
+  const { milestone, cwd, tracked, preferences } = sources;
   const budget = new Budget(BRIEF_CHARS);
   const isQuick = milestone.kind === "quick";
   const slice = milestone.slices.find(({ id }) => id === headOf(task.id));
@@ -95,7 +96,8 @@ export function taskBrief(sources: Sources, task: Task, failure: string | undefi
         budget.take("the spec's background", criteriaLines(context, false), SHORT_SPEC_CHARS),
     shared: sharedPart(sources, budget),
     research: budget.take(`the research`, milestone.research, 6000),
-    tree: fileTree(tracked, task.files.length === 0 ? 4000 : 500) || "none yet",
+    tree:
+      fileTree(tracked, task.files.length === 0 ? 4000 : 500, preferences["codebase.exclude_patterns"]) || "none yet",
     sample:
       !existing.some(isTestPath) && task.kind === "code" && budget.take("a sample test", sampleTest(sources, task)),
     dependencies: budget.takeSome("finished tasks", dependencies, 6000),
@@ -114,6 +116,7 @@ export function taskBrief(sources: Sources, task: Task, failure: string | undefi
       cwd,
       unique([...folderInstructions(task.files, new Set(tracked)), ...existing, ...named]),
       24_000,
+      ifSmart(preferences, `${task.title} ${task.do}`),
     ),
     failure: failure && quoted(failure),
     leftOut: budget.leftOut,

@@ -14,6 +14,7 @@ import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
 import { milestoneView, VIEWS_DIR } from "../../views/document.ts";
 import { renderViews } from "../../views/render.ts";
 import { hasHooks, throughHooks } from "../commit.ts";
+import { addLearnings } from "../learnings.ts";
 import { policyOf, type Run } from "../run.ts";
 import { checkEngineTree, isFailure, prepare } from "../workspace.ts";
 import { haltFor, retireBranch, syncBranch } from "./branch.ts";
@@ -108,6 +109,7 @@ async function build(run: Run, from: string, checked: string, final: boolean): P
       : { commit: checked, message: wanted };
   const views = final ? await committedViews(run) : new Map<string, string>();
   run.views.claim(views);
+  if (final) await addLearnings(run, from, views);
   const intent = { from, final, at: Date.now() };
   if (views.size === 0 && !hasChanges) return { ...intent, to: from, tip: content };
   if (views.size === 0 && keepsCommits) return { ...intent, to: content, tip: content };

@@ -6,6 +6,7 @@ import { unitKey } from "../../core/ids.ts";
 import type { Unit } from "../../core/model.ts";
 import { STAGE_OF } from "../../core/stages.ts";
 import type { Worktree } from "../../git/worktree.ts";
+import { Notes } from "../../memory/notes.ts";
 import type { Run } from "../run.ts";
 import { prepare } from "../workspace.ts";
 
@@ -29,15 +30,16 @@ async function toolVersions({ commands, signal }: Run, cwd: string): Promise<str
 
 /** Starts or continues the unit's attempt in a prepared worktree. */
 export function runSession<Own extends Tools>(run: Run, worktree: Worktree, work: UnitWork<Own>): Promise<SessionEnd> {
-  const { store, agents, commands, project } = run;
+  const { store, agents, commands, project, preferences, secrets } = run;
   if (!agents) throw new Error(`${unitKey(work.unit)} was started in a run with no model`);
   const failure = store.attempts.failures(run.id)[unitKey(work.unit)]?.last;
   const brief = async (): Promise<string> => {
+    await new Notes(project.root, store, secrets).adopt();
     const tracked = await worktree.list(["ls-files", "-z"]);
     const tools = ["planner", "writer"].includes(work.role.name) ? await toolVersions(run, worktree.cwd) : "";
     const keep = (text: string): string => commands.keep(`${run.id}-spec.md`, text);
     return work.brief(
-      { store, milestone: run.milestone, root: project.root, cwd: worktree.cwd, tracked, tools, keep },
+      { store, preferences, milestone: run.milestone, root: project.root, cwd: worktree.cwd, tracked, tools, keep },
       failure,
     );
   };

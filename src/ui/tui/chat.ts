@@ -4,6 +4,8 @@ import { noModelHelp } from "../../agent/no-model.ts";
 import "../../agent/pi-setup.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { MASK, Secrets } from "../../guard/secrets.ts";
+import { memoryExtension } from "./memory.ts";
+import { providersExtension } from "./providers.ts";
 import { toolsExtension } from "./tools.ts";
 
 const TAGLINE = "Chat here, or leave and run `gsd auto spec.md` to have a spec built and verified.";
@@ -40,6 +42,8 @@ export async function chat(argv: string[]): Promise<void> {
   await main(argv, {
     extensionFactories: [
       { name: "gsd", factory: gsdExtension },
+      { name: "gsd-memory", factory: memoryExtension },
+      { name: "gsd-providers", factory: providersExtension },
       { name: "gsd-tools", factory: toolsExtension },
     ],
   });

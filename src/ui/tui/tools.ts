@@ -82,7 +82,7 @@ export function toolsExtension(pi: ExtensionAPI): void {
       const site: Site = { project, preferences: loaded.values, role: "chat", access: "write" };
       const offer = (tool: unknown): void => pi.registerTool(tool as ToolDefinition);
       const lend = async (): Promise<Host> => (host ??= await openHost(pi, context, site, loaded, ending.signal));
-      const kits = kitsAt(site);
+      const kits = await kitsAt(site);
       if (kits.length === 0) return;
       toolbox = new Toolbox(kits, lend, offer);
       offer(toolbox.loader());

@@ -1,0 +1,140 @@
+import { cpSync, existsSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { isOffered, type KnownSkill, loadLibrary, skillAt, suggestionsIn } from "../../../agent/skills/library.ts";
+import { setPreference } from "../../../config/edit.ts";
+import { agentDir } from "../../../config/paths.ts";
+import { loadPreferences } from "../../../config/preferences.ts";
+import { healthOf } from "../../../core/skill-health.ts";
+import { UserError } from "../../../core/stops.ts";
+import { clip, oneLine, slug, table, tokenCount, unique } from "../../../core/text.ts";
+import { findProject } from "../../../git/project.ts";
+import { isWithin } from "../../../guard/paths.ts";
+import { kitsAt } from "../../../tools/kits.ts";
+import { type Context, handler } from "../../command.ts";
+import { openStore } from "../../open-store.ts";
+
+interface Args<Action> {
+  action?: Action;
+  names?: string[];
+  global?: boolean;
+}
+
+async function openLibrary(cwd: string) {
+  const root = findProject(cwd)?.root ?? cwd;
+  const preferences = loadPreferences(root).values;
+  return { root, preferences, library: await loadLibrary({ root, preferences }) };
+}
+
+const unknown = (name: string, command: string): UserError =>
+  new UserError(`There is no skill "${name}". \`gsd ${command}\` lists them.`);
+
+export const skills = handler({
+  async run({ action = "list", names, global }: Args<"list" | "suggest" | "install">, { cwd }: Context) {
+    const { root, preferences, library } = await openLibrary(cwd);
+    const suggested = suggestionsIn(library, preferences);
+    const shown = (skill: KnownSkill) => {
+      const { name, description, origin, sign, filePath: path } = skill;
+      const idle = origin === "catalog" ? "not installed" : "hidden";
+      const state = suggested.includes(skill)
+        ? `suggested (${sign})`
+        : isOffered(skill, preferences)
+          ? "offered"
+          : idle;
+      return { name, description, origin, state, path };
+    };
+    if (action === "list") return { skills: library.skills.map(shown), notes: library.problems };
+    if (suggested.length === 0 && !(action === "install" && names)) {
+      return { skills: [], notes: ["Nothing to suggest for this project. `gsd skills` lists all skills."] };
+    }
+    if (action === "suggest") return { skills: suggested.map(shown), notes: ["`gsd skills install` installs them."] };
+
+    const folder = global ? join(agentDir(), "skills") : join(root, ".gsd/skills");
+    const chosen = (names ?? suggested.map(({ name }) => name)).map((name) => {
+      const skill = library.skills.find((one) => one.name === name) ?? skillAt(resolve(cwd, name));
+      if (!skill)
+        throw new UserError(`"${name}" is neither a skill of \`gsd skills\` nor a folder with a valid SKILL.md.`);
+      const to = join(folder, slug(skill.name));
+      if (existsSync(to)) throw new UserError(`${to} exists already. Delete it first to install ${skill.name} again.`);
+      if (isWithin(skill.baseDir, to)) throw new UserError(`${skill.name} cannot be copied into its own folder.`);
+      return { skill, to };
+    });
+    for (const { skill, to } of chosen) {
+      const [from, copy] =
+        basename(skill.filePath) === "SKILL.md" ? [skill.baseDir, to] : [skill.filePath, join(to, "SKILL.md")];
+      cpSync(from, copy, { recursive: true, filter: (path) => basename(path) !== ".git" });
+    }
+    return { skills: [], notes: chosen.map(({ skill, to }) => `Installed ${skill.name} in ${to}.`) };
+  },
+  render: ({ skills: all, notes }) =>
+    [table(all.map((one) => [one.name, one.origin, one.state, clip(oneLine(one.description), 80)])), ...notes]
+      .filter(Boolean)
+      .join("\n"),
+});
+
+const percent = (share: number | undefined): string => (share === undefined ? "-" : `${Math.round(share * 100)}%`);
+const day = (at: number | undefined): string => (at ? new Date(at).toLocaleDateString("sv") : "never");
+
+export const skillHealth = handler({
+  async run({ name, declining, stale }: { name?: string; declining?: boolean; stale?: number }, { cwd }: Context) {
+    const { preferences, library } = await openLibrary(cwd);
+    const uses = Map.groupBy((await openStore(cwd)).store.skillUses.all(), ({ skill }) => skill);
+    const installed = library.skills.filter((skill) => skill.origin !== "catalog" || isOffered(skill, preferences));
+    const names = unique([...installed.map((skill) => skill.name), ...uses.keys()]);
+    if (name && !names.includes(name)) throw unknown(name, "skill-health");
+    const days = stale ?? preferences.skill_staleness_days;
+    return (name ? [name] : names)
+      .map((one) => ({ name: one, ...healthOf(uses.get(one) ?? [], days, Date.now()) }))
+      .filter((one) => (!declining || one.isDeclining) && (!stale || one.isStale || one.uses === 0))
+      .map((one) => ({ ...one, latest: name ? (uses.get(name) ?? []).slice(-10) : [] }));
+  },
+  render(all) {
+    const rows = all.map(({ name, uses, successRate, tokens, tokenTrend, lastUsedAt, isDeclining, isStale }) => [
+      name,
+      String(uses),
+      percent(successRate),
+      tokens === undefined ? "-" : tokenCount(tokens),
+      `${(tokenTrend ?? 0) > 0 ? "+" : ""}${percent(tokenTrend)}`,
+      day(lastUsedAt),
+      [isDeclining && "declining", isStale && "stale"].filter(Boolean).join(", "),
+    ]);
+    const latest = all.flatMap((one) =>
+      one.latest.map((use) => [day(use.at), use.unitId ?? "chat", use.outcome ?? ""]),
+    );
+    const head = ["Skill", "Uses", "Accepted", "A session", "Trend", "Last used", ""];
+    return rows.length > 0 ? [table([head, ...rows]), table(latest)].filter(Boolean).join("\n\n") : "There are none.";
+  },
+});
+
+export const surface = handler({
+  async run({ action = "list", names = [], global }: Args<"list" | "hide" | "show" | "reset">, { cwd }: Context) {
+    const { root, preferences, library } = await openLibrary(cwd);
+    const project = findProject(cwd) ?? { root, commonDir: root, stateDir: join(root, ".git/gsd") };
+    const offeredWith = async (avoid_skills: string[]) =>
+      kitsAt({ project, preferences: { ...preferences, avoid_skills }, role: "worker", access: "write" });
+    const notes: string[] = [];
+    if (action !== "list") {
+      if (action !== "reset" && names.length === 0) throw new UserError(`Say which: gsd surface ${action} <name>`);
+      const known = [...(await offeredWith([])), ...library.skills].map(({ name }) => name);
+      const stranger = names.find((name) => !known.includes(name) && !preferences.avoid_skills.includes(name));
+      if (stranger) throw unknown(stranger, "surface");
+      const own = (global ? loadPreferences(undefined).values : loadPreferences(root).ofProject).avoid_skills ?? [];
+      const kept =
+        action === "hide" ? unique([...own, ...names]) : own.filter((one) => action === "show" && !names.includes(one));
+      notes.push(
+        `Changed ${setPreference(global ? "global" : { root }, "avoid_skills", kept.length > 0 ? kept : undefined)}.`,
+      );
+    }
+    const hidden = loadPreferences(root).values.avoid_skills;
+    if (action === "show" && names.some((name) => hidden.includes(name))) {
+      notes.push(
+        `It stays hidden by the ${global ? "project's" : "global"} preferences: try ${global ? "without" : "with"} --global.`,
+      );
+    }
+    return { offered: (await offeredWith(hidden)).map(({ name, summary }) => ({ name, summary })), hidden, notes };
+  },
+  render: ({ offered, hidden, notes }) =>
+    [
+      table([...offered.map(({ name, summary }) => [name, summary]), ...hidden.map((name) => [name, "(hidden)"])]),
+      ...notes,
+    ].join("\n"),
+});

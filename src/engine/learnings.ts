@@ -1,0 +1,78 @@
+/** What a delivery does for the project's memory. */
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
+import { branchOf } from "../core/ids.ts";
+import { UserError } from "../core/stops.ts";
+import { keepLearnings, learningsOf, renderLearnings } from "../memory/learnings.ts";
+import { isEditable, NOTES_FILES, Notes, type NotesFile, withRows } from "../memory/notes.ts";
+import { milestoneView } from "../views/document.ts";
+import { notice, type Run } from "./run.ts";
+
+const ATTRIBUTES = ".gsd/.gitattributes";
+/** Two branches that each add rows merge with no conflict. */
+const UNION = "/DECISIONS.md merge=union\n/KNOWLEDGE.md merge=union\n";
+
+const withLf = (content: string): string => content.replaceAll("\r\n", "\n");
+
+async function isOutsideGit({ repository }: Run, path: string): Promise<boolean> {
+  const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
+  return isLinked || (await repository.attempt(["check-ignore", "-q", path])).ok;
+}
+
+/**
+ * The file as the delivery commits it: with the pending rows, and with the edits adopted from the checkout. Where those
+ * are staged, hold a secret or cross the target's own, it is left alone and the rows wait for the next delivery.
+ */
+async function delivered(run: Run, notes: Notes, file: NotesFile, onto: string): Promise<string | undefined> {
+  const { repository, milestone, secrets } = run;
+  const { path } = file;
+  const [target, head, staged] = await repository.blobs([`${onto}:${path}`, `HEAD:${path}`, `:${path}`]);
+  const own = notes.read(file);
+  const isEdited = withLf(own ?? "") !== withLf(head ?? "");
+  if (
+    staged !== head ||
+    (own === undefined && (isEdited || lstatSync(join(notes.root, path), { throwIfNoEntry: false })))
+  )
+    return undefined;
+  if (isEdited) {
+    const isOwnLine = [milestone.target, branchOf(run)].includes((await repository.currentBranch()) ?? "");
+    if (!isOwnLine || target !== head || (await secrets.find(own ?? "")).length > 0) return undefined;
+  }
+  const base = (isEdited ? own : target) ?? "";
+  const content = withRows(file, target?.includes("\r") ? base : withLf(base), notes.pending(file));
+  if (!isEditable(base) || content === (target ?? "")) return undefined;
+  if (isEdited) run.views.adopt(path, base);
+  return content;
+}
+
+/** Keeps what the milestone taught, and adds its files to `views`, which are about to be committed on `onto`. */
+export async function addLearnings(run: Run, onto: string, views: Map<string, string>): Promise<void> {
+  const { store, milestone, project, repository, secrets } = run;
+  const notes = new Notes(project.root, store, secrets);
+  await notes.adopt();
+  const learnings = learningsOf(store, milestone);
+  keepLearnings(store, learnings);
+  if (milestone.kind === "quick") return;
+  const report = renderLearnings(milestone, learnings);
+  const own = new Map(report ? [[milestoneView(milestone.id, "LEARNINGS"), secrets.mask(report)]] : []);
+  if (views.size === 0) run.views.write(own);
+  for (const file of NOTES_FILES.filter((one) => store.memories.all(one.kinds).length > 0)) {
+    if (await isOutsideGit(run, file.path)) {
+      await notes.write([file]).catch((error) => {
+        if (!(error instanceof UserError)) throw error;
+        notice(run, error.message);
+      });
+    } else if (views.size > 0) {
+      const content = await delivered(run, notes, file, onto);
+      if (content !== undefined) views.set(file.path, content);
+    }
+  }
+  if (views.size === 0) return;
+  const mayAddAttributes =
+    NOTES_FILES.some(({ path }) => views.has(path)) &&
+    !lstatSync(join(project.root, ATTRIBUTES), { throwIfNoEntry: false }) &&
+    (await repository.blobs([`${onto}:${ATTRIBUTES}`]))[0] === undefined;
+  if (mayAddAttributes) own.set(ATTRIBUTES, UNION);
+  run.views.claim(own);
+  for (const [path, content] of own) views.set(path, content);
+}

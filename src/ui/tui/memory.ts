@@ -1,0 +1,73 @@
+/** What the chat shares with units: the project's rules and memories, skills, the reply language and masking. */
+import { join } from "node:path";
+import type { Message } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { languageText, memoryPrompt, recalledLines, rulesText } from "../../agent/recall.ts";
+import { BUNDLED_DIR, isAmong, type Library, loadLibrary } from "../../agent/skills/library.ts";
+import { skillDirections } from "../../agent/skills/offer.ts";
+import { maskOld } from "../../agent/window.ts";
+import type { Preferences } from "../../config/settings/table.ts";
+import { findProject } from "../../git/project.ts";
+import { Secrets } from "../../guard/secrets.ts";
+import { Notes } from "../../memory/notes.ts";
+import { Store } from "../../store/store.ts";
+import { preferencesAt } from "./preferred.ts";
+
+const RECALLED = "gsd-memory";
+const RECALLED_CHARS = 1500;
+
+const alreadyRecalled = ({ sessionManager }: ExtensionContext): string =>
+  sessionManager
+    .getBranch()
+    .map((entry) => (entry.type === "custom_message" && entry.customType === RECALLED ? entry.content : ""))
+    .join("\n");
+
+export function memoryExtension(pi: ExtensionAPI): void {
+  let opened: { notes: Notes; secrets: Secrets; library?: Library } | undefined;
+  let preferences: Preferences | undefined;
+  const counted = new Set<string>();
+
+  const open = (cwd: string): NonNullable<typeof opened> => {
+    const { root = cwd, stateDir = join(cwd, ".git/gsd") } = findProject(cwd) ?? {};
+    const secrets = new Secrets(process.env, root);
+    return { notes: new Notes(root, new Store(stateDir), secrets), secrets };
+  };
+
+  // For `/skill:name`.
+  pi.on("resources_discover", () => ({ skillPaths: [join(BUNDLED_DIR, "general")] }));
+  pi.on("before_agent_start", async (event, context) => {
+    opened ??= open(context.cwd);
+    const { notes, secrets } = opened;
+    const { root, store } = notes;
+    preferences = preferencesAt(root);
+    if (!preferences) return undefined;
+    opened.library ??= await loadLibrary({ root, preferences, isChat: true });
+    const { library } = opened;
+    await notes.adopt();
+
+    const options = event.systemPromptOptions;
+    const { text, used } = skillDirections(library, preferences, undefined);
+    const prompted = event.messageType === "user" ? event.prompt : "";
+    const invoked = /^<skill name="([^"]+)"/.exec(prompted)?.[1];
+    for (const name of [...used.filter((one) => !counted.has(one)), ...(invoked ? [invoked] : [])]) {
+      counted.add(name);
+      store.skillUses.add(name, undefined);
+    }
+    // The tool `load` has a line for each skill of the library, so Pi need only list what it alone knows.
+    const listed = [...library.skills.map(({ name }) => name), ...preferences.avoid_skills];
+    options.skills = options.skills.filter((skill) => !isAmong(skill, listed));
+    const standing = [text, rulesText(store, ""), languageText(preferences.language)].filter(Boolean).join("\n\n");
+    if (standing) options.sections.standing_instructions = await secrets.redact(standing);
+
+    const told = alreadyRecalled(context);
+    const lines = recalledLines(store, prompted, RECALLED_CHARS).filter((line) => !told.includes(line));
+    if (lines.length === 0) return undefined;
+    const content = await secrets.redact(memoryPrompt("recalled", { memories: lines.join("\n") }));
+    return { message: { customType: RECALLED, content, display: false } };
+  });
+  pi.on("context", ({ messages }) => preferences && { messages: maskOld(messages as Message[], preferences) });
+  pi.on("session_shutdown", () => {
+    opened?.notes.store.db.close();
+    opened = undefined;
+  });
+}
