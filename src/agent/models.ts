@@ -84,6 +84,7 @@ export class Models {
       if (!chosen) standard ??= chatDefault(models.catalog, models.settings);
       models.stages.set(stage, chosen ?? models.byTokenProfile(stage, (await standard) as AnyModel));
     }
+    // A wrong name among the tiers is refused now too.
     for (const tier of TIERS) models.routesAt("execution", tier, "coding", true);
     return models;
   }
@@ -99,6 +100,7 @@ export class Models {
     const preferred = stages.map((name) => preferences[`models.${name}`]).find(Boolean);
     if (overrides.model) {
       const fallbacks = typeof preferred === "object" ? preferred.fallbacks : [];
+      // No fallback stands in for a model that was asked for by name and cannot be called.
       this.routesOf(overrides.model, stage);
       return { source: "--model", routes: this.routesOf({ model: overrides.model, fallbacks }, stage) };
     }

@@ -86,7 +86,7 @@ export class Providers {
   async pace({ model: { provider } }: Route, gapMs: number, signal: AbortSignal): Promise<void> {
     const turn = Math.max(performance.now(), (this.lastAsked.get(provider) ?? -gapMs) + gapMs);
     this.lastAsked.set(provider, turn);
-    if (gapMs > 0) await sleep(turn - performance.now(), undefined, { signal });
+    if (gapMs > 0) await sleep(Math.max(0, turn - performance.now()), undefined, { signal });
   }
 
   /** The window that the server really has, where it would cut a longer request in silence. */

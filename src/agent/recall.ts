@@ -6,6 +6,7 @@ import { promptsOf } from "./templates.ts";
 
 const RULES_CHARS = 4000;
 const MEMORY_CHARS = 700;
+const RECALLED_COUNT = 8;
 
 /** Rules are always told, and these when they match. */
 export const RECALLED = ["decision", "pattern", "lesson"] as const;
@@ -52,12 +53,24 @@ export function rulesText(store: Store, about: string): string {
   return all.length > 0 ? memoryPrompt("rules", { rules: shown.join("\n"), more: all.length - shown.length }) : "";
 }
 
+/** A decision is replaced by a later one on the same question, or by one that says that it supersedes it. */
+function standingDecisions(store: Store): Set<string> {
+  const all = store.memories.all(["decision"]);
+  const latest = new Map(all.map(({ id, text }) => [text.toLowerCase(), id]));
+  const superseded = all.flatMap((one) => [...wordingOf(one).matchAll(/\bsupersedes:? (D\d+)/gi)].map(([, id]) => id));
+  return new Set(latest.values()).difference(new Set(superseded));
+}
+
 /** The decisions, patterns and lessons that bear most on `about`. */
-export const recalledLines = (store: Store, about: string, chars: number): string[] =>
-  fitting(
-    store.memories.recall(about, 8, RECALLED).map((memory) => memoryLine(memory)),
+export function recalledLines(store: Store, about: string, chars: number): string[] {
+  const found = store.memories.recall(about, 2 * RECALLED_COUNT, RECALLED);
+  const standing = found.some(({ kind }) => kind === "decision") ? standingDecisions(store) : undefined;
+  const current = found.filter(({ id, kind }) => kind !== "decision" || standing?.has(id)).slice(0, RECALLED_COUNT);
+  return fitting(
+    current.map((memory) => memoryLine(memory)),
     chars,
   );
+}
 
 export const languageText = (language: string | undefined): string =>
   language?.trim() ? memoryPrompt("language", { language: language.trim() }) : "";

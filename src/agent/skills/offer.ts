@@ -1,5 +1,5 @@
 /** What a session is told of skills: a line for each, and the whole of those that always apply. */
-import { cpSync, lstatSync, readdirSync } from "node:fs";
+import { cpSync, lstatSync, readdirSync, realpathSync } from "node:fs";
 import { basename, join } from "node:path";
 import { stripFrontmatter } from "@earendil-works/pi-coding-agent";
 import Type from "typebox";
@@ -9,6 +9,7 @@ import { wordsOf } from "../../core/memory.ts";
 import { isStale } from "../../core/skill-health.ts";
 import { clip, oneLine, slug } from "../../core/text.ts";
 import { isEnvFile } from "../../guard/env-files.ts";
+import { isWithin } from "../../guard/paths.ts";
 import { Store } from "../../store/store.ts";
 import { fitting, memoryPrompt } from "../recall.ts";
 import { promptsOf } from "../templates.ts";
@@ -39,7 +40,7 @@ const BUNDLED_FOR: Record<string, string[]> = { planner: [], reviewer: ["testing
 /** A unit can neither read nor run what lies outside its worktree, except in the folder of logs. So it gets a copy. */
 function reachableFolder({ name, baseDir, filePath }: KnownSkill, logsDir: string | undefined): string | undefined {
   if (basename(filePath) !== "SKILL.md" || readdirSync(baseDir).length === 1) return undefined;
-  if (!logsDir) return baseDir;
+  if (!logsDir || isWithin(baseDir, logsDir)) return baseDir;
   const copy = join(logsDir, "skills", slug(name));
   let room = COPIED_BYTES;
   const filter = (from: string, to: string): boolean => {
@@ -48,7 +49,7 @@ function reachableFolder({ name, baseDir, filePath }: KnownSkill, logsDir: strin
     if (room < 0 || source.isSymbolicLink() || basename(from) === ".git" || isEnvFile(basename(from))) return false;
     return source.isDirectory() || source.size !== held?.size || source.mtimeMs > held.mtimeMs;
   };
-  cpSync(`${baseDir}/.`, copy, { recursive: true, filter });
+  cpSync(realpathSync(baseDir), copy, { recursive: true, filter });
   return copy;
 }
 

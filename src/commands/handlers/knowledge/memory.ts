@@ -6,14 +6,17 @@ import { tidyId } from "../../../core/ids.ts";
 import { MEMORY_KINDS, type Memory, type MemoryKind, wordingOf } from "../../../core/memory.ts";
 import { UserError } from "../../../core/stops.ts";
 import { clip, indent, plural, table } from "../../../core/text.ts";
+import { requireProject } from "../../../git/project.ts";
 import { Secrets } from "../../../guard/secrets.ts";
 import { keepLearnings, learningsOf, renderLearnings } from "../../../memory/learnings.ts";
 import { NOTES_FILES, Notes } from "../../../memory/notes.ts";
+import { tryLock } from "../../../store/lock.ts";
 import { milestoneView } from "../../../views/document.ts";
 import { type Context, handler } from "../../command.ts";
 import { openStore } from "../../open-store.ts";
 
 const LISTED = 20;
+const LOCK_WAIT_MS = 30_000;
 const NONE = 'Nothing is remembered yet. Add a rule with `gsd knowledge rule "<text>"`.';
 
 /** The project's memory, with what its files now say. */
@@ -22,6 +25,17 @@ export async function openNotes(cwd: string): Promise<Notes> {
   const notes = new Notes(project.root, store, new Secrets(process.env, project.root));
   await notes.adopt();
   return notes;
+}
+
+/** A project may have no store yet, whose lock would keep two commands from taking one id or losing a row. */
+async function editing<Result>(cwd: string, edit: (notes: Notes) => Result | Promise<Result>): Promise<Result> {
+  const unlock = tryLock(join(requireProject(cwd).stateDir, "notes.lock"), LOCK_WAIT_MS);
+  if (!unlock) throw new UserError("Another gsd command is editing the project's notes. Try again.");
+  try {
+    return await edit(await openNotes(cwd));
+  } finally {
+    unlock();
+  }
 }
 
 interface Found {
@@ -51,9 +65,8 @@ interface KnowledgeArgs {
 
 export const knowledge = handler({
   async run({ kind, text, why, scope, choice }: KnowledgeArgs, { cwd }: Context): Promise<Found> {
-    const notes = await openNotes(cwd);
     if (!kind || !text) {
-      const memories = notes.store.memories.all(kind && [kind]);
+      const memories = (await openNotes(cwd)).store.memories.all(kind && [kind]);
       return { memories, message: memories.length > 0 ? undefined : NONE };
     }
     if (choice && kind !== "decision") throw new UserError(`--choice is for decisions, and this is a ${kind}.`);
@@ -64,8 +77,11 @@ export const knowledge = handler({
       lesson: { scope, cause: why },
     }[kind];
     const files = NOTES_FILES.filter(({ kinds }) => kinds.includes(kind));
-    const added = await notes.add({ kind, text: text.join(" "), details });
-    await notes.write(files);
+    const added = await editing(cwd, async (notes) => {
+      const memory = await notes.add({ kind, text: text.join(" "), details });
+      await notes.write(files);
+      return memory;
+    });
     const message = `${added.state === "filed" ? "That is already in" : "Kept in"} ${files[0]?.path}.`;
     return { memories: [{ ...added, state: "filed" }], message };
   },
@@ -98,7 +114,7 @@ export const memory = handler({
     }
     const named = words.map((id) => notes.find(id));
     if (action === "show") return { memories: named, isWhole: true };
-    notes.forget(named);
+    await editing(cwd, (latest) => latest.forget(named));
     return { memories: named, isWhole: true, message: "Forgotten." };
   },
   render: renderFound,
