@@ -49,12 +49,12 @@ function markedHunks(patch: string): string {
   return marked.length > 0 ? header + marked.join("") : "";
 }
 
-/** Latin-1 keeps every byte as it is. */
-async function stageMarked(git: Git, from: string, to: string, env: OwnIndex): Promise<void> {
+/** False where a marked file takes the place of a folder, or the reverse. Latin-1 keeps every byte as it is. */
+async function stageMarked(git: Git, from: string, to: string, env: OwnIndex): Promise<boolean> {
   const patch = await git.bytes(["diff-tree", "-p", "-M", "--diff-filter=AMR", "-i", `-G${MARKER}`, from, to]);
   const files = patch.toString("latin1").split(/(?<=\n)(?=diff --git )/);
   const input = Buffer.from(files.map(markedHunks).join(""), "latin1");
-  if (input.length > 0) await git.run(["apply", "--cached", "--whitespace=nowarn"], { env, input });
+  return input.length === 0 || (await git.attempt(["apply", "--cached", "--whitespace=nowarn"], { env, input })).ok;
 }
 
 const sizeOf = (root: string, path: string): number =>
@@ -134,8 +134,8 @@ export const sortEdits = (git: Git, base: string, file: string): Promise<{ draft
     await git.run(["read-tree", base], { env });
     await stage(git, base, whole, [file], env);
     await ((await git.resolve(`${base}:${file}`)) ? add("human", "feedback: edit") : add("seed", "seed: add"));
-    await stageMarked(git, tip(), whole, env);
-    await add("human", "feedback: notes in");
+    const isApart = await stageMarked(git, tip(), whole, env);
+    await add("human", "feedback: notes in", isApart ? undefined : whole);
     await add("fix", "fix: change", whole);
     return { drafts, warnings };
   });

@@ -183,6 +183,12 @@ test("a marker's hunk lands on its own line among lines that are all alike", asy
   expect(sh(`git show ${drafts[0].tree}:a | grep -nv same`)).toBe("20:FIX: a\n51:FIX: b\n63:end");
 });
 
+test("a marked file that replaces a folder takes the other edits into its commit", async () => {
+  const { git } = repository("mkdir a; seq 9 > a/b; git add -A; git commit -qm start; rm -r a; echo 'TODO: x' > a");
+  const { drafts } = await sortEdits(git, await git.treeOf("HEAD"), "TODO.md");
+  expect(drafts.map(({ kind, files }) => [kind, files])).toEqual([["human", ["a", "a/b"]]]);
+});
+
 describe("settings", () => {
   function home(files = {}) {
     const folder = temporaryFolder();
