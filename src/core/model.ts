@@ -60,9 +60,10 @@ export interface Report {
  * `proven`: the check failed before the work and passes after it.
  * `passed`: it passes, and was not expected to fail before.
  * `unverified`: it passes, but that shows nothing.
+ * `imported`: another tool's files call it finished, and no check was run.
  */
 export interface Proof {
-  level: "proven" | "passed" | "unverified";
+  level: "proven" | "passed" | "unverified" | "imported";
   note?: string;
   /** What the check printed when it failed on the starting tree. */
   failure?: string;
@@ -118,6 +119,8 @@ export interface Verdict {
   id: string;
   met: boolean;
   evidence: string;
+  /** The user turned the reviewer off, so only the checks stand behind it. */
+  unreviewed?: boolean;
 }
 
 export interface Review {
@@ -171,8 +174,15 @@ export interface Unit extends AnyUnit {
   type: UnitType;
 }
 
+export interface ChildRepository {
+  path: string;
+  branch: string;
+}
+
 /** A move of the target branch that was decided and may not have happened yet. */
 export interface DeliveryIntent {
+  /** The moves that go with it in the repositories of the workspace. */
+  children?: (ChildRepository & { from: string; to: string })[];
   from: string;
   to: string;
   /** The milestone's tip afterwards. */
@@ -200,8 +210,12 @@ export interface Milestone {
   isRush?: boolean;
   /** The user asked for a research unit. */
   wantsResearch?: boolean;
+  /** It was planned by GSD 2 or GSD v1. */
+  imported?: boolean;
+  /** The repositories of the workspace, each with the branch to deliver to. */
+  children?: ChildRepository[];
   target: string;
-  /** The last commit of the target that the milestone branch contains. */
+  /** The last commit of the target that the milestone branch contains. Empty while it is only known from files. */
   start: string;
   tip: string;
   /** Where the milestone began until the target moved under it, with nothing landed yet. */

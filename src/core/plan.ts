@@ -28,6 +28,8 @@ const tidyPath = (path: string): string =>
     .replaceAll("\\", "/")
     .replace(/^(\.\/)+/, "");
 
+export const isOutside = (path: string): boolean => /^([/~]|[a-z]:)|(^|\/)\.\.(\/|$)/i.test(path);
+
 function readTask(milestoneId: string, sliceId: string, given: SubmittedTask, position: number): Task {
   const qualify = (id: string): string => (/^T\d+$/.test(id) ? `${sliceId}/${id}` : id.replace(`${milestoneId}/`, ""));
   return newTask({
@@ -50,13 +52,13 @@ function* taskProblems(task: Task, sliceId: string): Generator<string> {
   if (!task.title) yield `${task.id} has no title.`;
   if (!task.check) yield `${task.id} has no check.`;
   for (const path of [...task.files, ...task.artifacts, ...task.links.map(({ from }) => from)]) {
-    if (/^([/~]|[a-z]:)|(^|\/)\.\.(\/|$)/i.test(path)) {
+    if (isOutside(path)) {
       yield `${task.id}: "${path}" must be relative to the project's root.`;
     }
   }
 }
 
-function* referenceProblems(milestone: Milestone, touched: Set<string>): Generator<string> {
+export function* referenceProblems(milestone: Milestone, touched: Set<string>): Generator<string> {
   const criteria = new Set(milestone.criteria.map(({ id }) => id));
   const slices = new Set(milestone.slices.map(({ id }) => id));
   const tasks = new Set(milestone.tasks.map(({ id }) => id));
@@ -120,6 +122,18 @@ function resubmitted({ criteria }: Milestone, before: Task | undefined, task: Ta
   return isOutdated ? { ...task, covers: unique([...before.covers, ...task.covers]) } : undefined;
 }
 
+/** A task that a person or another tool wrote keeps its words and its place when a planner completes it. */
+function completed(before: Task, task: Task, given: SubmittedTask): Task {
+  const isSaid = !given.do || before.do.includes(task.do);
+  return {
+    ...task,
+    do: isSaid ? before.do : `${before.do}\n\n${task.do}`,
+    files: unique([...before.files, ...task.files]),
+    covers: given.covers ? task.covers : before.covers,
+    depends: given.depends ? task.depends : before.depends,
+  };
+}
+
 /**
  * Merges a submission into the plan. Slices and tasks are added, or replace those of the same id that have not
  * started; what is not mentioned stays. The result is refused unless it is whole and can be scheduled.
@@ -153,7 +167,8 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
     }
     claim(id);
     const old = slices.get(id);
-    const hasTasks = Boolean(entry.tasks?.length) || (old !== undefined && !old.sketch);
+    const isRough = old?.sketch !== undefined && milestone.tasks.some((task) => headOf(task.id) === id);
+    const hasTasks = Boolean(entry.tasks?.length) || (old !== undefined && !old.sketch) || (isRough && id === refining);
     const sketch = hasTasks ? undefined : entry.covers ? expandIds(entry.covers) : old?.sketch;
     if (!hasTasks && !sketch?.length) problems.push(`${id} has neither tasks nor, as a sketch, "covers".`);
     const title = oneLine(entry.title || old?.title || id);
@@ -164,7 +179,7 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
       const before = tasks.get(task.id);
       claim(task.id);
       problems.push(...taskProblems(task, id));
-      const result = resubmitted(milestone, before, task);
+      const result = resubmitted(milestone, before, before && isRough ? completed(before, task, submitted) : task);
       if (result) tasks.set(task.id, result);
       else {
         problems.push(
@@ -176,6 +191,10 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
 
   const merged = { ...milestone, slices: [...slices.values()], tasks: [...tasks.values()] };
   if (refining && slices.get(refining)?.sketch) problems.push(`${refining} is still a sketch. Give it tasks.`);
+  const unchecked = merged.tasks.filter(
+    ({ id, status, check, merges }) => status === "pending" && !check && !merges && !slices.get(headOf(id))?.sketch,
+  );
+  if (unchecked.length > 0) problems.push(`These have no check yet: ${listed(unchecked.map(({ id }) => id))}.`);
   const isFirst = milestone.slices.length === 0;
   // An edit to a delivered spec may ask for no work at all.
   const isWholeSpec = milestone.criteria.some(({ id, removed }) => id === "C1" && !removed);

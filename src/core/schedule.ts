@@ -4,11 +4,14 @@ import { headOf, taskUnit, unitKey } from "./ids.ts";
 import { isManifest } from "./manifests.ts";
 import type { Milestone, Slice, State, Task, Unit } from "./model.ts";
 import { awaitsAnswer, checkCannotRun, outOfAttempts, type Stop, unmetCriteria } from "./stops.ts";
+import { turnsOf } from "./turns.ts";
 import { currentReview, unmetOf } from "./verdicts.ts";
 
 export interface Policy {
   /** Worker sessions at once. */
   jobs: number;
+  /** Slices at once, where that is limited. */
+  slices?: number;
   research: boolean;
   approve: boolean;
   discussSlices: boolean;
@@ -45,6 +48,7 @@ class Scheduler {
   private readonly finished: Slice[];
   /** Ids of the tasks and slices that nothing has to wait for. */
   private readonly done: Set<string>;
+  private readonly hasTurn: (slice: Slice) => boolean;
 
   constructor(state: State, running: Action[], policy: Policy) {
     this.state = state;
@@ -54,6 +58,7 @@ class Scheduler {
     this.stops = state.questions.map(awaitsAnswer);
     this.finished = finishedSlices(state.milestone);
     this.done = new Set([...this.finished, ...state.milestone.tasks.filter(isSettled)].map(({ id }) => id));
+    this.hasTurn = turnsOf(state, this.done, policy.slices);
   }
 
   decide(): void {
@@ -162,7 +167,7 @@ class Scheduler {
         if (this.needsTrying(slice) && this.isFree(unit) && !this.has("uat")) this.actions.push({ type: "uat", unit });
       } else if (!this.isOpen(slice)) {
         if (slice.depends.every((need) => this.done.has(need))) this.asked("discussion", id);
-      } else if (slice.sketch && !this.scaffoldTask()) {
+      } else if (slice.sketch && this.hasTurn(slice) && !this.scaffoldTask()) {
         const unit: Unit = { type: "refine-slice", id };
         if (this.isFree(unit) && !this.has("plan")) this.actions.push({ type: "plan", unit });
       }
@@ -182,7 +187,8 @@ class Scheduler {
   }
 
   private due(tasks: Task[]): Task[] {
-    const open = new Set(this.milestone.slices.filter((slice) => this.isOpen(slice)).map(({ id }) => id));
+    const mayWork = (slice: Slice): boolean => this.isOpen(slice) && !slice.sketch && this.hasTurn(slice);
+    const open = new Set(this.milestone.slices.filter(mayWork).map(({ id }) => id));
     return tasks.filter(
       ({ id, status, depends }) =>
         status === "pending" && open.has(headOf(id)) && depends.every((need) => this.done.has(need)),

@@ -1,8 +1,8 @@
 import { taskUnit } from "./ids.ts";
-import type { Criterion, Milestone, Review, Supersession, Task } from "./model.ts";
+import type { Criterion, Milestone, Review, Supersession, Task, Verdict } from "./model.ts";
 import { unique } from "./text.ts";
 
-export type CriterionStatus = "proven" | "reviewed" | "waived" | "unmet";
+export type CriterionStatus = "proven" | "reviewed" | "unreviewed" | "imported" | "waived" | "unmet";
 
 /** The review that holds: a verdict is only good for the commit that it judged. */
 export function currentReview(milestone: Milestone): Review | undefined {
@@ -10,6 +10,9 @@ export function currentReview(milestone: Milestone): Review | undefined {
   const holds = milestone.status === "delivered" || (review?.commit === milestone.tip && !review.outdated);
   return holds ? review : undefined;
 }
+
+export const wasImportedFinished = ({ imported, status, reviews }: Milestone): boolean =>
+  Boolean(imported) && status === "delivered" && reviews.length === 0;
 
 /** The criteria that a reviewer is asked about. */
 export const toJudge = ({ criteria }: Milestone): Criterion[] =>
@@ -35,9 +38,10 @@ export interface ProofRow {
   witnesses: Witness[];
 }
 
-function statusOf({ waived }: Criterion, isMet: boolean, witnesses: Witness[]): CriterionStatus {
+function statusOf({ waived }: Criterion, verdict: Verdict | undefined, witnesses: Witness[]): CriterionStatus {
   if (waived !== undefined) return "waived";
-  if (!isMet) return "unmet";
+  if (!verdict?.met) return "unmet";
+  if (verdict.unreviewed) return "unreviewed";
   return witnesses.some(({ task }) => task.proof?.level === "proven") ? "proven" : "reviewed";
 }
 
@@ -91,7 +95,7 @@ export function proofTable(milestones: Milestone[]): ProofTable {
       const own =
         criterion.waived === undefined ? (covering.get(criterion.id) ?? []).map(({ witness }) => speaker(witness)) : [];
       const verdict = verdicts.get(criterion.id);
-      const status = statusOf(criterion, verdict?.met ?? false, own);
+      const status = wasImportedFinished(milestone) ? "imported" : statusOf(criterion, verdict, own);
       rows.push({
         milestoneId: milestone.id,
         criterion,

@@ -1,6 +1,6 @@
 import { type CheckResult, describeResult } from "../checks/checker.ts";
 import { discover } from "../checks/discover.ts";
-import type { Baseline, KnownFailure } from "../core/model.ts";
+import type { Baseline, KnownFailure, Milestone } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
 import { listed, plural } from "../core/text.ts";
@@ -56,6 +56,10 @@ async function reportRed(run: Run, known: Record<string, KnownFailure>): Promise
   }
 }
 
+/** The last commit before gsd's own work. An imported milestone may bring a branch with finished work on it. */
+const untouched = ({ start, tip, tasks, imported }: Milestone): string =>
+  imported && !tasks.some(({ commit }) => commit) ? tip : start;
+
 /** Finds the project's checks. Until something has landed, the work starts from the target's newest commit. */
 export async function survey(run: Run): Promise<Baseline | undefined> {
   const { milestone, preferences, repository, store, pool } = run;
@@ -71,7 +75,7 @@ export async function survey(run: Run): Promise<Baseline | undefined> {
       { formerStart: milestone.start, start: newest, tip: newest },
     );
   }
-  const { start, baseline: old } = run.milestone;
+  const [start, old] = [untouched(run.milestone), run.milestone.baseline];
   if (!pool.engine.exists) await pool.create(pool.engine, start);
   const [files] = await Promise.all([repository.files(start), pool.engine.checkout(start)]);
   const found = discover(pool.engine.cwd);
@@ -85,7 +89,7 @@ export async function survey(run: Run): Promise<Baseline | undefined> {
 
 /** Runs set-up and the checks before any spending, and records what already fails. */
 export async function takeBaseline(run: Run, baseline: Baseline): Promise<void> {
-  const known = await failuresAt(run, run.milestone.start, baseline.checks);
+  const known = await failuresAt(run, untouched(run.milestone), baseline.checks);
   run.store.milestones.patch(run.id, { event: "baseline" }, { baseline: { ...baseline, known } });
   await reportRed(run, known);
 }

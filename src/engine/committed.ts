@@ -1,10 +1,11 @@
 import { UNIT_TRAILER } from "../core/commit-message.ts";
 import type { Milestone } from "../core/model.ts";
+import { unique } from "../core/text.ts";
 import { bearsOnProof } from "../core/verdicts.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
-import { milestoneView, VIEWS_DIR } from "../views/document.ts";
-import { milestoneIdOf, parseViews } from "../views/parse.ts";
+import { milestoneIdOf, milestoneView, VIEWS_DIR } from "../views/document.ts";
+import { parseViews, saysDelivered } from "../views/parse.ts";
 
 /** The delivered milestones whose views `commit` holds, less those in `except`. */
 export async function committedMilestones(
@@ -12,13 +13,13 @@ export async function committedMilestones(
   commit: string,
   except: string[] = [],
 ): Promise<Milestone[]> {
-  const paths = (await repository.files(commit, VIEWS_DIR)).filter(
-    (path) => !except.includes(milestoneIdOf(path) ?? ""),
-  );
+  const all = await repository.files(commit, VIEWS_DIR);
+  const ids = unique(all.flatMap((path) => milestoneIdOf(path) ?? [])).filter((id) => !except.includes(id));
+  const summaries = await repository.blobs(ids.map((id) => `${commit}:${milestoneView(id, "SUMMARY")}`));
+  const delivered = new Set(ids.filter((_, at) => saysDelivered(summaries[at])));
+  const paths = all.filter((path) => delivered.has(milestoneIdOf(path) ?? ""));
   const contents = await repository.blobs(paths.map((path) => `${commit}:${path}`));
-  return parseViews(new Map(paths.map((path, at) => [path, contents[at] ?? ""]))).filter(
-    ({ status }) => status === "delivered",
-  );
+  return parseViews(new Map(paths.map((path, at) => [path, contents[at] ?? ""])));
 }
 
 /** Adds the delivered milestones that the store does not know: those of a fresh clone, or a teammate's. */
@@ -38,9 +39,9 @@ export async function importCommitted(
 }
 
 /** The oldest commit that names each unit, less those that were reverted. */
-export async function commitsByUnit(repository: Repository, commit: string): Promise<Map<string, string>> {
+export async function commitsByUnit(repository: Repository, ...tips: string[]): Promise<Map<string, string>> {
   const greps = [`--grep=^ *${UNIT_TRAILER}: `, "--grep=^This reverts commit "];
-  const log = await repository.list(["log", "-z", "--no-show-signature", ...greps, "--format=%H%n%B", commit]);
+  const log = await repository.list(["log", "-z", "--no-show-signature", ...greps, "--format=%H%n%B", ...tips, "--"]);
   const trailer = new RegExp(`^\\s*${UNIT_TRAILER}: (\\S+)`, "gm");
   const [commits, reverted] = [new Map<string, string>(), new Set<string>()];
   for (const entry of log) {
@@ -51,6 +52,9 @@ export async function commitsByUnit(repository: Repository, commit: string): Pro
   }
   return commits;
 }
+
+export const isNamedIn = (commits: Map<string, string>, { id, tasks }: Milestone): boolean =>
+  [id, ...tasks.map((task) => `${id}/${task.id}`)].some((unitId) => commits.has(unitId));
 
 /**
  * The store's delivered milestones that `commit` holds, oldest first. One that was reset away or reverted does not
@@ -63,8 +67,7 @@ export async function deliveredOn(repository: Repository, store: Store, commit: 
     .map(({ id }) => store.milestones.get(id))
     .filter(bearsOnProof);
   const summaries = await repository.blobs(delivered.map(({ id }) => `${commit}:${milestoneView(id, "SUMMARY")}`));
-  const commits = summaries.includes(undefined) ? await commitsByUnit(repository, commit) : undefined;
-  const isThere = ({ id, tasks, commit: own, start }: Milestone): boolean =>
-    own === start || [id, ...tasks.map((task) => `${id}/${task.id}`)].some((unitId) => commits?.has(unitId));
-  return delivered.filter((milestone, at) => summaries[at] !== undefined || isThere(milestone));
+  const unsure = delivered.filter(({ commit: own, start }, at) => own !== start && !saysDelivered(summaries[at]));
+  const commits = unsure.length > 0 ? await commitsByUnit(repository, commit) : new Map();
+  return delivered.filter((milestone) => !unsure.includes(milestone) || isNamedIn(commits, milestone));
 }

@@ -30,7 +30,7 @@ const fullId = ({ id }: Milestone, reference: string): string =>
 
 const isUnder = (unitId: string, scope: string): boolean => unitId === scope || unitId.startsWith(`${scope}/`);
 
-const withFeedback = (milestone: Milestone, reason: string): Milestone => ({
+export const withFeedback = (milestone: Milestone, reason: string): Milestone => ({
   ...milestone,
   replan: {
     briefed: milestone.replan?.unit.type === "plan-milestone" ? milestone.replan.briefed : undefined,

@@ -16,8 +16,15 @@ import type { Workshop } from "./workshop.ts";
 
 export type Request = { kind: "file"; path: string; text: string } | { kind: "text" | "idea" | "quick"; text: string };
 
-/** The current branch and its last commit. An empty project gets its first commit here. */
-async function startingPoint({ repository }: Workshop, request: Request): Promise<{ target: string; tip: string }> {
+/** The branch to deliver to, and its last commit. An empty project gets its first commit here. */
+export async function startingPoint(
+  { repository, preferences, store }: Workshop,
+  request: Request,
+): Promise<{ target: string; tip: string }> {
+  const main = request.kind === "quick" ? undefined : preferences["git.main_branch"];
+  const mainTip = main && (await repository.branchTip(main));
+  if (main && mainTip) return { target: main, tip: mainTip };
+  if (main) store.note({ event: "warning", text: `git.main_branch is passed over: there is no branch ${main}.` });
   const [target, head] = await Promise.all([repository.currentBranch(), repository.resolve("HEAD")]);
   if (!target) {
     throw new UserError("HEAD is detached, so there is no branch to deliver to. Run `git switch -c <branch>` first.");
@@ -42,7 +49,7 @@ async function startingPoint({ repository }: Workshop, request: Request): Promis
 export async function freeId(workshop: Workshop, prefix: "M" | "Q", commit: string): Promise<string> {
   const { repository, store, project, preferences } = workshop;
   const [branches, committed] = await Promise.all([
-    repository.refs("refs/heads/milestone/"),
+    repository.refs("refs/heads/milestone/", "refs/remotes/*/milestone/*", "refs/gsd/*/tasks"),
     repository.list(["ls-tree", "-z", "--name-only", commit, `${VIEWS_DIR}/`]),
   ]);
   const folders = globSync("*", { cwd: join(project.root, VIEWS_DIR) });
@@ -50,7 +57,7 @@ export async function freeId(workshop: Workshop, prefix: "M" | "Q", commit: stri
     prefix,
     [
       ...store.milestones.heads().map(({ id }) => id),
-      ...[...branches, ...committed, ...folders].map((name) => basename(name)),
+      ...[...branches, ...committed, ...folders].map((name) => basename(name.replace(/\/tasks$/, ""))),
     ],
     3,
   );
@@ -97,7 +104,7 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
   if (open) {
     const { delivery, start } = store.milestones.get(open.id);
     if (delivery || kind === "quick" || spec === undefined) return open.id;
-    const earlier = await deliveredOn(repository, store, start);
+    const earlier = await deliveredOn(repository, store, start || "HEAD");
     store.milestones.update(open.id, { event: "spec-read" }, (milestone) =>
       store.questions.withdrawDropped(withSpec({ ...workshop, earlier }, milestone, spec).milestone),
     );

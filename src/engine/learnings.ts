@@ -14,9 +14,9 @@ const UNION = "/DECISIONS.md merge=union\n/KNOWLEDGE.md merge=union\n";
 
 const withLf = (content: string): string => content.replaceAll("\r\n", "\n");
 
-async function isOutsideGit({ repository }: Run, path: string): Promise<boolean> {
+async function isOutsideGit({ repository, preferences }: Run, path: string): Promise<boolean> {
   const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
-  return isLinked || (await repository.attempt(["check-ignore", "-q", path])).ok;
+  return isLinked || !preferences["git.commit_plans"] || (await repository.attempt(["check-ignore", "-q", path])).ok;
 }
 
 /**

@@ -3,14 +3,15 @@ import { readFileSync, statSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
 import { readText } from "../config/paths.ts";
 import { cutSpec } from "../core/criteria.ts";
+import { branchOf } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { ownedRequirements } from "../core/requirements.ts";
 import { applySpec, type SpecChange } from "../core/spec-change.ts";
 import { UserError } from "../core/stops.ts";
 import { listed, printable } from "../core/text.ts";
 import { isWithin, realLocation } from "../guard/paths.ts";
+import { readRootFile } from "../views/folder.ts";
 import { notice, type Run } from "./run.ts";
-import type { Workshop } from "./workshop.ts";
 
 const MOST_SPEC_BYTES = 256 * 1024;
 const MOST_CRITERIA = 2000;
@@ -18,7 +19,10 @@ const MOST_LINES = 10_000;
 const TOO_DEEP = /^(?:(?:[>*+-]|\d+\.) +|>){100}|^ {200,}[*+-] /m;
 const SPLIT = "Split it into several specs.";
 /** An editor's save is not one write. */
-const SETTLE_MS = 300;
+export const SETTLE_MS = 300;
+const REQUIREMENT_FILES = ["PROJECT.md", "REQUIREMENTS.md"];
+
+type SpecSite = Pick<Run, "project" | "store" | "secrets" | "earlier">;
 
 /** The text, if it can be a spec. `name` says where it came from. */
 export function checkSpec(name: string, text: string): string {
@@ -66,13 +70,11 @@ export const sourceOfText = (text: string): string =>
 
 /** The milestone as it is with this spec, which is already redacted, and the requirements that it owns. */
 export function withSpec(
-  { project, secrets, earlier: delivered }: Workshop & Pick<Run, "earlier">,
+  { project, secrets, earlier: delivered }: SpecSite,
   milestone: Milestone,
   spec: string,
 ): SpecChange {
-  const [projectView = "", requirements = ""] = ["PROJECT.md", "REQUIREMENTS.md"].map(
-    (name) => readText(join(project.root, ".gsd", name)) ?? readText(join(project.root, ".gsd", name.toLowerCase())),
-  );
+  const [projectView = "", requirements = ""] = REQUIREMENT_FILES.map((name) => readRootFile(project.root, name));
   const { title, statements } = cutSpec(spec);
   const wanted = [
     ...statements,
@@ -88,45 +90,52 @@ export function withSpec(
   return applySpec(named, earlier, wanted);
 }
 
-async function adoptSpec(run: Run, text: string): Promise<void> {
-  const spec = await run.secrets.redact(text);
-  run.store.milestones.update(run.id, { event: "spec-read" }, (milestone) => {
-    const { milestone: changed, added, removed } = withSpec(run, milestone, spec);
-    const parts = [
-      added.length > 0 && `added ${listed(added)}`,
-      removed.length > 0 && `removed ${listed(removed)}`,
-    ].filter(Boolean);
-    if (parts.length > 0 && milestone.criteria.length > 0) notice(run, `The spec changed: ${parts.join("; ")}.`);
-    return run.store.questions.withdrawDropped(changed);
-  });
+/** Takes this spec and the requirements as they are now. Returns what that changed. */
+export async function adoptSpec(site: SpecSite, id: string, text: string): Promise<string> {
+  const { store, secrets } = site;
+  const spec = await secrets.redact(text);
+  const before = store.milestones.get(id);
+  const { milestone: changed, added, removed } = withSpec(site, before, spec);
+  if (added.length + removed.length === 0 && spec === before.spec && before.idea === undefined) return "";
+  store.milestones.update(id, { event: "spec-read" }, (now) =>
+    store.questions.withdrawDropped(now === before ? changed : withSpec(site, now, spec).milestone),
+  );
+  const parts = [added.length > 0 && `added ${listed(added)}`, removed.length > 0 && `removed ${listed(removed)}`];
+  return before.criteria.length > 0 ? parts.filter(Boolean).join("; ") : "";
 }
 
-/** Follows the spec's file through a run. */
+/** Follows the spec's file, and those of the requirements, through a run. */
 export class SpecWatch {
   private readonly run: Run;
-  private seen: number | undefined;
+  private seen: string | undefined;
 
   constructor(run: Run) {
     this.run = run;
   }
 
-  /** Adopts an edit. False while the file is still being saved. */
+  /** Adopts an edit. False while a file is still being saved. */
   async poll(): Promise<boolean> {
     const { run } = this;
     const { source, kind, target, idea, delivery } = run.milestone;
+    if (kind !== "spec" || delivery) return true;
     const path = resolve(run.project.root, source);
-    const modifiedAt =
-      kind === "spec" && !delivery && !source.startsWith("text:")
-        ? statSync(path, { throwIfNoEntry: false })?.mtimeMs
-        : undefined;
-    if (modifiedAt === undefined || modifiedAt === this.seen) return true;
-    const isSame = readText(path)?.trimEnd() === run.milestone.spec && idea === undefined;
-    if (!isSame && Math.abs(Date.now() - modifiedAt) < SETTLE_MS) return false;
-    this.seen = modifiedAt;
+    const others = REQUIREMENT_FILES.flatMap((name) => [name, name.toLowerCase()]);
+    const times = [path, ...others.map((name) => join(run.project.root, ".gsd", name))].map(
+      (file) => statSync(file, { throwIfNoEntry: false })?.mtimeMs,
+    );
+    const hasFile = times[0] !== undefined;
+    if (String(times) === this.seen || (!hasFile && idea !== undefined)) return true;
+    const isSame = !hasFile || (readText(path)?.trimEnd() === run.milestone.spec && idea === undefined);
+    const changing = times.slice(isSame ? 1 : 0).filter((time) => time !== undefined);
+    if (changing.some((time) => Math.abs(Date.now() - time) < SETTLE_MS)) return false;
+    this.seen = String(times);
     // On another branch the file is another version, not an edit.
-    if (isSame || ![target, `milestone/${run.id}`].includes((await run.repository.currentBranch()) ?? "")) return true;
+    if (changing.length === 0 || ![target, branchOf(run)].includes((await run.repository.currentBranch()) ?? "")) {
+      return true;
+    }
     try {
-      await adoptSpec(run, readSpec(path, source));
+      const changes = await adoptSpec(run, run.id, isSame ? run.milestone.spec : readSpec(path, source));
+      if (changes) notice(run, `The ${isSame ? "requirements" : "spec"} changed: ${changes}.`);
     } catch (error) {
       if (!(error instanceof UserError)) throw error;
       notice(run, `The edit to the spec is not taken: ${error.message}`);

@@ -9,6 +9,8 @@ import type { Store } from "../store/store.ts";
 import { ViewWriter } from "../views/writer.ts";
 import { deliveredOn } from "./committed.ts";
 import { type Crew, type Invocation, withCrew } from "./crew.ts";
+import { begin, takeInForRun } from "./files/begin.ts";
+import { takeInFiles } from "./files/sync.ts";
 import { intake, type Request } from "./intake.ts";
 import { runMilestone } from "./milestone.ts";
 import { openPool } from "./workshop.ts";
@@ -46,6 +48,8 @@ export function runEngine(invocation: Invocation, order?: Order): Promise<Outcom
     const { milestones } = store;
     const pool = openPool(repository, store);
     const views = new ViewWriter(project.root, store);
+    const renamed = await takeInForRun(crew);
+    crew.options.milestoneId &&= renamed.get(crew.options.milestoneId) ?? crew.options.milestoneId;
     const named = order ? await placeOrder(crew, order) : crew.options.milestoneId;
     if (named) requireRunnable(store, named);
     const asked: RunOptions = { ...crew.options, milestoneId: named, wholeQueue: crew.options.wholeQueue || !named };
@@ -56,6 +60,7 @@ export function runEngine(invocation: Invocation, order?: Order): Promise<Outcom
     let { crashedAt } = crew;
     const workOn = async (id: string, options: RunOptions): Promise<Stop[]> => {
       crew.options = { ...options, milestoneId: id };
+      await begin(crew, id);
       const earlier = await deliveredOn(repository, store, milestones.get(id).start);
       const run = {
         ...crew,
@@ -101,6 +106,7 @@ export function runEngine(invocation: Invocation, order?: Order): Promise<Outcom
     try {
       store.runs.end(runId, halted);
       if (!milestones.heads().some(isUnfinished)) await pool.drain();
+      await takeInFiles(crew);
       store.db.backUp();
     } catch (error) {
       // On a full disk there may be no room even to record that.

@@ -4,12 +4,14 @@ import { join } from "node:path";
 import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
 import { discover } from "../checks/discover.ts";
 import { loadPreferences } from "../config/preferences.ts";
+import type { Baseline } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import { type CriterionStatus, proofTable } from "../core/verdicts.ts";
 import type { Project } from "../git/project.ts";
 import { Store } from "../store/store.ts";
 import { commitsByUnit, committedMilestones, deliveredOn } from "./committed.ts";
+import { takeInFiles } from "./files/sync.ts";
 import { closeWorkshop, openWorkshop, type Workshop } from "./workshop.ts";
 
 export interface VerifiedCriterion {
@@ -55,7 +57,7 @@ async function verifyIn({ project, store, repository, preferences, checker }: Wo
     }
   }
   const { rows, current } = proofTable(milestones);
-  const { checks: recorded = [], known = {} } = last.baseline ?? {};
+  const { checks: recorded, known } = last.baseline ?? { ...discover(project.root), known: {} as Baseline["known"] };
   const own = preferences.verification_commands.length > 0 ? preferences.verification_commands : recorded;
   const results = new Map<string, CheckResult>();
   const run = async (command: string): Promise<unknown> =>
@@ -96,6 +98,7 @@ export async function verify(project: Project, signal: AbortSignal): Promise<Ver
   const store = new Store(project.stateDir);
   const workshop = await openWorkshop(project, store, loadPreferences(project.root), `verify ${process.pid}`, signal);
   try {
+    await takeInFiles(workshop);
     return await verifyIn(workshop);
   } finally {
     await closeWorkshop(workshop);

@@ -1,26 +1,90 @@
+import { appendFileSync, lstatSync, mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { readText } from "../config/paths.ts";
 import { branchOf, headOf } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
+import { bearsOnProof } from "../core/verdicts.ts";
+import type { Secrets } from "../guard/secrets.ts";
+import { milestoneView, VIEWS_DIR } from "../views/document.ts";
+import { readFiles } from "../views/folder.ts";
 import { renderViews } from "../views/render.ts";
+import { adoptEdit, findEdits } from "./files/edits.ts";
 import type { Run } from "./run.ts";
 
-/** Renders what has changed since it last did. Views are only written into a checkout of the milestone's own line. */
+export const masked = (secrets: Secrets, views: Map<string, string>): Map<string, string> =>
+  new Map([...views].map(([path, content]) => [path, secrets.mask(content)]));
+
+/** Whether a delivery holds the views: not for most quick tasks, or where the project keeps them out of git. */
+export async function commitsViews({ repository, milestone, preferences }: Run): Promise<boolean> {
+  return (
+    bearsOnProof(milestone) &&
+    preferences["git.commit_plans"] &&
+    !lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink() &&
+    !(await repository.attempt(["check-ignore", "-q", "--no-index", milestoneView(milestone.id, "ROADMAP")])).ok
+  );
+}
+
+export const untrackedViews = ({ repository, id }: Pick<Run, "repository" | "id">): Promise<string[]> =>
+  repository.list(["ls-files", "-z", "-o", "--exclude-standard", "--", `${VIEWS_DIR}/${id}`]);
+
+/** The files to commit: the views, the originals that they replaced, and a spec that lies among them. */
+export async function committedViews(run: Run): Promise<Map<string, string>> {
+  if (!(await commitsViews(run))) return new Map();
+  const { id, milestone, project, secrets } = run;
+  const views = masked(secrets, renderViews({ ...milestone, status: "delivered" }));
+  run.views.claim(views);
+  const folder = `${VIEWS_DIR}/${id}`;
+  const others = (milestone.imported || milestone.source.startsWith(folder) ? await untrackedViews(run) : []).filter(
+    (path) => !views.has(path) && (path === milestone.source || path.startsWith(`${folder}/imported/`)),
+  );
+  for (const [path, content] of readFiles(project.root, others)) {
+    // One that holds a secret stays where it is, uncommitted.
+    if ((await secrets.redact(content)) !== content) continue;
+    run.views.claim(new Map([[path, content]]));
+    views.set(path, content);
+  }
+  return views;
+}
+
+/** Keeps plans that are not committed out of `git status` too, by a file that is itself never committed. */
+function excludeViews({ project, preferences }: Run): void {
+  if (preferences["git.commit_plans"] || !preferences["git.manage_gitignore"]) return;
+  const file = join(project.commonDir, "info/exclude");
+  const line = `/${VIEWS_DIR}/`;
+  if (readText(file)?.split("\n").includes(line)) return;
+  mkdirSync(dirname(file), { recursive: true });
+  appendFileSync(file, `\n${line}\n`);
+}
+
+/**
+ * Adopts hand edits, and renders what has changed since it last did. Views are only read and written in a checkout of
+ * the milestone's own line.
+ */
 export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
   let shown: Milestone | undefined;
+  const seen = new Map<string, number>();
+  const isOnLine = async (): Promise<boolean> =>
+    [run.milestone.target, branchOf(run)].includes((await run.repository.currentBranch()) ?? "");
   return async (whole = false) => {
-    const { milestone, repository } = run;
-    if (milestone.kind === "quick" || milestone.slices.length === 0 || milestone.delivery) return;
+    if (run.milestone.kind === "quick" || run.milestone.slices.length === 0 || run.milestone.delivery) return;
+    const edits = run.milestone.status === "open" ? await findEdits(run, run.id, seen) : [];
+    if (edits.length > 0 && !(await isOnLine())) return seen.clear();
+    for (const edit of edits) await adoptEdit(run, run.id, edit);
+
+    const { milestone } = run;
     const isShown = (at: number): boolean =>
       (milestone.tasks[at]?.status === "landed") === (shown?.tasks[at]?.status === "landed");
     const landedIn = new Set(milestone.tasks.filter((_, at) => !isShown(at)).map(({ id }) => headOf(id)));
     const isReshaped =
       whole ||
+      edits.length > 0 ||
       milestone.slices !== shown?.slices ||
       milestone.criteria !== shown.criteria ||
       milestone.reviews !== shown.reviews;
     if (!isReshaped && landedIn.size === 0) return;
+    if (!shown) excludeViews(run);
     shown = milestone;
-    if (![milestone.target, branchOf(run)].includes((await repository.currentBranch()) ?? "")) return;
-    const views = renderViews(milestone, isReshaped ? undefined : landedIn);
-    run.views.write(new Map([...views].map(([path, content]) => [path, run.secrets.mask(content)])));
+    if (await isOnLine())
+      run.views.write(masked(run.secrets, renderViews(milestone, isReshaped ? undefined : landedIn)));
   };
 }

@@ -51,8 +51,8 @@ export class Repository extends Git {
     return this.resolve(`refs/heads/${branch}`);
   }
 
-  async refs(prefix: string): Promise<string[]> {
-    return (await this.run(["for-each-ref", "--format=%(refname)", prefix])).split("\n").filter(Boolean);
+  async refs(...patterns: string[]): Promise<string[]> {
+    return (await this.run(["for-each-ref", "--format=%(refname)", ...patterns])).split("\n").filter(Boolean);
   }
 
   async setRef(ref: string, commit: string): Promise<void> {

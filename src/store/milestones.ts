@@ -26,6 +26,8 @@ export class Milestones {
   private readonly db: Database;
   private readonly cache = new Map<string, Milestone>();
   private generation = -1;
+  /** Milestones that were delivered to another branch than the one being looked at. `heads` leaves them out. */
+  elsewhere: string[] = [];
 
   constructor(db: Database) {
     this.db = db;
@@ -35,7 +37,8 @@ export class Milestones {
   heads(): MilestoneHead[] {
     return this.db
       .all<{ head: string }>("SELECT head FROM milestones ORDER BY seq")
-      .map(({ head }) => JSON.parse(head));
+      .map(({ head }) => JSON.parse(head))
+      .filter(({ id }) => !this.elsewhere.includes(id));
   }
 
   /** The result is shared: treat it as frozen, and change it with `update`. */

@@ -2,7 +2,7 @@ import Type, { type Static, type TSchema } from "typebox";
 import { Errors } from "typebox/schema";
 import { parseDocument, stringify, visit } from "yaml";
 import { headOf, tailOf } from "../core/ids.ts";
-import { TASK_KINDS } from "../core/model.ts";
+import { type Milestone, TASK_KINDS } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
 
 export const VIEWS_DIR = ".gsd/milestones";
@@ -13,6 +13,19 @@ export const sliceView = (id: string, sliceId: string, kind: string): string =>
 export const taskView = (id: string, taskId: string, kind: string): string =>
   `${VIEWS_DIR}/${id}/slices/${headOf(taskId)}/tasks/${tailOf(taskId)}-${kind}.md`;
 
+/** Where the spec and its criteria are rendered. A `CONTEXT` that is the user's own writing is never rendered over. */
+export const specView = ({ id, source, imported }: Pick<Milestone, "id" | "source" | "imported">): string =>
+  milestoneView(id, imported || source.endsWith(milestoneView(id, "CONTEXT")) ? "SPEC" : "CONTEXT");
+
+/** Where a file of GSD 2 is kept once a view has taken its place. */
+export const keptAt = (path: string): string => path.replace(/^(\.gsd\/milestones\/[^/]+)/, "$1/imported");
+
+export const milestoneIdOf = (path: string): string | undefined =>
+  /^\.gsd\/milestones\/([MQ]\d+[\w-]*)\//.exec(path)?.[1];
+
+/** Whether an edit to this view can change the plan. The others record what happened. */
+export const isEditable = (path: string): boolean => /-(ROADMAP|PLAN|CONTEXT|SPEC|RESEARCH)\.md$/.test(path);
+
 const text = Type.String();
 const texts = Type.Array(text);
 const maybe = Type.Optional;
@@ -22,7 +35,10 @@ export const FRONT = {
   context: Type.Object({
     spec: text,
     last_criterion: Type.Integer(),
+    imported: maybe(Type.Boolean()),
+    depends_on: maybe(texts),
     setup: maybe(text),
+    scaffold: maybe(Type.Boolean()),
     checks: texts,
     known_failures: Type.Record(text, texts),
     criteria: Type.Array(
@@ -50,7 +66,7 @@ export const FRONT = {
     dropped: maybe(text),
   }),
   taskSummary: Type.Object({
-    verification_result: Type.Enum(["proven", "passed", "unverified"]),
+    verification_result: Type.Enum(["proven", "passed", "unverified", "imported"]),
     note: maybe(text),
     key_files: texts,
     weakened: texts,
@@ -59,7 +75,9 @@ export const FRONT = {
     replaces: texts,
   }),
   validation: Type.Object({
-    criteria: Type.Array(Type.Object({ id: text, met: Type.Boolean(), evidence: text })),
+    criteria: Type.Array(
+      Type.Object({ id: text, met: Type.Boolean(), evidence: text, unreviewed: maybe(Type.Boolean()) }),
+    ),
     findings: texts,
     failed_checks: texts,
     measured: texts,
@@ -77,10 +95,11 @@ export function readDocument<Schema extends TSchema>(
   path: string,
   content: string,
   schema: Schema,
+  advice = "Correct the file, or restore it from git.",
 ): { front: Static<Schema>; body: string } {
   const [head = "", yaml = ""] = /^---\n([\s\S]*?\n)---\n\n?/.exec(content) ?? [];
   const document = parseDocument(yaml);
-  const refuse = (problem: string): UserError => new UserError(`${path}: ${problem}. Restore the file from git.`);
+  const refuse = (problem: string): UserError => new UserError(`${path}: ${problem}. ${advice}`);
   if (document.errors[0]) throw refuse(document.errors[0].message.split("\n")[0] ?? "");
   visit(document, {
     Alias() {
@@ -92,3 +111,16 @@ export function readDocument<Schema extends TSchema>(
   if (error) throw refuse(`the front matter${error.instancePath.replaceAll("/", " > ")} ${error.message}`);
   return { front: front as Static<Schema>, body: content.slice(head.length) };
 }
+
+/** A body is `# Id: Title`, an empty line and free text. */
+export function titled(body: string): { title: string; text: string } {
+  const [head = "", title = ""] = /^\n*# [^:\n]*: ?([^\n]*)\n\n?/.exec(body) ?? [];
+  return { title, text: body.slice(head.length).replace(/\n$/, "") };
+}
+
+/** What a person wrote into the view of a milestone or slice. It is guidance that starts with that id. */
+export const notesOn = ({ guidance }: Milestone, id: string): string =>
+  guidance
+    .filter((entry) => entry.startsWith(`${id}: `))
+    .map((entry) => entry.slice(id.length + 2))
+    .join("\n\n");

@@ -1,19 +1,18 @@
 /** Reads views back into milestones, proof included. */
-import { type Milestone, newMilestone, newTask, type Slice, type Task } from "../core/model.ts";
+import { type Milestone, newMilestone, newTask, type Review, type Slice, type Task } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
-import { FRONT, milestoneView, readDocument, sliceView, taskView } from "./document.ts";
+import { unique } from "../core/text.ts";
+import { FRONT, milestoneIdOf, milestoneView, readDocument, sliceView, taskView, titled } from "./document.ts";
+import { byName } from "./folder.ts";
+import { dependsOf, readOutline } from "./outline.ts";
 
 type Read = (path: string) => string | undefined;
 
-const SLICE =
-  /^- \[[ xX]\] \*\*(S\d+): (.*)\*\*(?: `\[(sketch|repair)\]`)? `depends:\[([^\]\n]*)\]`(?:\n {2}> After this: (.*))?$/gm;
-const TASK = /^- \[[ xX]\] \*\*(T\d+): /gm;
+/** What tells gsd's own views from the files that GSD 2 wrote under the same names. */
+export const holdsCriteria = (context = ""): boolean => /^last_criterion:/m.test(context);
+export const saysDelivered = (summary = ""): boolean => /^delivered: true\r?$/m.test(summary);
 
-/** A body is `# Id: Title`, an empty line and free text. */
-function titled(body: string): { title: string; text: string } {
-  const [head = "", title = ""] = /^# [^:\n]*: ?([^\n]*)\n\n?/.exec(body) ?? [];
-  return { title, text: body.slice(head.length).replace(/\n$/, "") };
-}
+export const asSaved = (text: string): string => text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
 
 const sectionOf = (body: string, title: string): string =>
   body.split(/^## /m).find((part) => part.startsWith(`${title}\n`)) ?? "";
@@ -24,23 +23,11 @@ function required(read: Read, path: string): string {
   return content;
 }
 
-function parseTask(read: Read, milestoneId: string, id: string): Task {
-  const [planPath, summaryPath] = [taskView(milestoneId, id, "PLAN"), taskView(milestoneId, id, "SUMMARY")];
-  const plan = readDocument(planPath, required(read, planPath), FRONT.taskPlan);
-  // Named one by one, so that a stray key such as `status` never reaches the task.
-  const {
-    kind,
-    check,
-    planned_check: plannedCheck,
-    covers,
-    depends,
-    files,
-    behavior,
-    artifacts,
-    links,
-    dropped,
-  } = plan.front;
-  const { title, text } = titled(plan.body);
+/** What a task's plan may say. Fields are named one by one, so that a stray key such as `status` never reaches it. */
+export function parseTaskPlan(path: string, content: string, id: string, advice?: string): Task {
+  const { front, body } = readDocument(path, content, FRONT.taskPlan, advice);
+  const { kind, check, planned_check: plannedCheck, covers, depends, files, behavior, artifacts, links } = front;
+  const { title, text } = titled(body);
   const task = newTask({
     id,
     title,
@@ -55,9 +42,14 @@ function parseTask(read: Read, milestoneId: string, id: string): Task {
     artifacts,
     links,
   });
+  return front.dropped === undefined ? task : { ...task, status: "dropped", dropReason: front.dropped };
+}
+
+function parseTask(read: Read, milestoneId: string, id: string, isImported: boolean): Task {
+  const [planPath, summaryPath] = [taskView(milestoneId, id, "PLAN"), taskView(milestoneId, id, "SUMMARY")];
+  const task = parseTaskPlan(planPath, required(read, planPath), id);
   const summary = read(summaryPath);
-  if (dropped !== undefined) return { ...task, status: "dropped", dropReason: dropped };
-  if (summary === undefined) return task;
+  if (task.status === "dropped" || summary === undefined || (isImported && !/^weakened:/m.test(summary))) return task;
   const { front, body } = readDocument(summaryPath, summary, FRONT.taskSummary);
   return {
     ...task,
@@ -68,75 +60,80 @@ function parseTask(read: Read, milestoneId: string, id: string): Task {
   };
 }
 
-function parseMilestone(read: Read, id: string): Milestone {
-  const contextPath = milestoneView(id, "CONTEXT");
+function parseReviews(read: Read, id: string, isImported: boolean): Review[] {
+  const path = milestoneView(id, "VALIDATION");
+  const content = read(path);
+  if (content === undefined || (isImported && !/^failed_checks:/m.test(content))) return [];
+  const { criteria, findings, failed_checks, measured } = readDocument(path, content, FRONT.validation).front;
+  return [{ commit: "", verdicts: criteria, findings, broken: failed_checks, measured }];
+}
+
+/** What a person has added to an open plan, and has no view of its own yet, is left for the next run to adopt. */
+function parseMilestone(read: Read, id: string, contextPath: string): Milestone {
   const { front, body } = readDocument(contextPath, required(read, contextPath), FRONT.context);
-  const roadmap = required(read, milestoneView(id, "ROADMAP"));
+  const isDelivered = saysDelivered(read(milestoneView(id, "SUMMARY")));
+  const isImported = front.imported ?? false;
+  const isPlanned = (path: string): boolean => isDelivered || read(path) !== undefined;
+  const guidance: string[] = [];
+  const withoutNotes = (scope: string, path: string): string => {
+    const [plan = "", ...notes] = required(read, path).split("\n## Notes\n\n");
+    if (notes.length > 0) guidance.push(`${scope}: ${notes.join("\n").trimEnd()}`);
+    return plan;
+  };
+
+  const roadmap = withoutNotes(id, milestoneView(id, "ROADMAP"));
   const tasks: Task[] = [];
-  const slices = [...sectionOf(roadmap, "Slices").matchAll(SLICE)].map(
-    ([, sliceId = "", title = "", badge, depends = "", demo = ""]): Slice => {
-      const plan = required(read, sliceView(id, sliceId, "PLAN"));
-      for (const [, taskId] of sectionOf(plan, "Tasks").matchAll(TASK)) {
-        tasks.push(parseTask(read, id, `${sliceId}/${taskId}`));
-      }
-      const sketch = badge === "sketch" ? (/^\*\*Covers:\*\* (.*)$/m.exec(plan)?.[1]?.split(", ") ?? []) : undefined;
-      return {
-        id: sliceId,
-        title,
-        demo,
-        depends: depends.split(",").filter(Boolean),
-        sketch,
-        repair: badge === "repair" || undefined,
-      };
-    },
-  );
-  const validationPath = milestoneView(id, "VALIDATION");
-  const validation = read(validationPath);
-  const reviews = (
-    validation === undefined ? [] : [readDocument(validationPath, validation, FRONT.validation).front]
-  ).map(({ criteria, findings, failed_checks, measured }) => ({
-    commit: "",
-    verdicts: criteria,
-    findings,
-    broken: failed_checks,
-    measured,
-  }));
+  const entries = readOutline(roadmap, "S").items.filter((item) => isPlanned(sliceView(id, item.id, "PLAN")));
+  const slices = entries.map((item): Slice => {
+    const plan = withoutNotes(item.id, sliceView(id, item.id, "PLAN"));
+    for (const taskId of readOutline(plan, "T").items.map((task) => `${item.id}/${task.id}`)) {
+      if (isPlanned(taskView(id, taskId, "PLAN"))) tasks.push(parseTask(read, id, taskId, isImported));
+    }
+    const covers = /^\*\*Covers:\*\* (.*)$/m.exec(plan)?.[1]?.split(", ") ?? [];
+    return {
+      id: item.id,
+      title: item.title,
+      demo: item.fields.get("after this") ?? "",
+      depends: dependsOf(item),
+      sketch: item.badges.includes("[sketch]") ? covers : undefined,
+      repair: item.badges.includes("[repair]") || undefined,
+    };
+  });
   const known = Object.fromEntries(
     Object.entries(front.known_failures).map(([command, names]) => [command, { names, output: "" }]),
   );
   return newMilestone({
-    id,
+    ...{ id, slices, tasks, guidance },
     title: titled(roadmap).title,
     kind: id.startsWith("Q") ? "quick" : "spec",
     source: front.spec,
     spec: titled(body).text,
-    status: read(milestoneView(id, "SUMMARY")) === undefined ? "open" : "delivered",
+    status: isDelivered ? "delivered" : "open",
+    imported: front.imported,
+    dependsOn: front.depends_on,
     target: "",
     baseline: { checks: front.checks, known, bare: false, hasCode: true },
     setup: front.setup,
+    scaffold: front.scaffold,
     criteria: front.criteria,
     lastCriterion: front.last_criterion,
     assumptions: [...sectionOf(roadmap, "Assumptions").matchAll(/^- (.*)$/gm)].map(([, line = ""]) => line),
     research: read(milestoneView(id, "RESEARCH"))?.replace(/\n$/, ""),
-    slices,
-    tasks,
-    reviews,
+    reviews: parseReviews(read, id, isImported),
   });
 }
 
-export const milestoneIdOf = (path: string): string | undefined =>
-  /^\.gsd\/milestones\/([MQ]\d+[\w-]*)\//.exec(path)?.[1];
+/** The view that holds a milestone's criteria. A folder that another tool wrote has none. */
+export const criteriaViewOf = (id: string, read: Read): string | undefined =>
+  ["SPEC", "CONTEXT"].map((kind) => milestoneView(id, kind)).find((path) => holdsCriteria(read(path)));
 
-/** The milestones whose views are among `files`, oldest first. Folders that other tools wrote are passed over. */
+/** The milestones whose views are among `files`, oldest first. */
 export function parseViews(files: Map<string, string>): Milestone[] {
-  const read: Read = (path) =>
-    files
-      .get(path)
-      ?.replace(/^\ufeff/, "")
-      .replaceAll("\r\n", "\n");
-  const ids = [...new Set([...files.keys()].flatMap((path) => milestoneIdOf(path) ?? []))];
-  return ids
-    .filter((id) => /^last_criterion:/m.test(read(milestoneView(id, "CONTEXT")) ?? ""))
-    .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
-    .map((id) => parseMilestone(read, id));
+  const read: Read = (path) => (files.has(path) ? asSaved(files.get(path) ?? "") : undefined);
+  return unique([...files.keys()].flatMap((path) => milestoneIdOf(path) ?? []))
+    .sort(byName)
+    .flatMap((id) => {
+      const path = criteriaViewOf(id, read);
+      return path ? [parseMilestone(read, id, path)] : [];
+    });
 }

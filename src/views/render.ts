@@ -5,7 +5,7 @@ import { headOf, tailOf } from "../core/ids.ts";
 import type { Criterion, Milestone, Slice, Task } from "../core/model.ts";
 import { fenced, oneLine, unique } from "../core/text.ts";
 import { currentReview, declaredChanges, proofTable, unmetOf } from "../core/verdicts.ts";
-import { blocks, type Front, milestoneView, sliceView, taskView, withFront } from "./document.ts";
+import { blocks, type Front, milestoneView, notesOn, sliceView, specView, taskView, withFront } from "./document.ts";
 
 const bullets = (items: string[]): string => items.map((item) => `- ${oneLine(item)}`).join("\n");
 const section = (title: string, body: string): string => body && `## ${title}\n\n${body}`;
@@ -22,7 +22,10 @@ function context(milestone: Milestone): string {
   const front: Front<"context"> = {
     spec: isAbsolute(source) ? basename(source) : source,
     last_criterion: milestone.lastCriterion,
+    imported: milestone.imported,
+    depends_on: milestone.dependsOn?.length ? milestone.dependsOn : undefined,
     setup,
+    scaffold: milestone.scaffold,
     checks: baseline?.checks ?? [],
     known_failures: Object.fromEntries(
       Object.entries(baseline?.known ?? {}).map(([command, { names }]) => [command, names]),
@@ -51,13 +54,14 @@ function roadmap(milestone: Milestone, finished: Set<Slice>): string {
     section("Success Criteria", bullets(milestone.criteria.map(statement))),
     section("Assumptions", bullets(milestone.assumptions)),
     section("Slices", milestone.slices.map(line).join("\n")),
+    section("Notes", notesOn(milestone, milestone.id)),
   );
 }
 
-function slicePlan(slice: Slice, tasks: Task[]): string {
+function slicePlan(milestone: Milestone, slice: Slice, tasks: Task[]): string {
   const entry = (task: Task): string =>
     [
-      `- ${box(task.status === "landed")} **${tailOf(task.id)}: ${task.title}**${task.status === "dropped" ? " (dropped)" : ""}`,
+      `- ${box(task.status === "landed")} **${tailOf(task.id)}: ${task.title}**${task.status === "dropped" ? " (dropped)" : task.proof?.level === "imported" ? " (imported)" : ""}`,
       task.files.length > 0 && `  - Files: ${task.files.map(code).join(", ")}`,
       task.check && `  - Verify: ${code(task.check)}`,
     ]
@@ -66,14 +70,15 @@ function slicePlan(slice: Slice, tasks: Task[]): string {
   return blocks(
     `# ${slice.id}: ${slice.title}`,
     slice.demo && `**Demo:** ${slice.demo}`,
-    slice.sketch && `**Covers:** ${slice.sketch.join(", ")}`,
+    Boolean(slice.sketch?.length) && `**Covers:** ${slice.sketch?.join(", ")}`,
     section("Tasks", tasks.map(entry).join("\n")),
+    section("Notes", notesOn(milestone, slice.id)),
   );
 }
 
 /** The steps by which a person, or a reviewer, tries a slice. */
 export function uatScript(milestone: Milestone, slice: Slice): string {
-  const tasks = landed(milestone.tasks).filter(({ id }) => headOf(id) === slice.id);
+  const tasks = landed(milestone.tasks.filter(({ id }) => id.startsWith(`${slice.id}/`)));
   const criteria = new Map(milestone.criteria.map((criterion) => [criterion.id, criterion]));
   const expectation = ({ id, text, removed, code: block }: Criterion): string =>
     `**Expected:** ${removed ? "This no longer holds: " : ""}${text} (${id})${block ? `\n\n${fenced(block)}` : ""}`;
@@ -168,18 +173,20 @@ export function renderViews(milestone: Milestone, onlySlices?: Set<string>): Map
   const add = (path: string, content: string | false | undefined): unknown => content && views.set(path, content);
   add(milestoneView(id, "ROADMAP"), roadmap(milestone, finished));
   if (!onlySlices) {
-    add(milestoneView(id, "CONTEXT"), context(milestone));
     add(milestoneView(id, "RESEARCH"), research && `${research}\n`);
     add(milestoneView(id, "VALIDATION"), validation(milestone));
     add(
       milestoneView(id, "SUMMARY"),
       milestone.status === "delivered" &&
-        withFront({ id }, blocks(`# ${id}: ${title}`, section("What Happened", summaries(milestone.tasks)))),
+        withFront(
+          { id, delivered: true },
+          blocks(`# ${id}: ${title}`, section("What Happened", summaries(milestone.tasks))),
+        ),
     );
   }
   for (const slice of milestone.slices.filter((candidate) => onlySlices?.has(candidate.id) ?? true)) {
     const tasks = bySlice.get(slice.id) ?? [];
-    add(sliceView(id, slice.id, "PLAN"), slicePlan(slice, tasks));
+    add(sliceView(id, slice.id, "PLAN"), slicePlan(milestone, slice, tasks));
     if (finished.has(slice)) {
       const body = blocks(`# ${slice.id}: ${slice.title}`, section("What Happened", summaries(tasks)));
       add(sliceView(id, slice.id, "SUMMARY"), withFront({ id: slice.id, parent: id, milestone: id }, body));
@@ -190,5 +197,7 @@ export function renderViews(milestone: Milestone, onlySlices?: Set<string>): Map
       add(taskView(id, task.id, "SUMMARY"), task.status === "landed" && taskSummary(milestone, task));
     }
   }
+  // Last, as it is what marks the folder as gsd's own.
+  if (!onlySlices) add(specView(milestone), context(milestone));
   return views;
 }

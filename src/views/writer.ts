@@ -3,9 +3,29 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, writ
 import { dirname, join } from "node:path";
 import { readText } from "../config/paths.ts";
 import type { Store } from "../store/store.ts";
+import { isEditable, keptAt, milestoneIdOf } from "./document.ts";
 
-const hashOf = (content: string): string =>
-  createHash("sha256").update(content.replace(/\r\n?/g, "\n")).digest("base64url");
+const REMEMBERED_RENDERS = 30;
+
+interface Rendered {
+  /** The render before the last counts too: a crash can come between recording a render and writing it. */
+  current: string[];
+  former: string[];
+  /** The last render, which a hand edit is compared with. */
+  base?: string;
+}
+
+export const hashOf = (content: string): string =>
+  createHash("sha256")
+    .update(content.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n"))
+    .digest("base64url");
+
+export function writeWhole(file: string, content: string): void {
+  mkdirSync(dirname(file), { recursive: true });
+  // The next write finds and reuses a part file that a crash left.
+  writeFileSync(`${file}.part`, content);
+  renameSync(`${file}.part`, file);
+}
 
 /** Writes views into the checkout, and knows which files there are its own. */
 export class ViewWriter {
@@ -17,49 +37,54 @@ export class ViewWriter {
     this.store = store;
   }
 
-  /** The render before the last counts too: a crash can come between recording a render and writing it. */
-  private renders(path: string): string[] {
-    return this.store.fact<string[]>(`view ${path}`) ?? [];
+  rendered(path: string): Rendered | undefined {
+    return this.store.fact<Rendered>(`view ${path}`);
   }
 
-  readonly isOurs = (path: string, content: string): boolean => this.renders(path).includes(hashOf(content));
+  readonly isOurs = (path: string, content: string): boolean =>
+    this.rendered(path)?.current.includes(hashOf(content)) ?? false;
 
-  /**
-   * Records `views` as renders, and returns those that differ from their files. A hand edit is moved aside, not lost.
-   */
+  wasOurs(path: string, content: string): boolean {
+    return this.rendered(path)?.former.includes(hashOf(content)) ?? false;
+  }
+
+  private record(path: string, content: string, replaced?: string): void {
+    const current = [content, replaced ?? content].map(hashOf);
+    const former = [hashOf(content), ...(this.rendered(path)?.former ?? [])].slice(0, REMEMBERED_RENDERS);
+    const rendered: Rendered = { current, former, base: isEditable(path) ? content : undefined };
+    this.store.db.run("REPLACE INTO facts VALUES (?, ?)", `view ${path}`, JSON.stringify(rendered));
+  }
+
+  /** Records `views` as renders, and returns those that differ from their files. What was there before is never lost. */
   claim(views: Map<string, string>): [path: string, content: string][] {
-    const stale = [...views].flatMap(([path, content]) => {
+    const all = [...views].map(([path, content]) => {
       const found = readText(join(this.root, path));
-      return found !== undefined && hashOf(found) === hashOf(content) ? [] : [{ path, content, found }];
+      return { path, content, found, isStale: found === undefined || hashOf(found) !== hashOf(content) };
     });
-    if (stale.length === 0) return [];
+    const due = all.filter(
+      ({ path, content, isStale }) => isStale || this.rendered(path)?.current[0] !== hashOf(content),
+    );
+    if (due.length === 0) return [];
     this.store.db.change({ event: "views-rendered" }, () => {
-      for (const { path, content, found } of stale) {
-        const isOurs = found !== undefined && this.isOurs(path, found);
-        if (found !== undefined && !isOurs) this.setAside(path);
-        this.store.db.run(
-          "REPLACE INTO facts VALUES (?, ?)",
-          `view ${path}`,
-          JSON.stringify([content, ...(isOurs ? [found] : [])].map(hashOf)),
-        );
+      for (const { path, content, found, isStale } of due) {
+        if (isStale && found !== undefined && !this.isOurs(path, found)) this.preserve(path, found);
+        this.record(path, content, found);
       }
     });
-    return stale.map(({ path, content }) => [path, content]);
+    return due.filter(({ isStale }) => isStale).map(({ path, content }) => [path, content]);
   }
 
-  /** The store holds all that this edited file says, so a delivery may replace it. */
+  /** The store holds all that this edited file says, so it may be replaced. */
   adopt(path: string, content: string): void {
-    this.store.setFact(`view ${path}`, [hashOf(content)]);
+    this.store.db.change({ event: "view-adopted" }, () => this.record(path, content));
   }
 
-  write(views: Map<string, string>): void {
-    for (const [path, content] of this.claim(views)) {
-      const file = join(this.root, path);
-      mkdirSync(dirname(file), { recursive: true });
-      // The next render finds and reuses a part file that a crash left.
-      writeFileSync(`${file}.part`, content);
-      renameSync(`${file}.part`, file);
-    }
+  /** Returns the paths that it had to write. */
+  write(views: Map<string, string>): string[] {
+    return this.claim(views).map(([path, content]) => {
+      writeWhole(join(this.root, path), content);
+      return path;
+    });
   }
 
   /** Deletes those of these files that are its own, and the folders that this leaves empty. */
@@ -78,15 +103,24 @@ export class ViewWriter {
     }
   }
 
-  private setAside(path: string): void {
+  /** Keeps a hand edit beside its view, and says why it was not adopted. */
+  keepAside(path: string, content: string, why: string): void {
+    const isTaken = (copy: string): boolean => (readText(join(this.root, copy)) ?? content) !== content;
     let copy = path.replace(/\.md$/, ".edited.md");
-    for (let number = 2; existsSync(join(this.root, copy)); number++) {
-      copy = path.replace(/\.md$/, `.edited-${number}.md`);
-    }
-    renameSync(join(this.root, path), join(this.root, copy));
-    this.store.note({
-      event: "notice",
-      text: `${path} was edited by hand. The edit does not change the plan, and is kept as ${copy}.`,
-    });
+    for (let number = 2; isTaken(copy); number++) copy = path.replace(/\.md$/, `.edited-${number}.md`);
+    writeWhole(join(this.root, copy), content);
+    this.store.note({ event: "attention", unitId: milestoneIdOf(path), text: `Your edit is kept as ${copy}. ${why}` });
+  }
+
+  private preserve(path: string, content: string): void {
+    const id = milestoneIdOf(path);
+    const isOriginal =
+      id &&
+      !this.rendered(path) &&
+      this.store.milestones.get(id).imported &&
+      (!existsSync(join(this.root, keptAt(path))) || readText(join(this.root, keptAt(path))) === content);
+    if (isOriginal) writeWhole(join(this.root, keptAt(path)), content);
+    else if (isEditable(path)) this.keepAside(path, content, "It was not adopted, as the file was being written anew.");
+    else this.keepAside(path, content, "That file records what happened, so an edit to it changes nothing.");
   }
 }

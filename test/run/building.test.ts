@@ -223,14 +223,6 @@ test("a view that could not be written is written by the next run, with no model
   expect([project.has(".gsd/milestones/M001/M001-ROADMAP.md"), project.model.requests.length]).toEqual([true, 1]);
 });
 
-test("a hand edit of a view is kept beside it", async () => {
-  const project = await newProject();
-  await project.gsd(0, "plan", "spec.md");
-  project.sh("echo 'My note' >> .gsd/milestones/M001/M001-ROADMAP.md");
-  expect((await project.auto()).output).toContain("M001-ROADMAP.edited.md");
-  expect(project.read(".gsd/milestones/M001/M001-ROADMAP.edited.md")).toContain("My note");
-});
-
 test("a quick task that changes nothing and shows nothing is not a success", async () => {
   const project = await newProject({ preferences: { verification_auto_fix: false } });
   expect((await project.gsd(10, "quick", "add a login page")).stdout).toContain("it changed nothing");

@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "../../core/stops.ts";
 import { type Context, handler } from "../command.ts";
-import { openStore } from "../open-store.ts";
+import { readStore } from "../open-store.ts";
 import { progressOf } from "../report/progress.ts";
 
 export const query = handler({
   async run(_: unknown, { cwd }: Context) {
-    const { project, store } = await openStore(cwd);
+    const { project, store } = await readStore(cwd);
     const { progress, heads, step } = progressOf(store);
     if (progress.phase === "pre-planning" && !progress.activeMilestone && !existsSync(join(project.root, ".gsd"))) {
       throw new UserError("This project has no milestone yet. Start one with `gsd auto <spec>`.");

@@ -4,7 +4,7 @@ import { tidyId } from "../../core/ids.ts";
 import { awaitsAnswer, UserError } from "../../core/stops.ts";
 import type { Store } from "../../store/store.ts";
 import { type Context, handler } from "../command.ts";
-import { openStore } from "../open-store.ts";
+import { readStore } from "../open-store.ts";
 import { accountOf, renderAccount, renderStop } from "../report/account.ts";
 import { activeHead } from "../report/outlook.ts";
 import { progressOf } from "../report/progress.ts";
@@ -25,7 +25,7 @@ function shownMilestone(store: Store, named: string | undefined): string | undef
 
 export const status = handler({
   async run({ milestone, follow }: { milestone?: string; follow?: boolean }, context: Context) {
-    const { store } = await openStore(context.cwd);
+    const { store } = await readStore(context.cwd);
     if (follow && store.runs.live()) {
       const unfollow = context.follow(store);
       while (store.runs.live() && !context.signal.aborted) await sleep(200);
@@ -44,7 +44,7 @@ export const status = handler({
 
 export const read = handler({
   async run({ what, project }: { what: "progress" | "roadmap"; project?: string }, { cwd }: Context) {
-    const { store } = await openStore(resolve(cwd, project ?? "."));
+    const { store } = await readStore(resolve(cwd, project ?? "."));
     const { progress, heads } = progressOf(store);
     return what === "progress" ? progress : { milestones: heads.map(({ id }) => roadmapOf(store, id)) };
   },
@@ -58,7 +58,7 @@ export const read = handler({
 });
 
 export const questions = handler({
-  run: async (_: unknown, { cwd }: Context) => (await openStore(cwd)).store.questions.open(),
+  run: async (_: unknown, { cwd }: Context) => (await readStore(cwd)).store.questions.open(),
   render: (open) =>
     open.map((question) => `${question.id}. ${renderStop(awaitsAnswer(question))}`).join("\n\n") ||
     "No question is open.",

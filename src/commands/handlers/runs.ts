@@ -100,7 +100,7 @@ async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context: Contex
       'There is no work to continue. Give a spec: `gsd auto spec.md`, or `gsd auto --context-text "<an idea>"`.',
     );
   }
-  const matching = ids.filter((id) => id.startsWith(args.resume?.toUpperCase() ?? "\0"));
+  const matching = ids.filter((id) => id.toUpperCase().startsWith(args.resume?.toUpperCase() ?? "\0"));
   if (args.resume && matching.length !== 1) {
     throw new UserError(`--resume ${args.resume} must name one of: ${ids.join(", ")}.`);
   }
@@ -110,6 +110,7 @@ async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context: Contex
 async function continueLast(args: RunArgs, context: Context): Promise<RunResult> {
   const { store } = await openStore(context.cwd);
   const last = store.runs.last();
+  if (!last && store.milestones.heads().length > 0) return runSpec("auto", args, context);
   if (!last) throw new UserError("There is no run to resume. Start one with `gsd auto <spec>`.");
   if (last.control === "pause" && store.runs.live()) {
     store.runs.control(last.id, null);

@@ -6,7 +6,13 @@ import type { Milestone } from "../../core/model.ts";
 import type { Action } from "../../core/schedule.ts";
 import type { Stop } from "../../core/stops.ts";
 import { clip, dollars, duration, indent, oneLine, tokenCount } from "../../core/text.ts";
-import { type CriterionStatus, currentReview, declaredChanges, proofTable } from "../../core/verdicts.ts";
+import {
+  type CriterionStatus,
+  currentReview,
+  declaredChanges,
+  proofTable,
+  wasImportedFinished,
+} from "../../core/verdicts.ts";
 import { type Count, headOfMilestone } from "../../store/milestones.ts";
 import type { RunRecord } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
@@ -27,6 +33,8 @@ export interface Account extends Pulse {
   elapsedMs: number;
   steps: (Spend & { type: string; sessions: number })[];
   criteria: Partial<Record<CriterionStatus, number>>;
+  /** Finished tasks that came from another tool's files, and were not proven. */
+  imported: number;
   tryIt: string[];
   /** What passed, but that a person should look at. */
   attention: string[];
@@ -77,8 +85,8 @@ function attentionOf(milestone: Milestone): string[] {
   ];
 }
 
-function tryItOf({ id, kind, slices, status, tasks }: Milestone): string[] {
-  if (status !== "delivered" || kind === "quick") return [];
+function tryItOf({ id, kind, slices, status, tasks, target }: Milestone): string[] {
+  if (status !== "delivered" || kind === "quick" || !target) return [];
   const built = new Set(tasks.filter((task) => task.status === "landed").map((task) => headOf(task.id)));
   const demos = slices.flatMap((slice) => (built.has(slice.id) && slice.demo) || []);
   return built.size > 0 ? [...demos.slice(0, 5), `Step by step: .gsd/milestones/${id}/slices/*/*-UAT.md`] : [];
@@ -118,7 +126,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     delivered: kind === "spec" ? "gsd verify" : shown,
     running: "gsd status --follow",
     held: "gsd diff, then gsd deliver",
-    open: "gsd resume",
+    open: runs.length > 0 ? "gsd resume" : "gsd auto",
     parked: `gsd unpark ${id}`,
     discarded: "gsd queue",
   };
@@ -126,7 +134,8 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     if (at === 0 && isLive) return Date.now();
     return run.endedAt ?? store.lastActivity(runs[at - 1]?.startedAt) ?? run.startedAt;
   };
-  const statuses = currentReview(milestone) ? Object.groupBy(proofTable([milestone]).rows, ({ status }) => status) : {};
+  const isJudged = currentReview(milestone) || wasImportedFinished(milestone);
+  const statuses = isJudged ? Object.groupBy(proofTable([milestone]).rows, ({ status }) => status) : {};
   const pulse = pulseOf(store, id);
   return {
     ...pulse,
@@ -140,6 +149,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     criteria: Object.fromEntries(
       Object.entries(statuses).map(([status, rows]) => [status, (rows as unknown[]).length]),
     ),
+    imported: milestone.tasks.filter(({ proof }) => proof?.level === "imported").length,
     tryIt: tryItOf(milestone),
     attention: [...store.notices(id, "attention"), ...attentionOf(milestone)],
     stops,
@@ -159,13 +169,13 @@ export function renderAccount(account: Account): string {
     delivered:
       id.startsWith("Q") && !commit
         ? "closed with no change"
-        : `delivered to ${target}${commit ? ` as ${commit.slice(0, 7)}` : ""}`,
+        : `${target ? `delivered to ${target}` : "finished before the import"}${commit ? ` as ${commit.slice(0, 7)}` : ""}`,
     held: `finished, and held back from ${target}`,
     open: "not finished",
   }[state as string];
   const step = (part: Account["steps"][number]): string =>
     `${part.type.split("-")[0]} ${spend.cost > 0 ? dollars(part.cost) : tokenCount(part.input + part.output + part.cacheRead + part.cacheWrite).split(" ")[0]}`;
-  const counts = (["proven", "reviewed", "waived", "unmet"] as const).flatMap((status) =>
+  const counts = (["proven", "reviewed", "unreviewed", "imported", "waived", "unmet"] as const).flatMap((status) =>
     criteria[status] ? `${criteria[status]} ${status}` : [],
   );
   const list = (heading: string, lines: string[]): string | false =>
@@ -173,7 +183,7 @@ export function renderAccount(account: Account): string {
   const more = attention.length > MOST_LINES ? [`and ${attention.length - MOST_LINES} more: gsd status --json`] : [];
   return [
     `${id} ${title}: ${headline ?? state}`,
-    `  Tasks     ${tasks.done} of ${tasks.total} landed`,
+    `  Tasks     ${tasks.done} of ${tasks.total} landed${account.imported > 0 ? ` (${account.imported} imported, not proven)` : ""}`,
     counts.length > 0 && `  Criteria  ${counts.join(", ")}`,
     steps.length > 0 &&
       `  Cost      ${describeSpend(spend)}, ${duration(account.elapsedMs)} (${steps.map(step).join(", ")})`,

@@ -18,7 +18,7 @@ export interface Roadmap {
     demo: string;
     depends: string[];
     covers?: string[];
-    tasks: Pick<Task, "id" | "title" | "status" | "check" | "covers" | "depends">[];
+    tasks: (Pick<Task, "id" | "title" | "check" | "covers" | "depends"> & { status: Task["status"] | "imported" })[];
   }[];
   assumptions: string[];
   /** For the work that is left. */
@@ -43,10 +43,10 @@ export function roadmapOf(store: Store, milestoneId: string): Roadmap {
       demo: slice.demo,
       depends: slice.depends,
       covers: slice.sketch,
-      tasks: (bySlice.get(slice.id) ?? []).map(({ id, title, status, check, covers, depends }) => ({
+      tasks: (bySlice.get(slice.id) ?? []).map(({ id, title, status, check, covers, depends, proof }) => ({
         id: tailOf(id),
         title,
-        status,
+        status: proof?.level === "imported" ? "imported" : status,
         check,
         covers,
         depends,

@@ -12,6 +12,11 @@ export const ENGINE_SETTINGS = {
 
   "reactive_execution.max_parallel": setting(count(1), 4, "Worker sessions at once. `--jobs` overrides it."),
   "phases.skip_research": setting(flag, false, "No research unit, whatever the profile."),
+  "phases.skip_slice_research": setting(flag, false, "Refine a slice from its brief alone, without exploring."),
+  "phases.progressive_planning": optional(
+    flag,
+    "Leave all slices but the first as sketches, or none. Unset: the planner decides.",
+  ),
   "phases.reassess_after_slice": setting(flag, false, "Let the planner revisit the remaining work after each slice."),
   "phases.require_slice_discussion": setting(flag, false, "Ask you before each slice starts."),
   uat_dispatch: setting(flag, false, "Have a reviewer follow each slice's UAT script."),

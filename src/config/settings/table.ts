@@ -63,9 +63,9 @@ const OF_FEATURES = words(`language always_use_skills prefer_skills avoid_skills
   git.pr_target_branch parallel notifications remote_questions post_unit_hooks pre_dispatch_hooks github codebase
   search_provider auto_report auto_visualize show_token_cost forensics_dedup widget_mode cmux claude_code_mcp
   planning_subagents planning_subagent_registry reactive_execution.subagent_model
-  phases.skip_slice_research phases.skip_reassess phases.skip_milestone_validation phases.progressive_planning
+  phases.skip_reassess phases.skip_milestone_validation
   phases.mid_execution_escalation auto_supervisor.stalled_tool_timeout_minutes auto_supervisor.global_idle_timeout_minutes
-  unit_cost_spike_multiplier verification_source_exclude_paths git.main_branch git.pre_merge_check git.manage_gitignore
+  unit_cost_spike_multiplier verification_source_exclude_paths git.pre_merge_check
   git.milestone_resquash slice_parallel reactive_execution.enabled workspace tool_call_loop_guard runtime`);
 
 /** Keys of GSD 2 that are accepted, with all that is below them, and have no effect. */

@@ -1,5 +1,3 @@
-import { lstatSync } from "node:fs";
-import { join } from "node:path";
 import { prompt } from "../../agent/prompts.ts";
 import { describeResult } from "../../checks/checker.ts";
 import { capOf } from "../../core/caps.ts";
@@ -8,14 +6,13 @@ import { finishedSlices } from "../../core/graph.ts";
 import type { DeliveryIntent, Milestone, Task } from "../../core/model.ts";
 import { addRepairs } from "../../core/plan.ts";
 import { Halt, targetKeepsMoving } from "../../core/stops.ts";
-import { bearsOnProof } from "../../core/verdicts.ts";
 import { advance } from "../../git/advance.ts";
 import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
-import { milestoneView, VIEWS_DIR } from "../../views/document.ts";
-import { renderViews } from "../../views/render.ts";
 import { hasHooks, throughHooks } from "../commit.ts";
+import { hasRival } from "../files/begin.ts";
 import { addLearnings } from "../learnings.ts";
 import { policyOf, type Run } from "../run.ts";
+import { commitsViews, committedViews, untrackedViews } from "../views.ts";
 import { checkEngineTree, isFailure, prepare } from "../workspace.ts";
 import { haltFor, retireBranch, syncBranch } from "./branch.ts";
 import { mergeTarget, targetTip } from "./target.ts";
@@ -44,22 +41,6 @@ function planMerge(run: Run, tip: string, problem: string): void {
       const result = addRepairs(current, task.title, [task], { merges: tip });
       return result.ok ? result.milestone : current;
     },
-  );
-}
-
-/** The views to commit: none for most quick tasks, or where the project keeps `.gsd/` out of git. */
-async function committedViews({ repository, milestone, preferences, secrets }: Run): Promise<Map<string, string>> {
-  const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
-  if (
-    !bearsOnProof(milestone) ||
-    !preferences["git.commit_plans"] ||
-    isLinked ||
-    (await repository.attempt(["check-ignore", "-q", "--no-index", milestoneView(milestone.id, "ROADMAP")])).ok
-  ) {
-    return new Map();
-  }
-  return new Map(
-    [...renderViews({ ...milestone, status: "delivered" })].map(([path, content]) => [path, secrets.mask(content)]),
   );
 }
 
@@ -96,7 +77,9 @@ async function build(run: Run, from: string, checked: string, final: boolean): P
   const keepsCommits =
     !milestone.rewritten &&
     (preferences["git.merge_strategy"] === "merge" || policyOf(preferences, options).cadence === "task");
-  const tasks = landedOf(milestone).filter(({ id }) => !milestone.published?.tasks.includes(id));
+  const tasks = landedOf(milestone).filter(
+    ({ id, proof }) => !milestone.published?.tasks.includes(id) && proof?.level !== "imported",
+  );
   const written =
     milestone.kind === "quick" && tasks[0]?.commit
       ? await repository.messageOf(tasks[0].commit)
@@ -108,7 +91,6 @@ async function build(run: Run, from: string, checked: string, final: boolean): P
       ? await squashThroughHooks(run, checked, from, wanted)
       : { commit: checked, message: wanted };
   const views = final ? await committedViews(run) : new Map<string, string>();
-  run.views.claim(views);
   if (final) await addLearnings(run, from, views);
   const intent = { from, final, at: Date.now() };
   if (views.size === 0 && !hasChanges) return { ...intent, to: from, tip: content };
@@ -152,7 +134,7 @@ export async function completeDelivery(run: Run, wasInterrupted: boolean): Promi
   await repository.setRef(taskCommitsRef(id), tip);
   await retireBranch(run, to, interruptedAt);
   // Left in a checkout of another branch, the views would stop git from switching to the target.
-  run.views.withdraw(await repository.list(["ls-files", "-z", "-o", "--exclude-standard", "--", `${VIEWS_DIR}/${id}`]));
+  if (await commitsViews(run)) run.views.withdraw(await untrackedViews(run));
   // Work that never landed is not on the target, so its refs stay.
   await repository.deleteRefs(
     store.attempts
@@ -171,6 +153,10 @@ export async function deliver(run: Run, final: boolean): Promise<void> {
   if (run.milestone.tip !== reviewed) return;
   for (let tries = 0; tries < MOVED_TARGET_TRIES; tries++) {
     const tip = await targetTip(run);
+    if (final && tip !== run.milestone.start && (await hasRival(run, run.milestone))) {
+      const cause = `${run.milestone.target} now holds another ${run.id}. The next run gives this one a new id.`;
+      throw new Halt("delivery", cause, "gsd deliver");
+    }
     const merged = await mergeTarget(run, tip);
     if ("problem" in merged) return planMerge(run, tip, merged.problem);
     const delivery = await build(run, tip, merged.commit, final);

@@ -1,10 +1,11 @@
-import { criteriaLines } from "../../agent/briefs/material.ts";
+import { criteriaLines, quoted } from "../../agent/briefs/material.ts";
 import { planBrief, unplanned } from "../../agent/briefs/planning.ts";
+import { filesPrompt } from "../../agent/files-prompts.ts";
 import { bullets, prompt } from "../../agent/prompts.ts";
 import { PLANNER } from "../../agent/roles.ts";
 import { checkProblem } from "../../checks/lint-check.ts";
 import { CAPS, withAllowance } from "../../core/caps.ts";
-import { tailOf, taskUnit, unitKey } from "../../core/ids.ts";
+import { headOf, tailOf, taskUnit, unitKey } from "../../core/ids.ts";
 import type { Milestone, Unit } from "../../core/model.ts";
 import { applyPlan } from "../../core/plan.ts";
 import type { Submission, SubmittedTask } from "../../core/submissions.ts";
@@ -85,6 +86,14 @@ function accept(run: Run, unit: Unit, given: Submission<"submit_plan">, briefed:
     result.ok && unit.type !== "plan-milestone" ? result.milestone.slices.length - before.slices.length : 0;
   const addedSlices = (before.addedSlices ?? 0) + growth;
   if (addedSlices > CAPS.addedSlices) problems.push("No more slices can be added. Put the work into those that exist.");
+  const sketchesIn = ({ slices }: Milestone): number => slices.filter(({ sketch }) => sketch).length;
+  if (
+    run.preferences["phases.progressive_planning"] === false &&
+    result.ok &&
+    sketchesIn(result.milestone) > sketchesIn(before)
+  ) {
+    problems.push(filesPrompt("no-sketches"));
+  }
   if (!result.ok || problems.length > 0) {
     const unseen = unplanned(before).filter(({ id }) => !briefed.has(id));
     return [refusal(problems), unseen.length > 0 && `${prompt("job-change")}\n${criteriaLines(unseen)}`]
@@ -94,7 +103,7 @@ function accept(run: Run, unit: Unit, given: Submission<"submit_plan">, briefed:
   const planned = withFreshAttempts(run, before, withToolchain(result.milestone, given));
   const isReplan =
     before.replan !== undefined && unitKey(before.replan.unit) === unitKey(unit) && unplanned(before).length === 0;
-  const sketches = planned.slices.filter(({ sketch }) => sketch).length;
+  const sketches = sketchesIn(planned);
   const size = `${plural(planned.tasks.filter(({ status }) => status !== "dropped").length, "task")} in ${plural(planned.slices.length, "slice")}`;
   run.store.milestones.update(
     run.id,
@@ -111,6 +120,24 @@ function accept(run: Run, unit: Unit, given: Submission<"submit_plan">, briefed:
   );
   run.store.attempts.close(unit, "accepted");
   return undefined;
+}
+
+const ROUGH_CHARS = 30_000;
+
+/** What the preferences ask of a planner, and the tasks of a sketch that someone else has written. */
+function additions({ milestone, preferences }: Run, { type, id }: Unit): (string | false)[] {
+  const given = milestone.tasks.filter((task) => type === "refine-slice" && headOf(task.id) === tailOf(id));
+  const rough = given.filter(({ status }) => status === "pending");
+  const words = rough.map(
+    (task) => `### ${tailOf(task.id)}: ${task.title}\n\n${clip(task.do, ROUGH_CHARS / rough.length)}`,
+  );
+  const sketches = preferences["phases.progressive_planning"];
+  return [
+    given.length > 0 && filesPrompt(rough.length > 0 ? "complete-tasks" : "close-slice", { slice: tailOf(id) }),
+    quoted(words.join("\n\n")),
+    type === "refine-slice" && preferences["phases.skip_slice_research"] && filesPrompt("no-research"),
+    type === "plan-milestone" && sketches !== undefined && filesPrompt(sketches ? "sketch-later" : "no-sketches"),
+  ];
 }
 
 /** Plans a milestone, a sketch or a change to either. */
@@ -131,7 +158,8 @@ export function plan(run: Run, unit: Unit): Promise<void> {
         }));
       }
       const earlier = run.earlier.filter(({ source }) => source === run.milestone.source);
-      return planBrief(sources, unit, proofTable(earlier).current, failure);
+      const brief = planBrief(sources, unit, proofTable(earlier).current, failure);
+      return [brief, ...additions(run, unit)].filter(Boolean).join("\n\n");
     },
     endings: {
       submit_plan: async (given) =>

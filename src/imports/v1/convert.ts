@@ -1,0 +1,239 @@
+/** Turns a GSD v1 `.planning/` into the markdown of GSD 2, which then opens like any other. A phase becomes a slice. */
+import { posix } from "node:path";
+import { numbered } from "../../core/ids.ts";
+import type { NewMemory } from "../../core/memory.ts";
+import { clip, oneLine, unique } from "../../core/text.ts";
+import { blocks, milestoneView, sliceView, taskView, withFront } from "../../views/document.ts";
+import { byName } from "../../views/folder.ts";
+import { cellsOf, linesOf, pointsOf, sectionOf, titleOf } from "../../views/outline.ts";
+import { commandIn } from "../command.ts";
+import { bodyOf, frontValue, textsOf } from "../front-matter.ts";
+import type { Tree } from "../markdown.ts";
+import { convertRequirements } from "./requirements.ts";
+import { type Phase, phaseNumber, type Release, releasesOf } from "./roadmap.ts";
+
+export interface Conversion {
+  /** By their paths in the project. */
+  files: Map<string, string>;
+  decisions: NewMemory[];
+  /** The files of `.planning/` that are no part of a roadmap, and stay where they are. */
+  left: string[];
+}
+
+interface Plan {
+  title: string;
+  isDone: boolean;
+  text?: string;
+  summary?: string;
+}
+
+const box = (isDone: boolean): string => (isDone ? "[x]" : "[ ]");
+const list = (heading: string, points: string[]): string | false =>
+  points.length > 0 && `## ${heading}\n\n${points.map((point) => `- ${oneLine(point)}`).join("\n")}`;
+/** The tags of a plan are not well-formed XML. */
+const tagged = (text: string, tag: string): string[] =>
+  text
+    .split(new RegExp(`<${tag}(?: [^>\\n]*)?>`))
+    .slice(1)
+    .map((part) => part.split(`</${tag}>`, 1)[0]?.trim() ?? "");
+
+/** A plan is done when it has a summary. The roadmap's boxes only count for plans that have no file. */
+function plansOf({ paths, details, isTicked }: Phase, { read }: Tree): Plan[] {
+  const own = paths.filter((path) => path.split("/").length === (path.startsWith("phases/") ? 3 : 4));
+  const numberOf = (name: string): string =>
+    phaseNumber(/\d-(\d+[a-z]?)(?!\d)/i.exec(name)?.[1] ?? /^\d+/.exec(name)?.[0] ?? "1");
+  const filed = (kind: string): Map<string, string> =>
+    new Map(
+      own
+        .filter((path) => new RegExp(`[/-]${kind}\\.md$`, "i").test(path))
+        .map((path) => [posix.basename(path).replace(/-?\w+\.md$/, ""), path]),
+    );
+  const [plans, summaries] = [filed("PLAN"), filed("SUMMARY")];
+  const listed = new Map(
+    details.flatMap((line) => {
+      const [, mark, name, title = ""] =
+        /^\s*[-*+] \[(.)\] \**([\w.-]*\d-\d+[a-z]?)(?:-PLAN(?:\.md)?)?\**(?::| *[–—-]+)? *(.*)/i.exec(line) ?? [];
+      return name ? [[numberOf(name), { title, isDone: mark !== " " || (plans.size === 0 && isTicked) }] as const] : [];
+    }),
+  );
+  if (plans.size === 0) return [...listed.values()];
+  const written = [...plans].map(([name, path]): [string, Plan] => {
+    const text = read(path);
+    const summary =
+      summaries.get(name) ??
+      [...summaries].find(([other]) => /\d-\d/.test(other) && numberOf(other) === numberOf(name))?.[1];
+    const objective = tagged(text, "objective")[0]?.split(/\n|(?<=\.) /, 1)[0];
+    const title = listed.get(numberOf(name))?.title || objective || titleOf(linesOf(bodyOf(text))) || `Plan ${name}`;
+    return [numberOf(name), { title, text, isDone: summary !== undefined, summary: summary && read(summary) }];
+  });
+  // A phase whose plan files all have summaries is finished, whatever else a stale roadmap lists.
+  const isFinished = written.every(([, { isDone }]) => isDone) && isTicked;
+  const unwritten = [...listed].filter(
+    ([number, plan]) => !isFinished && !plan.isDone && written.every(([other]) => other !== number),
+  );
+  return [...written, ...unwritten].sort(([a], [b]) => byName(a, b)).map(([, plan]) => plan);
+}
+
+function taskFiles(id: string, taskId: string, { title, text, summary }: Plan): [string, string | undefined][] {
+  const heading = `# ${taskId.split("/")[1]}: ${clip(oneLine(title), 120)}`;
+  const truths = textsOf(Object(frontValue(text ?? "", "must_haves")).truths);
+  const done = truths.length > 0 ? truths : tagged(text ?? "", "done");
+  // That block only loads the old tool's own prompts.
+  const body = bodyOf(text ?? "").replace(/<execution_context>[\s\S]*?<\/execution_context>\s*/, "");
+  const front = (text ?? "").slice(0, (text ?? "").length - (text ?? "").replace(/^---\n[\s\S]*?\n---\n/, "").length);
+  return [
+    [taskView(id, taskId, "PLAN"), text && front + blocks(heading, list("Must-Haves", done), "## Description", body)],
+    [taskView(id, taskId, "SUMMARY"), summary],
+  ];
+}
+
+function entryOf({ title, isDone, text = "" }: Plan, at: number): string {
+  const files = unique(
+    [
+      ...textsOf(frontValue(text, "files_modified")),
+      ...tagged(text, "files").flatMap((names) => names.split(/[,\n]/)),
+    ].map((path) => path.trim()),
+  );
+  const commands = tagged(text, "verify").map((verify) => commandIn(tagged(verify, "automated")[0] ?? verify));
+  return [
+    `- ${box(isDone)} **${numbered("T", at + 1)}: ${clip(oneLine(title), 120)}**`,
+    ...(files.length > 0
+      ? [
+          `  - Files: ${files
+            .filter((path) => /^[^\s`]+$/.test(path))
+            .map((path) => `\`${path}\``)
+            .join(", ")}`,
+        ]
+      : []),
+    ...(commands.length > 0 && commands.every(Boolean)
+      ? [`  - Verify: ${commandIn(unique(commands).join("\n"))}`]
+      : []),
+  ].join("\n");
+}
+
+class Converter {
+  readonly files = new Map<string, string>();
+  readonly slices = new Map<Phase, { name: string; isDone: boolean }>();
+  private readonly tree: Tree;
+
+  constructor(tree: Tree) {
+    this.tree = tree;
+  }
+
+  add(path: string, content: string | false | undefined): void {
+    if (content !== undefined && content !== false) this.files.set(path, content);
+  }
+
+  /** Writes a phase's files, and gives its lines in the roadmap. */
+  private slice(id: string, release: Release, phase: Phase, at: number): string {
+    const sliceId = numbered("S", at + 1);
+    const plans = plansOf(phase, this.tree);
+    const isDone = release.isShipped || (plans.length > 0 ? plans.every((plan) => plan.isDone) : phase.isTicked);
+    const title = oneLine(phase.title) || `Phase ${phase.number}`;
+    const goal = oneLine(sectionOf(phase.details, "Goal"));
+    this.slices.set(phase, { name: `${id}/${sliceId}`, isDone });
+    this.add(
+      sliceView(id, sliceId, "PLAN"),
+      blocks(
+        `# ${sliceId}: ${title}`,
+        goal && `**Goal:** ${goal}`,
+        list("Must-Haves", pointsOf(sectionOf(phase.details, "Success Criteria"))),
+        "## Tasks",
+        plans.map(entryOf).join("\n"),
+      ),
+    );
+    for (const [position, plan] of plans.entries()) {
+      for (const [path, content] of taskFiles(id, `${sliceId}/${numbered("T", position + 1)}`, plan))
+        this.add(path, content);
+    }
+    const textOf = (kind: string): string[] =>
+      phase.paths.filter((path) => new RegExp(`[/-]${kind}\\.md$`).test(path)).map(this.tree.read);
+    this.add(
+      sliceView(id, sliceId, "CONTEXT"),
+      blocks(
+        `# Phase ${phase.number}: ${title}`,
+        phase.details.join("\n").trim(),
+        ...textOf("CONTEXT"),
+        ...textOf("\\.continue-here"),
+      ),
+    );
+    for (const kind of ["RESEARCH", "UAT", "VERIFICATION", "VALIDATION", "UI-SPEC", "DISCUSSION-LOG"]) {
+      this.add(sliceView(id, sliceId, kind), textOf(kind).join("\n") || undefined);
+    }
+    const needs = (
+      sectionOf(phase.details, "Depends on")
+        .replace(/\(.*?\)/g, "")
+        .match(/\d+(?:\.\d+)?/g) ?? []
+    ).map(phaseNumber);
+    const depends = release.phases.flatMap(({ number }, other) =>
+      other < at && needs.includes(number) ? numbered("S", other + 1) : [],
+    );
+    return `- ${box(isDone)} **${sliceId}: ${title}** \`depends:[${depends}]\`${goal && `\n  > After this: ${goal}`}`;
+  }
+
+  milestone(id: string, release: Release, projectName: string, previous: string | undefined): void {
+    const title = [release.version, release.title || projectName].filter(Boolean).join(" ");
+    const slices = release.phases.map((phase, at) => this.slice(id, release, phase, at));
+    const front = { migrated_from: release.version || "v1", depends_on: previous ? [previous] : [] };
+    this.add(milestoneView(id, "CONTEXT"), withFront(front, `# ${id}: ${title}\n`));
+    this.add(
+      milestoneView(id, "ROADMAP"),
+      slices.length > 0 && blocks(`# ${id}: ${title}`, "## Slices", slices.join("\n")),
+    );
+    this.add(
+      milestoneView(id, "SUMMARY"),
+      slices.length === 0 && release.isShipped && withFront({ id }, `# ${id}: ${title}\n`),
+    );
+  }
+}
+
+function decisionsIn(project: string): NewMemory[] {
+  const rows = sectionOf(linesOf(project), "Key Decisions")
+    .split("\n")
+    .filter((line) => line.startsWith("|"));
+  return rows
+    .slice(2)
+    .map(cellsOf)
+    .flatMap(([text = "", why = "", notes = ""]) =>
+      text ? [{ kind: "decision" as const, text, details: { why, when: "GSD v1", notes } }] : [],
+    );
+}
+
+/** `idFor` gives each milestone its id, or none if it was migrated before. */
+export function convertPlanning(source: Tree, idFor: (version: string) => string | undefined): Conversion {
+  const used = new Set<string>();
+  const read = (path: string): string => {
+    used.add(path);
+    return source.read(path);
+  };
+  const tree = { paths: source.paths, read };
+  const project = read("PROJECT.md") || read("BRIEF.md");
+  const converter = new Converter(tree);
+  let previous: string | undefined;
+  for (const release of releasesOf(tree)) {
+    const id = idFor(release.version || "v1");
+    if (id) converter.milestone(id, release, titleOf(linesOf(project)), previous);
+    previous = id;
+  }
+  const slices = [...converter.slices].reverse();
+  const ownerOf = (id: string, number: string | undefined): (typeof slices)[number][1] | undefined =>
+    (slices.find(([{ details }]) =>
+      sectionOf(details, "Requirements")
+        .split(/[^\w-]+/)
+        .includes(id),
+    ) ?? slices.find(([phase]) => number && phase.number === phaseNumber(number)))?.[1];
+  const archived = tree.paths.filter((path) => /^milestones\/[^/]*-REQUIREMENTS\.md$/.test(path));
+  converter.add(".gsd/PROJECT.md", project || undefined);
+  converter.add(".gsd/REQUIREMENTS.md", convertRequirements(["REQUIREMENTS.md", ...archived].map(read), ownerOf));
+  const config = read("config.json");
+  const preferences = {
+    ...(/"commit_docs": *false/.test(config) && { git: { commit_plans: false } }),
+    ...(/"parallelization": *(\{\s*"enabled": *)?false/.test(config) && { reactive_execution: { enabled: false } }),
+  };
+  converter.add(".gsd/PREFERENCES.md", Object.keys(preferences).length > 0 && withFront(preferences, ""));
+  return {
+    files: converter.files,
+    decisions: decisionsIn(project),
+    left: tree.paths.filter((path) => !used.has(path)),
+  };
+}
