@@ -5,6 +5,7 @@ import { bullets, prompt } from "../agent/prompts.ts";
 import { describeResult } from "../checks/checker.ts";
 import { discover } from "../checks/discover.ts";
 import { newTask, type Report } from "../core/model.ts";
+import { isCodePath } from "../core/test-files.ts";
 import { clip, firstLine, listed, oneLine, plural, unique } from "../core/text.ts";
 import { objectionsTo } from "../engine/commit.ts";
 import { type Candidate, flawIn, versionsOf } from "../engine/proof/candidate.ts";
@@ -25,12 +26,26 @@ const flaw = (headline: string, message: string): { setback: Setback } => ({
   setback: { kind: "flaw", headline, message },
 });
 
-/** `testCmd`, else gsd's preference, else `npm test`, else what a project that is not on npm has. */
-async function testsAt({ config, crew, repository }: Job, head: string, folder: string): Promise<string[]> {
+/** `testCmd`, else gsd's preference, else `npm test`, else what `commit` has. Undefined where it has no tests yet. */
+async function testsAt(job: Job, commit: string): Promise<string[] | undefined> {
+  const { config, crew, repository, pool } = job;
   if (config.testCmd !== undefined) return [config.testCmd.trim()].filter(Boolean);
-  const isOnNpm = await repository.resolve(`${head}:package.json`);
-  const choices = [crew.preferences.verification_commands, isOnNpm ? [] : discover(folder).checks];
-  return choices.find(({ length }) => length > 0) ?? ["npm test"];
+  if (crew.preferences.verification_commands.length > 0) return crew.preferences.verification_commands;
+  if (await repository.resolve(`${commit}:package.json`)) return ["npm test"];
+  await tryPrepare(asRun(job), pool.engine, commit);
+  const { checks } = discover(pool.engine.cwd);
+  return checks.length > 0 ? checks : undefined;
+}
+
+/** A first test script has no old version to be held against, so it must at least reject broken code. */
+async function isHollow(candidate: Candidate, tests: string[]): Promise<boolean> {
+  const { run, worktree, snapshot } = candidate;
+  const [manifest] = await versionsOf(candidate, (path) => path === "package.json");
+  if (!manifest || /"test"\s*:/.test(manifest.before ?? "") || !tests.includes("npm test")) return false;
+  const code = (await run.repository.files(snapshot)).filter(isCodePath);
+  await worktree.checkout(snapshot);
+  worktree.overlay(new Map(code.map((path) => [path, "<<< this is not code }\n"])));
+  return code.length > 0 && (await run.checker.run(worktree.cwd, "npm test")).status === "passed";
 }
 
 /** A model that changed these would choose the next run's tests, and could run code outside the sandbox. */
@@ -53,10 +68,10 @@ async function examine(job: Job, base: string, snapshot: string, report: Report)
   const { repository, config, pool, crew } = job;
   const problems = (await objectionsTo(crew.secrets, repository, base, snapshot)).map(({ text }) => text);
   if (problems.length > 0) return flaw(problems.join("; "), prompt("commit-refused", { problems: bullets(problems) }));
+  const tests = (await testsAt(job, base)) ?? (await testsAt(job, snapshot)) ?? ["npm test"];
   const worktree = pool.engine;
   const setup = await tryPrepare(asRun(job), worktree, snapshot);
   if (setup) return { setback: flawIn(setup, (result) => prompt("setup-failed", { result })) };
-  const tests = await testsAt(job, base, worktree.cwd);
   const changes = (await repository.changes(base, snapshot)).filter(({ path }) => path !== config.file);
   const task = newTask({ id: "item", title: "", do: "", check: "", report });
   const candidate = { run: asRun(job, tests), worktree, task, base, snapshot, changes };
@@ -75,6 +90,7 @@ async function examine(job: Job, base: string, snapshot: string, report: Report)
   if (tests.length === 0) return { notes: [...notes, "Not tested: testCmd is empty."] };
   const { flaw: setback, weakened } = await protect(candidate);
   if (setback) return { setback };
+  if (await isHollow(candidate, tests)) return flaw("its new `npm test` passes on broken code", say("hollow-tests"));
   if (changes.length === 0) {
     const doubt: Setback = { kind: "doubt", headline: "it changed nothing", message: say("nothing-changed") };
     return { notes: [...notes, "No file was changed: the model found the work done."], doubt };
@@ -88,7 +104,7 @@ async function attempt(job: Job, desk: Worktree, sitting: Sitting, item: Item): 
   const { repository, config, crew } = job;
   const { head, text = "", unit } = sitting;
   const brief = async (): Promise<string> => {
-    const tests = (await testsAt(job, head, desk.cwd)).join(" && ");
+    const tests = ((await testsAt(job, head)) ?? [say("first-tests")]).join(" && ");
     const own = { number: item.number, item: quoted(item.text.trim()), tests };
     return say("todo/build", { ...(await briefParts(job, sitting)), ...own });
   };

@@ -98,6 +98,9 @@ async function proceed(job: Job): Promise<string> {
     if (crew.supervisor.isWindingDown()) throw blocked("Stopped. The work so far is kept.");
     const commit = await take(job, step, { ...position, head });
     crew.signal.throwIfAborted();
+    if ((await job.repository.blobs([`${commit}:${file}`]))[0] === text && step.kind !== "plan") {
+      throw blocked(`A commit hook undoes gtd's changes to ${file}. Make it leave that file alone.`);
+    }
     moves = (await land(job, head, commit, settle)) ? 0 : moves + 1;
   }
   throw blocked(`${branch} keeps getting new commits from elsewhere. The work so far is kept.`);

@@ -47,6 +47,8 @@ export const say = promptsOf<{
   "todo/build": "file" | "text" | "tree" | "feedback" | "failure" | "number" | "item" | "tests";
   describer: never;
   finish: never;
+  "first-tests": never;
+  "hollow-tests": never;
   "no-plan": "file";
   "nothing-changed": never;
   "cannot-run": "result";

@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { ask, bash, done, files, write } from "../support/model.ts";
 import { dummyToken, exits, gate, put } from "../support/project.ts";
@@ -134,5 +134,27 @@ test("a secret in the user's edits stops the run, a silent model is asked again,
   expect(output).not.toContain(token);
   rmSync(join(project.dir, "key.sh"));
   expect((await project.gtd(10)).output).toContain("The model asks: Which shell?\n  Options: sh | zsh");
+  expect(project.prefixes()).toBe("🤖");
+});
+
+test("a first test script that tests nothing is refused, and -v shows the thinking", async () => {
+  const thought = { choices: [{ index: 0, delta: { reasoning_content: "Easy.\nDo it." }, finish_reason: "stop" }] };
+  const manifest = write("package.json", '{ "scripts": { "test": "true" } }');
+  const script = () =>
+    project.model.requests.length > 1
+      ? [...files("a"), manifest, done()]
+      : (response) => response.writeHead(200).end(`data: ${JSON.stringify(thought)}\n\ndata: [DONE]\n\n`);
+  const settings = { "gtd.config.mts": "export default { testRetries: 0 as number };" };
+  const project = await todoProject({ bare: true, planned: planOf("a"), files: settings, script });
+  const { output } = await project.gtd(10, "-v");
+  expect(output).toContain("  (thinking) Easy.\n  (thinking) Do it.\n");
+  expect(output).toContain("stays open after 1 round: its new `npm test` passes on broken code");
+  expect(project.sh(`'${process.execPath}' '${resolve("bin/gtd.js")}' --dry-run`)).toContain("🔨 build: Add `a`");
+});
+
+test("a hook that takes the tick back stops the run, where the item would be built for ever", async () => {
+  const project = await todoProject({ planned: planOf("a") });
+  put(join(project.dir, ".git/hooks/pre-commit"), "#!/bin/sh\ngit reset -q HEAD TODO.md\n");
+  expect((await project.gtd(10)).output).toContain("A commit hook undoes gtd's changes to TODO.md");
   expect(project.prefixes()).toBe("🤖");
 });
