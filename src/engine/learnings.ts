@@ -41,7 +41,10 @@ async function delivered(run: Run, notes: Notes, file: NotesFile, onto: string):
   const base = (isEdited ? own : target) ?? "";
   const content = withRows(file, target?.includes("\r") ? base : withLf(base), notes.pending(file));
   if (!isEditable(base) || content === (target ?? "")) return undefined;
-  if (isEdited) run.views.adopt(path, base);
+  if (isEdited) {
+    run.views.adopt(path, base);
+    notice(run, `${path} has uncommitted edits. They are adopted, and go into the delivery.`);
+  }
   return content;
 }
 

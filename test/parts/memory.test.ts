@@ -2,11 +2,14 @@ import { readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { planBrief } from "../../src/agent/briefs/planning.ts";
+import { taskBrief } from "../../src/agent/briefs/task.ts";
 import { recalledLines, rulesText } from "../../src/agent/recall.ts";
 import { fitWindow, sizeOf } from "../../src/agent/window.ts";
 import { renderMap, withoutExcluded } from "../../src/core/codebase.ts";
 import { excerptOf } from "../../src/core/excerpt.ts";
 import { keyOf, wordingOf } from "../../src/core/memory.ts";
+import { newMilestone, newTask } from "../../src/core/model.ts";
 import { Secrets } from "../../src/guard/secrets.ts";
 import { NOTES_FILES, Notes, withRows } from "../../src/memory/notes.ts";
 import { parseNotes } from "../../src/memory/parse.ts";
@@ -209,6 +212,29 @@ test("an excerpt holds the start and the part that the task is about, with its l
   const excerpt = excerptOf(lines.join("\n"), "Fix how an invoice is rounded", 900);
   expect(excerpt).toMatch(/^\[from line 1\]\nconst v0 [\s\S]*\[from line 385\]\nconst v384 [\s\S]*roundInvoice/);
   expect(excerpt.length).toBeLessThan(900);
+});
+
+test("in a repository of 50,000 files, briefs keep their budget, leave out what is excluded and can hold excerpts", () => {
+  const { notes } = open();
+  const { root, store } = notes;
+  const tracked = ["big.ts", ...Array.from({ length: 50_000 }, (_, at) => `pkg${at % 50}/m${at % 900}/f${at}.ts`)];
+  put(join(root, "big.ts"), `${"const filler = 0;\n".repeat(2000)}function roundInvoice() {}\n`);
+  put(join(root, ".gsd/CODEBASE.md"), "- `big.ts` — Does the billing\n");
+  const task = newTask({ id: "S01/T01", title: "Round an invoice", do: "", check: "true", files: ["big.ts"] });
+  const milestone = newMilestone({ id: "M001", title: "", source: "", target: "", spec: "- Round", tasks: [task] });
+  const sources = (more) => {
+    const preferences = { "codebase.exclude_patterns": ["pkg7"], ...more };
+    return { store, preferences, milestone, root, cwd: root, tracked, tools: "" };
+  };
+  const plan = planBrief(sources({}), { type: "plan-milestone", id: "M001" }, []);
+  const [full, smart] = [{}, { token_profile: "budget" }].map((more) => taskBrief(sources(more), task));
+  expect(Math.max(plan.length, full.length, smart.length)).toBeLessThan(8000);
+  expect(["pkg8/ (1000)", "pkg7/", "big.ts: Does the billing"].map((text) => plan.includes(text))).toEqual([
+    true,
+    false,
+    true,
+  ]);
+  expect([full, smart]).toEqual([expect.stringMatching(/Left out.*big\.ts/), expect.stringContaining("roundInvoice")]);
 });
 
 test("a full window hands over what was said and done, and its start then stays the same for many turns", () => {

@@ -55,7 +55,10 @@ async function open(values, { overrides = {}, logins = [] } = {}) {
     const unit = { type: "execute-task", id: `M001/S01/${task}` };
     const started = store.attempts.resume(unit, "");
     const spike = spikeOf(services, started);
-    const [{ name }] = routesOf({ models, services }, { attempt: started, stage: "execution" });
+    const [{ name }] = routesOf(
+      { models, services },
+      { attempt: started, stage: "execution", isRetry: store.attempts.under(unit.id).length > 1 },
+    );
     store.attempts.record(started, name, charged({ input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost }), "");
     store.attempts.close(unit, outcome, spike ?? "It broke.");
     return spike ?? name;

@@ -23,11 +23,12 @@ function spentShare({ store, preferences }: Services): number {
 }
 
 /** An attempt keeps the tier that it started on, and with it the provider's cache. */
-export function routesOf({ models, services }: PiRunner, { attempt, stage, model }: Assignment): Routes {
+export function routesOf({ models, services }: PiRunner, { attempt, stage, model, isRetry }: Assignment): Routes {
   if (model || !models.isRouting) return models.routesFor(stage, model);
   const { store, preferences } = services;
   const { type, unitId } = attempt;
-  const failures = preferences["dynamic_routing.escalate_on_failure"] ? failuresOf(services, attempt).count : 0;
+  const failures =
+    isRetry && preferences["dynamic_routing.escalate_on_failure"] ? failuresOf(services, attempt).count : 0;
   const task = type === "execute-task" ? store.milestones.task(headOf(unitId), tailOf(unitId)) : undefined;
   const routesAt = (tier: Tier): Routes => models.routesAt(stage, tier, needOf(stage, task, failures), failures > 0);
   const isHook = /\bhook\b/.test(type) && preferences["dynamic_routing.hooks"];

@@ -40,6 +40,7 @@ async function editing<Result>(cwd: string, edit: (notes: Notes) => Result | Pro
 
 interface Found {
   memories: Memory[];
+  counts?: Record<string, number>;
   message?: string;
   /** Show every field in full. */
   isWhole?: boolean;
@@ -99,7 +100,9 @@ export const memory = handler({
     const notes = await openNotes(cwd);
     const { memories } = notes.store;
     if (action === "stats") {
-      return { memories: [], message: MEMORY_KINDS.map((kind) => plural(memories.count([kind]), kind)).join(", ") };
+      const counts = MEMORY_KINDS.map((kind) => [kind, memories.count([kind])] as const);
+      const message = counts.map(([kind, count]) => plural(count, kind)).join(", ");
+      return { memories: [], counts: Object.fromEntries(counts), message };
     }
     if (action === "list" && words.length === 0) {
       const all = memories.all();
