@@ -1,4 +1,5 @@
 /** Bundles gsd and Pi into `build/gsd`, with the files that Pi looks for beside its code. */
+import { spawnSync } from "node:child_process";
 import { cpSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { type BuildOptions, build } from "esbuild";
 
@@ -71,6 +72,13 @@ for (const folder of PI_ASSETS) cpSync(`${PI}/${folder}`, `${OUT}/${folder}`, { 
 for (const folder of globSync("native/*/prebuilds", { cwd: "node_modules/@earendil-works/pi-tui" })) {
   cpSync(`node_modules/@earendil-works/pi-tui/${folder}`, `${OUT}/${folder}`, { recursive: true });
 }
+const dark = JSON.parse(readFileSync(`${PI}/dist/modes/interactive/theme/dark.json`, "utf8"));
+const colors = Object.fromEntries(Object.keys(dark.colors).map((token) => [token, ""]));
+writeFileSync(`${OUT}/no-color.json`, JSON.stringify({ name: "no-color", colors }));
+// `gsd update` goes back to where this copy came from. A password in the address is left out.
+const git = (...args: string[]): string => spawnSync("git", args, { encoding: "utf8" }).stdout?.trim();
+const url = git("remote", "get-url", "origin")?.replace(/(?<=^https?:\/\/)[^/]*@/, "");
+writeFileSync(`${OUT}/origin.json`, JSON.stringify({ url: url || undefined, commit: git("rev-parse", "HEAD") }));
 // Pi takes its name and folders from this file. The version is Pi's own, as it sends that to providers.
 const piManifest = {
   name: "gsd",

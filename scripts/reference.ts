@@ -40,7 +40,7 @@ function commandsPage(): string[] {
     }),
   ]);
   const intro =
-    "Every command also works as `gsd headless <command>`; see [Headless](headless.md). Plain `gsd` is Pi's chat.";
+    "Every command also works as `gsd headless <command>`; see [Headless](headless.md). In the chat, it is `/gsd <command>`.";
   return [
     "# Commands",
     NOTE,

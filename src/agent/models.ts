@@ -34,8 +34,10 @@ export interface ModelOverrides {
 /** What settled a stage's model, strongest first. */
 export type Source = "--model" | "models" | "profile" | "token_profile" | "default";
 
-/** The model that the chat would start with. */
+/** The model of the chat that started this process, else the one that a chat would start with. */
 async function chatDefault({ runtime, usable }: Catalog, settingsManager: SettingsManager): Promise<AnyModel> {
+  const ofChat = usable.find(({ provider, id }) => `${provider}/${id}` === process.env.GSD_SESSION_MODEL);
+  if (ofChat) return ofChat;
   const place = { cwd: agentDir(), agentDir: agentDir(), settingsManager };
   const resourceLoader = new DefaultResourceLoader({ ...place, noExtensions: true });
   const { session } = await createAgentSession({

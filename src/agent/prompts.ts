@@ -49,6 +49,7 @@ type Variables = Record<`roles/${Role}`, "instructions"> &
     "command-ended": "output" | "log" | "code" | "cutShort";
     answered: "answer";
     steered: "message";
+    "asked-for": never;
     "check-failed": "result";
     "project-check-failed": "result";
     "setup-failed": "result";

@@ -1,5 +1,6 @@
 import { readText } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
+import { indent } from "../core/text.ts";
 import type { Attempt } from "../store/attempts.ts";
 import { transcriptFile } from "../store/transcripts.ts";
 
@@ -7,11 +8,18 @@ interface Part {
   type: string;
   text?: string;
   name?: string;
-  arguments?: unknown;
+  arguments?: Record<string, unknown>;
 }
 
-const textOf = (part: Part): string[] =>
-  part.type === "toolCall" ? [`${part.name} ${JSON.stringify(part.arguments)}`] : part.text ? [part.text] : [];
+/** A call's command or path follows its name, and each other argument has lines of its own. */
+function callText({ name, arguments: { command, path, ...rest } = {} }: Part): string {
+  const lines = Object.entries(rest).map(
+    ([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`,
+  );
+  return [[name, command, path].filter(Boolean).join(" "), ...lines.map((line) => indent(line.trimEnd()))].join("\n");
+}
+
+const textOf = (part: Part): string[] => (part.type === "toolCall" ? [callText(part)] : part.text ? [part.text] : []);
 
 /** An attempt's messages as plain text. */
 export function readTranscript(stateDir: string, attempt: Attempt): { role: string; text: string }[] {

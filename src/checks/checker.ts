@@ -6,6 +6,7 @@ import type { Commands } from "./commands.ts";
 import type { Execution } from "./shell.ts";
 import { requireDiskSpace, type Slots } from "./slots.ts";
 
+const SHOWN_AFTER_MS = 300;
 const DIGEST_CHARS = 3000;
 
 const OBSTACLES = {
@@ -51,6 +52,9 @@ export function describeResult({ command, obstacle, output, log, failures }: Che
 }
 
 export class Checker {
+  /** Told which commands have been running for a while, whenever that changes. */
+  onChange?: (running: string[]) => void;
+  private readonly running: string[] = [];
   private readonly commands: Commands;
   private readonly slots: Slots;
   private readonly signal: AbortSignal;
@@ -61,11 +65,26 @@ export class Checker {
     this.signal = signal;
   }
 
+  private shown<T>(command: string, execution: Promise<T>): Promise<T> {
+    let isShown = false;
+    const timer = setTimeout(() => {
+      isShown = true;
+      this.running.push(command);
+      this.onChange?.(this.running);
+    }, SHOWN_AFTER_MS);
+    return execution.finally(() => {
+      clearTimeout(timer);
+      if (!isShown) return;
+      this.running.splice(this.running.indexOf(command), 1);
+      this.onChange?.(this.running);
+    });
+  }
+
   /** One run. Only a command that was killed gets a second, alone. */
   async run(cwd: string, command: string, access: Access = "work", alone = false): Promise<CheckResult> {
     requireDiskSpace(cwd);
     const execution = await this.slots.hold(alone, this.signal, () =>
-      this.commands.once(cwd, command, access, this.signal),
+      this.shown(command, this.commands.once(cwd, command, access, this.signal)),
     );
     const obstacle = obstacleOf(execution);
     if (obstacle === "killed" && !alone) return this.run(cwd, command, access, true);

@@ -1,3 +1,5 @@
+import type { Chat } from "../agent/chats.ts";
+import type { Dialogs } from "../core/dialog.ts";
 import type { Invocation } from "../engine/crew.ts";
 import type { Store } from "../store/store.ts";
 
@@ -20,21 +22,6 @@ export type ArgumentsOf<Spec extends Record<string, Argument>> = {
   [Name in keyof Spec]: Spec[Name] extends { required: true } ? ValueOf<Spec[Name]> : ValueOf<Spec[Name]> | undefined;
 };
 
-/** A question for whoever is at the other end. With no options it asks for a line of text. */
-export interface Dialog {
-  title: string;
-  /** Shown above the title. */
-  detail?: string;
-  options?: { label: string; description?: string }[];
-  multiple?: boolean;
-  /** The user may type an answer that is not among the options. */
-  isOpen?: boolean;
-  /** What an empty line of text stands for. */
-  fallback?: string;
-  /** The name of the secret that is asked for. It is not shown while it is typed. */
-  secret?: string;
-}
-
 /** What an interface lends to a handler. */
 export interface Context {
   cwd: string;
@@ -52,10 +39,15 @@ export interface Context {
   readInput(): Promise<string>;
   /** Somebody can answer a dialog. */
   isAttended: boolean;
-  /** Undefined when it is dismissed, or nobody is there. */
-  dialog(dialog: Dialog): Promise<string | undefined>;
+  dialog: Dialogs;
   /** Shows exactly what is about to happen, and throws unless the user agrees or gave `--yes`. */
   confirm(effect: string): Promise<void>;
+  /** Where there is a screen: shows the dashboard until the user closes it, or goes into a saved chat. */
+  dashboard?(store: Store, milestoneId: string | undefined): Promise<void>;
+  resumeChat?(path: string): Promise<void>;
+  /** Inside the chat: what it holds, and when it began. */
+  chat?(): Chat;
+  startedAt?: number;
 }
 
 export interface Handler<Args, Result> {
@@ -84,12 +76,16 @@ export interface Command<Spec extends Record<string, Argument> = Record<string, 
   args: Spec;
   /** With `--json` it streams events, and it takes the flags of a run. */
   runsAgents?: boolean;
+  /** It only reads, and the chat runs it in its own process. */
+  needsChat?: boolean;
   /** Never offered to a unit or to another agent. */
   forPeople?: boolean;
   /** Its handler may ask for a confirmation, which `--yes` gives. */
   destroys?: boolean;
   /** Where only some of its uses run agents, or are for people: how it differs with these arguments. */
   variant?(args: ArgumentsOf<Spec>): Pick<Command, "runsAgents" | "forPeople">;
+  /** The command line that these arguments stand for, if they are another command's. */
+  forwards?(args: ArgumentsOf<Spec>): string[] | undefined;
   /** Loaded on use, so that reading state loads nothing else. */
   load(): Promise<Handler<ArgumentsOf<Spec>, unknown>>;
 }

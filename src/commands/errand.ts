@@ -4,6 +4,7 @@ import { type Crew, type Terms, withCrew } from "../engine/crew.ts";
 import type { RunOptions } from "../store/runs.ts";
 import type { Context } from "./command.ts";
 import type { RunResult } from "./handlers/runs.ts";
+import { takeInPlans } from "./open-store.ts";
 
 export type ModelArgs = Pick<RunOptions, "model" | "thinking" | "budget" | "bare">;
 
@@ -16,13 +17,14 @@ export interface ErrandTerms extends Terms {
  * The body of a command that runs agents outside any milestone. Unless it is an aside, it is the project's one run,
  * which `pause` and `stop` reach. `job` returns what to tell the user, and why it ended short if it did.
  */
-export function errand(
+export async function errand(
   { cwd, signal, hooks }: Context,
   { model, thinking, budget, bare }: ModelArgs,
   { repeat, ...terms }: ErrandTerms,
   job: (crew: Crew) => Promise<{ message?: string; stop?: Stop; data?: object }>,
 ): Promise<RunResult> {
   const options: RunOptions = { mode: "errand", model, thinking, budget, bare, repeat };
+  if (terms.isAside) await takeInPlans(cwd);
   return withCrew({ ...hooks, cwd, signal, options }, terms, async (crew) => {
     const { store, supervisor } = crew;
     const before = store.attempts.spend();

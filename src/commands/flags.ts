@@ -4,6 +4,8 @@ import type { Argument, ArgumentsOf } from "./command.ts";
 export const COMMON_FLAGS = {
   json: { type: "flag", doc: "Print JSON: one value, or for a run a stream of events" },
   yes: { type: "flag", doc: "Confirm something destructive" },
+  supervised: { type: "flag", doc: "Take answers and steering as JSON lines on standard input" },
+  responseTimeout: { type: "number", doc: "Milliseconds to wait for such an answer (default 30000; 0 for ever)" },
   debug: { type: "flag", doc: "Trace every git call, check and store write on stderr" },
 } as const satisfies Record<string, Argument>;
 
@@ -14,8 +16,6 @@ export const RUN_FLAGS = {
   outputFormat: { type: "text", choices: ["text", "json", "stream-json"], doc: "json prints only the result" },
   events: { type: "text", doc: "Stream only these event types, separated by commas" },
   answers: { type: "text", doc: "A JSON file that answers questions" },
-  supervised: { type: "flag", doc: "Take answers and steering as JSON lines on standard input" },
-  responseTimeout: { type: "number", doc: "Milliseconds to wait for such an answer (default 30000)" },
   maxRestarts: { type: "number", doc: "Restarts after a crash (default 3)" },
   verbose: { type: "flag", doc: "Show each tool call" },
 } as const satisfies Record<string, Argument>;

@@ -1,7 +1,11 @@
+import { UserError } from "../core/stops.ts";
 import { indent, table } from "../core/text.ts";
+import { didYouMean } from "./arguments.ts";
 import { type Argument, type Command, GROUPS } from "./command.ts";
 import { COMMON_FLAGS, RUN_FLAGS, usageOf } from "./flags.ts";
-import { COMMANDS } from "./table/all.ts";
+import { COMMANDS, findCommand } from "./table/all.ts";
+
+const NAMES_WIDTH = 64;
 
 export function synopsis({ name, args }: Command): string {
   const shown = Object.entries(args).filter(([, { positional, required }]) => positional || required);
@@ -11,7 +15,7 @@ export function synopsis({ name, args }: Command): string {
 const rowsOf = (args: Record<string, Argument>): string[][] =>
   Object.entries(args).map(([name, argument]) => [usageOf(name, argument), argument.doc]);
 
-export function commandHelp(command: Command): string {
+function commandHelp(command: Command): string {
   const rows = rowsOf({
     ...command.args,
     ...(command.runsAgents && RUN_FLAGS),
@@ -22,17 +26,43 @@ export function commandHelp(command: Command): string {
   return `${synopsis(command)}\n\n${command.summary}.\n\n${indent(table(rows))}`;
 }
 
-export function generalHelp(): string {
-  const lines = table(COMMANDS.map(({ name, summary }) => [name, summary])).split("\n");
-  const groups = GROUPS.map(
-    (group) => `${group}\n${indent(lines.filter((_, at) => COMMANDS[at]?.group === group).join("\n"))}`,
-  );
+const commandsOf = (group: string): Command[] => COMMANDS.filter((command) => command.group === group);
+
+const groupHelp = (group: string): string =>
+  `${group}\n${indent(table(commandsOf(group).map(({ name, summary }) => [name, summary])))}`;
+
+function overview(): string {
   const usage = table([
+    ["gsd", "Chat. There, /gsd builds with you and /gsd X runs any command"],
+    ["gsd new-project", "Be interviewed about an idea, and get its spec"],
     ["gsd auto spec.md", "Build a spec and deliver verified commits"],
-    ["gsd <command> --help", "A command's arguments"],
-    ["gsd headless <command>", "The same commands for scripts; --json streams events"],
-    ["gsd", "Chat. It takes /login, /model, -p, --continue, --resume, --model, --list-models"],
-    ["gsd -p --help", "All of the chat's flags"],
+    ["gsd status", "What happened, and what needs you"],
+    ["gsd help <topic>", "A command's arguments, a group's commands, or full"],
+    ["gsd headless X", "Any command for scripts; --json streams events"],
+    ["gsd -p --help", "The chat's flags: -c, -w, --model, --list-models and more"],
   ]);
-  return ["gsd takes a spec and returns verified commits.", indent(usage), ...groups].join("\n\n");
+  const line = new RegExp(`\\S.{0,${NAMES_WIDTH}}(?= |$)`, "g");
+  const names = (group: string): string[] =>
+    commandsOf(group)
+      .map(({ name }) => name)
+      .join(" ")
+      .match(line) ?? [];
+  const groups = table(GROUPS.flatMap((group) => names(group).map((words, at) => [at === 0 ? group : "", words])));
+  return ["gsd takes a spec and returns verified commits.", indent(usage), indent(groups)].join("\n\n");
+}
+
+/** A group whose name is also a command's is listed after that command's help. */
+export function helpOn(topic?: string): string {
+  if (topic === undefined) return overview();
+  if (topic === "full") return GROUPS.map(groupHelp).join("\n\n");
+  const command = findCommand(topic);
+  const group = GROUPS.find((name) => name.toLowerCase() === topic.toLowerCase());
+  if (command || group)
+    return [command && commandHelp(command), group && groupHelp(group)].filter(Boolean).join("\n\n");
+  throw new UserError(
+    `There is no command "${topic}".${didYouMean(
+      topic,
+      COMMANDS.map(({ name }) => name),
+    )}`,
+  );
 }

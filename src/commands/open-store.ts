@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Site } from "../engine/files/checkout.ts";
 import { seenIn, stampOf } from "../engine/files/stamp.ts";
 import { Git } from "../git/git.ts";
-import { type Project, requireProject } from "../git/project.ts";
+import { findProject, type Project, requireProject } from "../git/project.ts";
 import { storeFile } from "../store/database.ts";
 import { Store } from "../store/store.ts";
 
@@ -48,4 +48,9 @@ export async function readStore(cwd: string): Promise<Opened> {
   const opened = await open(cwd, false);
   opened.store.milestones.elsewhere = seenIn(opened.store).elsewhere;
   return opened;
+}
+
+/** For a command that is about to open the store in its own way. */
+export async function takeInPlans(cwd: string): Promise<void> {
+  if (findProject(cwd)) (await openStore(cwd)).store.db.close();
 }

@@ -118,9 +118,17 @@ class Cutter {
   }
 }
 
+const CODE_CONTEXT = /^<code_context>[ \t]*\r?$([\s\S]*?)^<\/code_context>[ \t]*\r?$/gim;
+
+/** What a spec says of the code as it was. It asks for nothing, so it is not cut. */
+export const codeContextOf = (spec: string): string =>
+  [...spec.matchAll(CODE_CONTEXT)]
+    .map(([, text = ""]) => text.replace(/^\s*#+ Code context\s*/i, "").trim())
+    .join("\n");
+
 /** Cuts a spec into its list items, table rows and sentences. */
 export function cutSpec(spec: string): { title: string; statements: Statement[] } {
   const cutter = new Cutter();
-  cutter.walk(parseMarkdown(spec), []);
+  cutter.walk(parseMarkdown(spec.replace(CODE_CONTEXT, "")), []);
   return { title: cutter.title, statements: cutter.statements };
 }

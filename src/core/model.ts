@@ -256,7 +256,7 @@ export interface Milestone {
 
 export interface Question {
   id: number;
-  kind: "decision" | "approval" | "discussion" | "uat";
+  kind: "decision" | "approval" | "discussion" | "uat" | "interview";
   unitId: string;
   /** The unit that waits for a decision. */
   unitType?: string;
@@ -268,6 +268,8 @@ export interface Question {
   multiple?: boolean;
   /** The name by which an answers file can find it. */
   key?: string;
+  /** The command that goes on once it is answered, where that is not `gsd resume`. */
+  resume?: string;
   answer?: string;
 }
 

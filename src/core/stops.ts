@@ -33,9 +33,9 @@ export interface Stop {
 export class Halt extends Error {
   readonly stop: Stop;
 
-  constructor(kind: StopKind, cause: string, command = "gsd resume") {
+  constructor(kind: StopKind, cause: string, command = "gsd resume", alternatives?: string[]) {
     super(cause);
-    this.stop = { kind, cause, command };
+    this.stop = { kind, cause, command, alternatives };
   }
 }
 

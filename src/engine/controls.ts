@@ -1,4 +1,5 @@
 /** What a person can decide. Each is one change to the store, so it works during a run as well as between runs. */
+
 import { prompt } from "../agent/prompts.ts";
 import { CAPS, withAllowance } from "../core/caps.ts";
 import { isSettled } from "../core/graph.ts";
@@ -6,8 +7,9 @@ import { headOf, tailOf, taskUnit, tidyId, unitKey } from "../core/ids.ts";
 import type { Milestone, Question, Unit } from "../core/model.ts";
 import { withoutWorkFor } from "../core/spec-change.ts";
 import { UserError } from "../core/stops.ts";
-import { listed } from "../core/text.ts";
+import { listed, plural } from "../core/text.ts";
 import { currentReview, unmetOf } from "../core/verdicts.ts";
+import type { Attempt } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 
 const YES = /^(y|yes|ok|okay|approved?|go( ahead)?|true)[.!]?$/i;
@@ -91,13 +93,33 @@ export function answerUat(store: Store, id: number, accepted: boolean, rationale
   });
 }
 
-/** Tells the running workers, and every later unit. */
-export function steer(store: Store, message: string): void {
-  const { id } = openMilestone(store);
-  store.milestones.update(id, { event: "steered", text: `You said: ${message}` }, (milestone) => {
-    for (const attempt of store.attempts.unfinished(id)) store.attempts.post(attempt, prompt("steered", { message }));
-    return { ...milestone, guidance: [...milestone.guidance, message] };
+/** Tells the running sessions and every later one, and says whom that reached. */
+export function steer(
+  store: Store,
+  message: string,
+  { milestoneId, replans }: { milestoneId?: string; replans?: boolean } = {},
+): string {
+  const entry = { event: "steered", text: `You said: ${message}` };
+  const tell = (attempts: Attempt[]): void => {
+    for (const attempt of attempts) store.attempts.post(attempt, prompt("steered", { message }));
+  };
+  const live = store.runs.live();
+  if (!milestoneId && live?.options.mode === "errand") {
+    const milestones = new Set(store.milestones.heads().map(({ id }) => id));
+    const sessions = store.attempts.open().filter(({ unitId }) => !milestones.has(headOf(unitId)));
+    store.db.change(entry, () => tell(sessions));
+    return `Told ${plural(sessions.length, "session")}.`;
+  }
+  const { id, kind, slices } = openMilestone(store, milestoneId);
+  const isReplanned = replans && kind === "spec" && slices.length > 0;
+  store.milestones.update(id, entry, (milestone) => {
+    tell(store.attempts.unfinished(id));
+    return {
+      ...(isReplanned ? withFeedback(milestone, message) : milestone),
+      guidance: [...milestone.guidance, message],
+    };
   });
+  return `Every session of ${id} is told${isReplanned ? ", and the planner will revise the plan" : ""}.`;
 }
 
 /** Gives everything that is blocked at or below `reference` a new allowance, and says what that was. */

@@ -9,7 +9,7 @@ import { clearDeadRefLocks } from "../git/advance.ts";
 import { endGitCalls, Git } from "../git/git.ts";
 import { findProject, requireProject } from "../git/project.ts";
 import { runLockFile, tryLock } from "../store/lock.ts";
-import type { RunOptions } from "../store/runs.ts";
+import { CHECKS_FACT, type RunOptions } from "../store/runs.ts";
 import { Store } from "../store/store.ts";
 import { kitsAt } from "../tools/kits.ts";
 import type { Asker } from "./loop.ts";
@@ -66,7 +66,7 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
   // Pi is the slowest thing to load, and `deliver` needs none of it.
   const pi = options.mode === "deliver" || terms.noModel ? undefined : await import("../agent/pi-runner.ts");
   const models = await pi?.Models.load(loaded.values, options);
-  requireTools(cwd);
+  if (!terms.noModel) requireTools(cwd);
   if (!found) await new Git(cwd).run(["init", "-q"]);
   const project = found ?? requireProject(cwd);
   requireDiskSpace(project.commonDir);
@@ -85,6 +85,16 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
   const workshop = await openWorkshop(project, store, loaded, terms.isAside ? `aside-${process.pid}` : "run", signal);
   for (const [name, value] of Object.entries(invocation.secrets ?? {})) {
     workshop.secrets.add(value, `the value of ${name}`);
+  }
+  if (!terms.isAside) {
+    if (crashedAt) store.forgetFacts(CHECKS_FACT);
+    workshop.checker.onChange = (running) => {
+      try {
+        store.setFact(CHECKS_FACT, running);
+      } catch (error) {
+        supervisor.onError(error);
+      }
+    };
   }
   const detach = invocation.onOpen?.(store);
   const watch = setInterval(supervisor.pollControl, 200);

@@ -52,6 +52,10 @@ export class Attempts {
     return this.select("?1 = '' OR unitId = ?1 OR unitId LIKE ?1 || '/%'", unitId);
   }
 
+  open(): Attempt[] {
+    return this.select("outcome IS NULL");
+  }
+
   unfinished(milestoneId: string): Attempt[] {
     return this.select("milestone = ? AND outcome IS NULL", milestoneId);
   }
@@ -130,6 +134,10 @@ export class Attempts {
     return {
       ...(milestoneId ? this.db.get(`${query} WHERE milestone = ?`, milestoneId) : this.db.get<Spend>(query)),
     } as Spend;
+  }
+
+  spendAfter(time: number): Spend {
+    return this.db.get(`SELECT ${SUMS} FROM attempts WHERE coalesce(endedAt, ?1) >= ?1`, time) as Spend;
   }
 
   spendByStep(milestoneId: string): (Spend & { type: string; sessions: number })[] {

@@ -1,6 +1,10 @@
 import type { Stop } from "../core/stops.ts";
+import { firstLine } from "../core/text.ts";
 import type { Database } from "./database.ts";
 import { isLocked, runLockFile } from "./lock.ts";
+
+/** The commands that the live run is checking with now. */
+export const CHECKS_FACT = "checks running";
 
 /** How a run was asked for. `resume` repeats it. */
 export interface RunOptions {
@@ -93,6 +97,9 @@ export class Runs {
 
   end(id: number, outcome: Stop | undefined): void {
     const update = "UPDATE runs SET endedAt = ?, outcome = ? WHERE id = ?";
-    this.db.change({ event: "run-ended" }, () => this.db.run(update, Date.now(), JSON.stringify(outcome ?? null), id));
+    const isNews = outcome && outcome.kind !== "paused" && outcome.kind !== "cancelled";
+    this.db.change(isNews ? { event: "run-halted", text: firstLine(outcome.cause) } : { event: "run-ended" }, () =>
+      this.db.run(update, Date.now(), JSON.stringify(outcome ?? null), id),
+    );
   }
 }

@@ -49,9 +49,25 @@ export class Store {
     return this.db.all("SELECT * FROM journal WHERE id > ? AND text IS NOT NULL ORDER BY id", id);
   }
 
+  journalTail(count: number): JournalEntry[] {
+    return this.db
+      .all<JournalEntry>("SELECT * FROM journal WHERE text IS NOT NULL ORDER BY id DESC LIMIT ?", count)
+      .reverse();
+  }
+
+  journalOf(events: string[]): JournalEntry[] {
+    const query =
+      "SELECT * FROM journal WHERE text IS NOT NULL AND event IN (SELECT value FROM json_each(?)) ORDER BY id";
+    return this.db.all(query, JSON.stringify(events));
+  }
+
   notices(unitId: string, event: string): string[] {
     return this.db
-      .all<{ text: string }>("SELECT DISTINCT text FROM journal WHERE unitId = ? AND event = ?", unitId, event)
+      .all<{ text: string }>(
+        "SELECT DISTINCT text FROM journal WHERE unitId = ? AND event = ? AND text IS NOT NULL",
+        unitId,
+        event,
+      )
       .map(({ text }) => text);
   }
 

@@ -1,42 +1,296 @@
 // Needs tmux.
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { bash } from "../support/model.ts";
-import { BIN, gate, newProject, until } from "../support/project.ts";
+import { ask, bash, call } from "../support/model.ts";
+import { dummyToken, gate, isRunning, newProject, put, uniqueSleep, until } from "../support/project.ts";
+import { asks, EXTRAS, STYLE, submitsSpec } from "../support/talk.ts";
+import { openTerminal } from "../support/terminal.ts";
 
-function openTerminal(project, args) {
-  const tmux = (command) => project.sh(`LANG=C.UTF-8 tmux -S ${project.root}/tmux ${command}`);
-  tmux(`new-session -d -x 80 -y 40 "'${process.execPath}' '${BIN}' ${args}; echo exit \\$?; sleep 600"`);
-  onTestFinished(() => tmux("kill-server"));
-  const screen = () => tmux("capture-pane -p -J -S -100");
-  return {
-    screen,
-    type: (text) => tmux(`send-keys '${text}' Enter`),
-    shows: (text) => until(() => screen().includes(text)),
-  };
+const look = (terminal, name) => process.env.LOOK && writeFileSync(`/tmp/t/look/${name}`, terminal.screen());
+
+async function openChat(project, options?, args = "") {
+  const terminal = openTerminal(project, args, options);
+  await terminal.shows("/gsd help");
+  // Pi takes no input until its first frame has settled.
+  await terminal.shows(/model|no-model|unknown/);
+  await sleep(300);
+  return terminal;
 }
 
-test("a run asks for approval, shows what is running, and leaves only its account behind", async () => {
+test("a whole project in the chat: interview, step, auto, steer, Escape and resume", async () => {
+  const hold = gate();
+  const secret = dummyToken();
+  const project = await newProject({
+    chained: true,
+    cost: 3,
+    script({ type, name, turn }) {
+      if (type === "discuss-project") {
+        const collects = call("secure_env_collect", {
+          keys: [{ key: "SERVICE_TOKEN", hint: "From your account page." }],
+        });
+        return [[asks(STYLE, EXTRAS)], [collects], [submitsSpec(["a", "b", "c"])]][turn];
+      }
+      if (name === "b" && turn === 0) return [bash("echo looking around")];
+      if (name === "b" && turn === 1) return hold.wait().then(() => [bash("echo once more")]);
+    },
+  });
+  const terminal = await openChat(project);
+  look(terminal, "01");
+  await terminal.type("/gsd");
+  await terminal.shows("What do you want to build?");
+  await terminal.type("a few scripts that print their names");
+  await terminal.shows("As check.sh does");
+  look(terminal, "02");
+  await terminal.press("Down", "Enter");
+  await terminal.shows("Which scripts are wanted?");
+  await terminal.press("Space", "Down", "Down", "Space");
+  look(terminal, "03");
+  await terminal.press("Enter");
+  await terminal.shows("The model does not see it");
+  terminal.tmux("send-keys", "-l", secret);
+  await terminal.shows("••••");
+  look(terminal, "04");
+  await terminal.press("Enter");
+  await terminal.shows("Next: plan M001");
+  look(terminal, "05");
+  expect(project.model.of("discuss-project")[1].news).toMatch(/With printf[\s\S]*a, c/);
+  expect([project.read(".env"), project.sh("git status --porcelain .env")]).toEqual([`SERVICE_TOKEN=${secret}\n`, ""]);
+
+  await terminal.press("Enter");
+  await terminal.shows("Next: build M001/S01/T01 Add a");
+  look(terminal, "06");
+  await terminal.press("Enter");
+  await terminal.shows("Finished: M001/S01/T01 Landed Add a");
+  expect(project.model.of("execute-task", "b")).toEqual([]);
+  await terminal.press("Down", "Enter");
+  await hold.reached();
+  await terminal.shows(/T02 Add b +bash echo looking around/);
+  await terminal.shows(/\$\d.* of about \$\d.*cached.*left/);
+  look(terminal, "07");
+
+  await terminal.press("C-M-g");
+  await terminal.shows("[Tasks]");
+  look(terminal, "08");
+  await terminal.press("Enter");
+  await terminal.shows(/Transcript of M001\/S01\/T02[\s\S]*looking around/);
+  look(terminal, "09");
+  await terminal.press("Escape", "3");
+  await terminal.shows("By phase");
+  look(terminal, "10");
+  await terminal.press("Escape");
+  await terminal.hides("By phase");
+  expect((await project.json("status")).state).toBe("running");
+
+  await terminal.type("don't use --force anywhere");
+  await terminal.shows("You said: don't use --force anywhere");
+  await terminal.press("Escape");
+  await terminal.shows("pausing");
+  look(terminal, "11");
+  hold.open();
+  await terminal.shows("Run: /gsd resume");
+  look(terminal, "12");
+  expect(project.model.of("execute-task", "c")).toEqual([]);
+
+  await terminal.type("/clear");
+  await terminal.hides("You said");
+  await terminal.type("/gsd resume");
+  await terminal.shows("delivered to trunk");
+  look(terminal, "13");
+  expect(project.delivered()).toEqual(["a", "b", "c"]);
+  expect(project.model.of("execute-task", "b").at(-1).news).toContain("don't use --force anywhere");
+  expect(project.model.requests.filter(({ type, body }) => !type || body.includes(secret))).toEqual([]);
+  await terminal.type("/exit");
+  await terminal.shows("exit 0");
+});
+
+test("a model's text cannot reach the terminal as an escape sequence, and NO_COLOR leaves no colour", async () => {
+  const evil = "\x1b]0;owned\x07\x1b[31mred\x9b2J";
+  const hold = gate();
+  const project = await newProject({
+    names: ["a", "b"],
+    script({ type, name, turn }, usual) {
+      if (type === "plan-milestone") usual[0].args.slices[0].title = `Title ${evil}`;
+      if (name === "a" && turn === 0) return [ask(`Why ${evil}?`, [`Because ${evil}`, "No"])];
+      if (name === "b") return turn === 0 ? [bash(`printf '${evil}'`)] : hold.wait();
+    },
+  });
+  const terminal = await openChat(project, { columns: 200, rows: 50, env: { NO_COLOR: "1" } });
+  const raw = join(project.root, "raw");
+  terminal.tmux("pipe-pane", `cat > '${raw}'`);
+  await terminal.type("/gsd auto spec.md");
+  await terminal.shows("Or type your own answer");
+  await hold.reached();
+  await sleep(600);
+  look(terminal, "20");
+  await terminal.press("Escape");
+  await terminal.shows("? /gsd answer");
+  await terminal.press("C-M-g");
+  await terminal.shows(/T02 Add b[\s\S]*printf/);
+  look(terminal, "21");
+  await terminal.press("Escape");
+  await terminal.type("/gsd answer");
+  await terminal.shows("Or type your own answer");
+  await terminal.type("my own words");
+  await until(() => project.model.of("execute-task", "a").some(({ news }) => news.includes("my own words")));
+  hold.open();
+  await terminal.shows("delivered to trunk");
+  look(terminal, "22");
+  const output = readFileSync(raw, "utf8");
+  expect(output).toContain("Title red");
+  expect(["\x1b]0;owned", "\x9b"].filter((sequence) => output.includes(sequence))).toEqual([]);
+  expect(output.split("\x1b[").filter((rest) => /^(\d+;)*([349][0-7]|[34]8;[\d;]+)m/.test(rest))).toEqual([]);
+});
+
+test("a second Escape stops at once, and quitting leaves no process behind", async () => {
+  const command = uniqueSleep();
+  const project = await newProject({ script: ({ name }) => name && [bash(command)] });
+  const terminal = await openChat(project);
+  await terminal.type("/gsd auto spec.md");
+  await until(() => isRunning(command));
+  await terminal.press("Escape", "Escape");
+  await terminal.shows("Stopped. The work so far is kept.");
+  expect(isRunning(command)).toBe(false);
+  await terminal.type("/gsd resume");
+  await until(() => isRunning(command));
+  await terminal.type("/kill");
+  await terminal.shows("exit 0");
+  await until(() => !isRunning(command));
+});
+
+test("the chat's commands complete, suggest, confirm and report", async () => {
+  const project = await newProject({
+    script: ({ type, turn }) => !type && (turn === 0 ? [asks(STYLE)] : "Hello from the script"),
+  });
+  await project.gsd(0, "plan", "spec.md");
+  const terminal = await openChat(project, { rows: 40 }, "--worktree side");
+  await terminal.shows("side");
+  await terminal.shows("T01 Add a");
+  await terminal.type("hi");
+  await terminal.shows("How should the scripts print?");
+  await terminal.press("Enter");
+  await terminal.shows("Hello from the script");
+  expect(project.model.requests.at(-1).news).toContain("With echo");
+  await terminal.type("/gsd context");
+  await terminal.shows(/Instructions +[\d.k]+ tokens +█/);
+  await terminal.type("/gsd usage");
+  await terminal.shows("2 turns with local/model");
+  look(terminal, "30");
+  await terminal.type("/gsd stauts");
+  await terminal.shows("Did you mean status?");
+  await terminal.type("/gsd widget off");
+  await terminal.hides("T01 Add a");
+  await terminal.type("/gsd model spare");
+  await terminal.shows(/spare *\n*$/);
+  terminal.tmux("send-keys", "-l", "/gsd discard M");
+  await terminal.shows(/M001 +Scripts/);
+  look(terminal, "31");
+  await terminal.press("Tab", "Enter");
+  await terminal.shows("The branch milestone/M001 is deleted");
+  look(terminal, "32");
+  await terminal.press("y", "Enter");
+  await terminal.shows("M001 is discarded");
+  await terminal.type("/clear");
+  await terminal.hides("Hello from the script");
+  await terminal.type("/gsd sessions");
+  await terminal.shows("1. hi");
+  await terminal.press("Enter");
+  await terminal.shows("M001 is discarded");
+  await terminal.type("/login");
+  await terminal.shows(/API key/i);
+});
+
+async function newcomer() {
+  const project = await newProject({ script: () => "Hello from the script" });
+  const agentFile = (name) => join(project.home, ".gsd/agent", name);
+  const models = readFileSync(agentFile("models.json"), "utf8");
+  project.sh("rm -r ~/.gsd/agent");
+  return { project, models, agentFile };
+}
+
+test("the first run finds a local server's models and takes a tool key, and is not shown again", async () => {
+  const { project, agentFile } = await newcomer();
+  const server = createServer((request, response) => {
+    if (request.method === "POST")
+      return response.writeHead(307, { location: `${project.model.baseUrl}/chat/completions` }).end();
+    response.end(
+      JSON.stringify(
+        request.url === "/props"
+          ? { default_generation_settings: { n_ctx: 65536 } }
+          : { data: [{ id: "small" }, { id: "large" }] },
+      ),
+    );
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  const key = dummyToken();
+  const terminal = openTerminal(project);
+  await terminal.shows("How do you want to reach a model?");
+  look(terminal, "40");
+  await terminal.press("Up", "Enter");
+  await terminal.shows("Where does llama.cpp listen?");
+  await terminal.type(`127.0.0.1:${server.address().port}`);
+  await terminal.shows(/llama-cpp\/large +65\.5k/);
+  await terminal.press("Down", "Enter");
+  await terminal.shows("Brave Search");
+  look(terminal, "41");
+  await terminal.press("Space", "Enter");
+  await terminal.shows("The key for Brave Search");
+  await terminal.type(key);
+  await terminal.shows(/Model +llama-cpp\/large[\s\S]*Tool keys +brave/);
+  look(terminal, "42");
+  await terminal.type("hi");
+  await terminal.shows("Hello from the script");
+  expect([
+    project.model.requests[0].model,
+    JSON.parse(readFileSync(agentFile("auth.json"), "utf8")).brave.key,
+    statSync(agentFile("auth.json")).mode & 0o777,
+  ]).toEqual(["large", key, 0o600]);
+});
+
+test("the wizard can be skipped for good, and from the command line it offers Pi's logins", async () => {
+  const { project, models, agentFile } = await newcomer();
+  const first = openTerminal(project);
+  await first.shows("How do you want to reach a model?");
+  await first.press("Escape");
+  await first.shows("No model is set up");
+  const second = openTerminal(project);
+  await second.shows("No model is set up");
+  expect([second.screen().includes("How do you want"), existsSync(agentFile("models.json"))]).toEqual([false, false]);
+
+  put(join(project.home, ".pi/agent/models.json"), models);
+  const again = openTerminal(project, "setup");
+  await again.shows(/Use my Pi logins +Copies local/);
+  await again.press("Enter");
+  await again.shows("Which model?");
+  look(again, "50");
+  await again.press("Enter");
+  await again.shows("Brave Search");
+  await again.press("Escape");
+  await again.shows(/Model +local\/model[\s\S]*exit 0/);
+  look(again, "51");
+});
+
+test("outside the chat, a run asks for approval, a second terminal watches it, and only its account stays", async () => {
   const hold = gate();
   const project = await newProject({
     script: ({ name, turn }) => name && (turn === 0 ? [bash("echo looking")] : hold.wait()),
   });
-  const terminal = openTerminal(project, "auto spec.md --approve");
+  const terminal = openTerminal(project, "auto spec.md --approve", { rows: 40 });
   await terminal.shows("Answer yes, or say what to change");
-  terminal.type("yes");
+  look(terminal, "60");
+  await terminal.type("yes");
   await terminal.shows("M001/S01/T01 Add a: bash echo looking");
   expect(terminal.screen()).toMatch(/0\/1 tasks, \d+s, [\d.]+k tokens/);
+  const second = openTerminal(project, "visualize");
+  await second.shows(/T01 Add a +bash echo looking/);
   hold.open();
+  await second.shows("delivered");
+  await second.press("q");
+  await second.shows("exit 0");
+  look(second, "61");
   await terminal.shows("exit 0");
+  look(terminal, "62");
   expect(terminal.screen()).not.toContain("echo looking");
-});
-
-test("plain gsd is a chat under our name", async () => {
-  const project = await newProject({ script: () => "Hello from the script" });
-  const terminal = openTerminal(project, "");
-  await terminal.shows("gsd auto spec.md");
-  await until(() => terminal.screen().includes("model"));
-  terminal.type("hi");
-  await terminal.shows("Hello from the script");
-  terminal.type("/login");
-  await until(() => /API key/i.test(terminal.screen()));
 });

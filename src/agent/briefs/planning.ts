@@ -1,6 +1,8 @@
+import { globSync } from "node:fs";
 import { join, posix } from "node:path";
 import { readText } from "../../config/paths.ts";
 import { CODEBASE_FILE, listedIn } from "../../core/codebase.ts";
+import { codeContextOf } from "../../core/criteria.ts";
 import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
 import { tailOf, unitKey } from "../../core/ids.ts";
 import type { Criterion, Milestone, Task, Unit } from "../../core/model.ts";
@@ -54,7 +56,15 @@ function projectPart({ milestone, root, cwd, tracked, tools, preferences }: Sour
     fileTree(tracked, 6000, preferences["codebase.exclude_patterns"]),
     budget.takeSome(`descriptions in ${CODEBASE_FILE}`, descriptions, 3000),
   ];
-  return prompt("briefs/project", { tree: tree.join("\n").trim(), files, tools });
+  const findings = [
+    budget.take("the code context", codeContextOf(milestone.spec), 8000),
+    budget.files(root, globSync(".gsd/research/*.md", { cwd: root }).sort(), 4000),
+  ];
+  return prompt("briefs/project", {
+    tree: tree.join("\n").trim(),
+    files: [files, ...findings].filter(Boolean).join("\n\n"),
+    tools,
+  });
 }
 
 export const draftBrief = (sources: Sources, unit: Unit): string =>

@@ -13,6 +13,7 @@ import { storeFile } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
 import { type Context, handler } from "../command.ts";
 import { openStore } from "../open-store.ts";
+import { renderEntries } from "../report/journal.ts";
 
 export const doctor = handler({
   run: ({ fix }: { fix?: boolean }, { cwd }: Context) => examine(cwd, fix ?? false),
@@ -40,7 +41,7 @@ export const forensics = handler({
 export const logs = handler({
   async run({ unit, lines = 50 }: { unit?: string; lines?: number }, { cwd }: Context) {
     const { project, store } = await openStore(cwd);
-    if (!unit) return { journal: store.journalAfter(0).slice(-lines) };
+    if (!unit) return { journal: store.journalTail(lines) };
     const id = tidyId(unit);
     const attempt = store.attempts.under().findLast(({ unitId }) => unitId === id || unitId.endsWith(`/${id}`));
     if (!attempt) throw new UserError(`No session has run for ${id}. \`gsd logs\` shows the units that have.`);
@@ -48,10 +49,7 @@ export const logs = handler({
   },
   render: ({ journal, transcript }) =>
     transcript?.map(({ role, text }) => `--- ${role}\n${text}`).join("\n") ??
-    (journal
-      ?.map(({ at, unitId, text }) => [new Date(at).toLocaleString("sv"), unitId, text].filter(Boolean).join("  "))
-      .join("\n") ||
-      "The journal is empty."),
+    (renderEntries(journal ?? []) || "The journal is empty."),
 });
 
 export const inspect = handler({

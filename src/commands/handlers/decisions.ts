@@ -6,18 +6,12 @@ import { listed } from "../../core/text.ts";
 import * as controls from "../../engine/controls.ts";
 import { Secrets } from "../../guard/secrets.ts";
 import type { Store } from "../../store/store.ts";
-import { type Context, type Handler, handler } from "../command.ts";
+import type { Handler } from "../command.ts";
 import { openStore } from "../open-store.ts";
 import { renderStop } from "../report/account.ts";
+import { type Said, said } from "../said.ts";
 
 const STOP_WAIT_MS = 15_000;
-
-interface Said {
-  message: string;
-}
-
-const said = <Args>(run: (args: Args, context: Context) => Promise<string>): Handler<Args, Said> =>
-  handler({ run: async (args, context) => ({ message: await run(args, context) }), render: ({ message }) => message });
 
 /** A change to the store, made with the user's words redacted. It ends by saying how the work goes on. */
 const deciding = <Args extends object>(decide: (store: Store, args: Args) => string): Handler<Args, Said> =>
@@ -26,16 +20,18 @@ const deciding = <Args extends object>(decide: (store: Store, args: Args) => str
     const blank = Object.entries(args).find(([, value]) => value !== undefined && String(value).trim() === "");
     if (blank) throw new UserError(`The ${blank[0]} is empty. Put it into words.`);
     const message = decide(store, await new Secrets(process.env, project.root).redactData(args));
+    if (message.includes("\nNext: ")) return message;
     return `${message}\n${store.runs.live() ? "The live run takes it from here." : "Next: gsd resume"}`;
   });
 
 export const answer = deciding((store, { id, text }: { id: number; text: string[] }) => {
+  const asked = store.questions.open().find((question) => question.id === id);
   if (!controls.answer(store, id, text.join(" "))) {
     throw new UserError(
       `The plan stays unapproved. Edit the spec, or say what to change: gsd answer ${id} "<what to change>"`,
     );
   }
-  return `Question ${id} is answered.`;
+  return `Question ${id} is answered.${asked?.resume ? `\nNext: ${asked.resume}, unless it is still waiting` : ""}`;
 });
 
 export const retry = deciding((store, { unit, note, check }: { unit?: string; note?: string; check?: string }) => {

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { type Spend, spendSince } from "../../core/budget.ts";
+import { isUnfinished } from "../../core/queue.ts";
 import { EXIT, STOP_EXITS, type Stop, UserError } from "../../core/stops.ts";
 import { openMilestone } from "../../engine/controls.ts";
 import { checkSpec, readSpec } from "../../engine/spec.ts";
@@ -15,10 +16,10 @@ import { findCommand } from "../table/all.ts";
 /** One short line that is not markdown. Anything else is a spec already. */
 const IDEA = /^(?![-*#] ).{1,200}$/;
 
-type RunArgs = Pick<RunOptions, "model" | "thinking" | "budget" | "bare" | "jobs" | "approve" | "research"> & {
+export type RunArgs = Pick<RunOptions, "model" | "thinking" | "budget" | "bare" | "jobs" | "approve" | "research"> & {
   noDeliver?: boolean;
 };
-type SpecArgs = RunArgs & { spec?: string; context?: string; contextText?: string; resume?: string };
+export type SpecArgs = RunArgs & { spec?: string; context?: string; contextText?: string; resume?: string };
 
 export interface RunResult {
   exitCode: number;
@@ -34,7 +35,7 @@ export interface RunResult {
   data?: object;
 }
 
-function optionsOf(
+export function optionsOf(
   mode: RunOptions["mode"],
   { model, thinking, budget, bare, jobs, approve, research, noDeliver }: RunArgs,
 ): RunOptions {
@@ -44,33 +45,45 @@ function optionsOf(
   return { mode, ...Object.fromEntries(given) };
 }
 
-async function execute(context: Context, options: RunOptions, request?: Order): Promise<RunResult> {
+/** Where a milestone stands after a run that ended with these stops. */
+export function resultOf(store: Store, milestoneId: string, [stop]: Stop[], mode?: RunOptions["mode"]): RunResult {
+  const milestone = store.milestones.get(milestoneId);
+  const account = accountOf(store, milestoneId, stop?.kind === "disk" || stop?.kind === "delivery" ? stop : undefined);
+  const awaitsApproval = store.questions.open(milestoneId).some(({ kind }) => kind === "approval");
+  const showsPlan = milestone.status === "open" && milestone.slices.length > 0 && (mode === "plan" || awaitsApproval);
+  const [task] = milestone.kind === "quick" ? milestone.tasks : [];
+  const commits = task?.commit && milestone.commit ? [milestone.commit] : [];
+  return {
+    ...{ exitCode: stop ? STOP_EXITS[stop.kind] : EXIT.done, stop, account },
+    roadmap: showsPlan ? roadmapOf(store, milestoneId) : undefined,
+    quick: task && { task: task.do, branch: milestone.target, artifacts: task.proof?.changed ?? [], commits },
+  };
+}
+
+export async function execute(context: Context, options: RunOptions, order?: Order): Promise<RunResult> {
   const { cwd, signal, hooks } = context;
   let before: Spend | undefined;
   const onOpen = (store: Store): (() => void) => {
     before = store.attempts.spend();
     return hooks.onOpen?.(store) ?? (() => undefined);
   };
-  const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, onOpen }, request);
-  const [stop] = stops;
-  const exitCode = stop ? STOP_EXITS[stop.kind] : EXIT.done;
-  if (!milestoneId) {
-    return { exitCode, message: "Everything is delivered. Edit a spec, or give a new one: gsd auto <spec>" };
-  }
+  const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, onOpen }, order);
   const store = new Store(project.stateDir);
-  const milestone = store.milestones.get(milestoneId);
-  const account = accountOf(store, milestoneId, stop?.kind === "disk" || stop?.kind === "delivery" ? stop : undefined);
-  const awaitsApproval = store.questions.open(milestoneId).some(({ kind }) => kind === "approval");
-  const showsPlan =
-    milestone.status === "open" && milestone.slices.length > 0 && (options.mode === "plan" || awaitsApproval);
-  const spend = before && spendSince(before, store.attempts.spend());
-  const [task] = milestone.kind === "quick" ? milestone.tasks : [];
-  const commits = task?.commit && milestone.commit ? [milestone.commit] : [];
-  return {
-    ...{ exitCode, stop, account, spend },
-    roadmap: showsPlan ? roadmapOf(store, milestoneId) : undefined,
-    quick: task && { task: task.do, branch: milestone.target, artifacts: task.proof?.changed ?? [], commits },
-  };
+  if (milestoneId) {
+    return {
+      ...resultOf(store, milestoneId, stops, options.mode),
+      spend: before && spendSince(before, store.attempts.spend()),
+    };
+  }
+  const message = store.milestones.heads().some(isUnfinished)
+    ? "All that is left is parked, or waits for what is. `gsd queue` shows it."
+    : "Everything is delivered. Edit a spec, or give a new one: gsd auto <spec>";
+  return { exitCode: EXIT.done, message };
+}
+
+export function orderOfText(name: string, given: string): Order {
+  const text = checkSpec(name, given).trim();
+  return { kind: IDEA.test(text) ? "idea" : "text", text };
 }
 
 async function requestOf({ spec, context: file, contextText }: SpecArgs, context: Context): Promise<Order | undefined> {
@@ -82,12 +95,10 @@ async function requestOf({ spec, context: file, contextText }: SpecArgs, context
   if (path !== undefined) {
     return { kind: "file", path: resolve(context.cwd, path), text: readSpec(resolve(context.cwd, path), path) };
   }
-  if (contextText === undefined) return undefined;
-  const text = checkSpec("--context-text", contextText).trim();
-  return { kind: IDEA.test(text) ? "idea" : "text", text };
+  return contextText === undefined ? undefined : orderOfText("--context-text", contextText);
 }
 
-async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context: Context): Promise<RunResult> {
+export async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context: Context): Promise<RunResult> {
   const options = optionsOf(mode, args);
   const request = await requestOf(args, context);
   if (request && args.resume) {
@@ -97,7 +108,7 @@ async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context: Contex
   const ids = (await openStore(context.cwd)).store.milestones.heads().map(({ id }) => id);
   if (ids.length === 0) {
     throw new UserError(
-      'There is no work to continue. Give a spec: `gsd auto spec.md`, or `gsd auto --context-text "<an idea>"`.',
+      "There is no work to continue. Give a spec: `gsd auto spec.md`, or start from an idea: `gsd new-project`.",
     );
   }
   const matching = ids.filter((id) => id.toUpperCase().startsWith(args.resume?.toUpperCase() ?? "\0"));
@@ -122,11 +133,16 @@ async function continueLast(args: RunArgs, context: Context): Promise<RunResult>
     const given = { ...repeat.args, ...optionsOf("errand", args) };
     return (await again?.run(given as never, { ...context, isRestart: false })) as RunResult;
   }
-  const mode = context.isRestart || last.outcome || last.endedAt === null ? last.options.mode : "auto";
+  const isUnended = context.isRestart || last.outcome || last.endedAt === null;
+  const mode = isUnended ? last.options.mode : "auto";
   if (last.options.mode === "errand") return runSpec("auto", args, context);
   const { milestoneId } = last.options;
   const isSetAside = milestoneId && ["parked", "discarded"].includes(store.milestones.get(milestoneId).status);
-  const aim = { milestoneId: isSetAside ? undefined : milestoneId, rushId: undefined };
+  const aim = {
+    milestoneId: isSetAside ? undefined : milestoneId,
+    rushId: undefined,
+    ...(!isUnended && last.options.only && { only: undefined, hold: undefined }),
+  };
   return execute(context, { ...last.options, ...aim, ...optionsOf(mode, args) });
 }
 
@@ -149,17 +165,6 @@ export const auto = running((args: SpecArgs, context) => runSpec("auto", args, c
 export const plan = running((args: SpecArgs, context) => runSpec("plan", args, context));
 export const next = running((args: SpecArgs, context) => runSpec("step", args, context));
 export const resume = running(continueLast);
-
-export const newMilestone = running((args: SpecArgs & { auto?: boolean }, context) => {
-  if ((args.spec ?? args.context ?? args.contextText) === undefined) {
-    throw new UserError('new-milestone needs a spec: --context <file> or --context-text "<text>".');
-  }
-  return runSpec(args.auto ? "auto" : "plan", args, context);
-});
-
-export const quick = running((args: RunArgs & { task: string[] }, context) =>
-  execute(context, optionsOf("auto", args), { kind: "quick", text: checkSpec("The task", args.task.join(" ")).trim() }),
-);
 
 export const deliver = running(async ({ milestone, message }: { milestone?: string; message?: string }, context) => {
   const { store } = await openStore(context.cwd);

@@ -5,7 +5,7 @@ import { headOf, tailOf } from "../../core/ids.ts";
 import type { Milestone } from "../../core/model.ts";
 import type { Action } from "../../core/schedule.ts";
 import type { Stop } from "../../core/stops.ts";
-import { clip, dollars, duration, indent, oneLine, tokenCount } from "../../core/text.ts";
+import { clip, dollars, duration, indent, oneLine, plural, tokenCount } from "../../core/text.ts";
 import {
   type CriterionStatus,
   currentReview,
@@ -109,9 +109,10 @@ function stateOf(
 export function accountOf(store: Store, id: string, halted?: Stop): Account {
   const milestone = store.milestones.get(id);
   const { title, target, kind } = milestone;
+  const captures = store.notes.waiting("capture").length;
   const isEmpty = kind === "quick" && !milestone.tasks.some((task) => task.commit);
   const commit = isEmpty ? undefined : milestone.commit;
-  const runs = store.runs.recent(1000).filter(({ options }) => options.milestoneId === id);
+  const runs = store.runs.recent(1000).filter(({ options }) => options.milestoneId === id || options.rushId === id);
   const isLive = !halted && runs[0] !== undefined && store.runs.live()?.id === runs[0].id;
   const decision = outlook(store, id);
   const crashed: Stop | null =
@@ -151,7 +152,11 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     ),
     imported: milestone.tasks.filter(({ proof }) => proof?.level === "imported").length,
     tryIt: tryItOf(milestone),
-    attention: [...store.notices(id, "attention"), ...attentionOf(milestone)],
+    attention: [
+      ...(captures > 0 ? [`${plural(captures, "capture")} to sort: gsd triage`] : []),
+      ...store.notices(id, "attention"),
+      ...attentionOf(milestone),
+    ],
     stops,
     next: nextCommands[state] ?? stops[0]?.command ?? "gsd resume",
   };

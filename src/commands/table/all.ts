@@ -1,10 +1,13 @@
 /** Every command, once. The command line, headless mode, help and the reference page all come from here. */
+
 import type { Command } from "../command.ts";
 import { BUILD } from "./build.ts";
 import { DECIDE } from "./decide.ts";
 import { FILES } from "./files.ts";
 import { KNOWLEDGE } from "./knowledge.ts";
 import { MAINTAIN } from "./maintain.ts";
+import { SETTINGS_COMMANDS } from "./settings.ts";
+import { STEER } from "./steer.ts";
 import { TODO } from "./todo.ts";
 import { TOOLS } from "./tools.ts";
 import { WATCH } from "./watch.ts";
@@ -13,12 +16,14 @@ import { WORKFLOWS } from "./workflows.ts";
 export const COMMANDS: Command[] = [
   ...BUILD,
   ...WATCH,
+  ...STEER,
   ...DECIDE,
   ...FILES,
   ...TODO,
   ...KNOWLEDGE,
   ...TOOLS,
   ...WORKFLOWS,
+  ...SETTINGS_COMMANDS,
   ...MAINTAIN,
 ];
 

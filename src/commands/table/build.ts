@@ -1,6 +1,15 @@
 import { type Command, command } from "../command.ts";
 import { MODEL, milestone, RUN, SPEC } from "./arguments.ts";
 
+const { spec: _, ...SPEC_FLAGS } = SPEC;
+
+const INTERVIEW = {
+  idea: { type: "texts", positional: true, doc: "What you want built (default: you are asked)" },
+  deep: { type: "flag", doc: "Add four research notes" },
+  auto: { type: "flag", doc: "Go on to build it" },
+} as const;
+
+const interviews = () => import("../handlers/interviews.ts");
 const runs = () => import("../handlers/runs.ts");
 
 export const BUILD: Command[] = [
@@ -21,12 +30,28 @@ export const BUILD: Command[] = [
     load: async () => (await runs()).plan,
   }),
   command({
+    name: "new-project",
+    group: "Build",
+    summary: "Be interviewed about an idea, and get the project's description, requirements and first spec",
+    args: { ...INTERVIEW, ...RUN },
+    runsAgents: true,
+    load: async () => (await interviews()).newProject,
+  }),
+  command({
     name: "new-milestone",
     group: "Build",
-    summary: "The same as plan, or with --auto as auto",
-    args: { ...SPEC, auto: { type: "flag", doc: "Go on to build it" } },
+    summary: "Be interviewed about the next milestone; given a spec, plan it",
+    args: { ...INTERVIEW, ...SPEC_FLAGS },
     runsAgents: true,
-    load: async () => (await runs()).newMilestone,
+    load: async () => (await interviews()).newMilestone,
+  }),
+  command({
+    name: "init",
+    group: "Build",
+    summary: "Find the project's checks, write its preferences, and go on to new-project",
+    args: { ...INTERVIEW, ...RUN },
+    runsAgents: true,
+    load: async () => (await interviews()).init,
   }),
   command({
     name: "next",
@@ -44,9 +69,13 @@ export const BUILD: Command[] = [
       task: { type: "texts", positional: true, required: true, doc: "What to change" },
       ...MODEL,
       noDeliver: RUN.noDeliver,
+      discuss: { type: "flag", doc: "Ask you about its choices first" },
+      research: SPEC.research,
+      validate: { type: "flag", doc: "Give it a checked plan and a review, as a small milestone" },
+      full: { type: "flag", doc: "All three" },
     },
     runsAgents: true,
-    load: async () => (await runs()).quick,
+    load: async () => (await import("../handlers/steer/interject.ts")).quick,
   }),
   command({
     name: "resume",

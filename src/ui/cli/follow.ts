@@ -43,7 +43,9 @@ export function createDisplay(): Display {
       ? createLogUpdate(process.stderr, { showCursor: true })
       : undefined;
   let isAside = false;
+  const heldBack: string[] = [];
   const say = (text: string): void => {
+    if (isAside) return void heldBack.push(text);
     live?.clear();
     printAside(text);
   };
@@ -52,8 +54,9 @@ export function createDisplay(): Display {
     let lastLineAt = Date.now();
     const frame = (): string[] => {
       const run = store.runs.last();
-      if (!run?.options.milestoneId || run.endedAt !== null) return [];
-      const pulse = pulseOf(store, run.options.milestoneId);
+      const id = run?.options.rushId ?? run?.options.milestoneId;
+      if (!run || !id || run.endedAt !== null) return [];
+      const pulse = pulseOf(store, id);
       const wait = (store.fact<number>("waiting-until") ?? 0) - Date.now();
       const lines = pulse.running.map(({ unitId, doing }) => `  ${unitId} ${doing}`);
       return [
@@ -63,8 +66,11 @@ export function createDisplay(): Display {
       ];
     };
     const show = ({ event, unitId, text = "" }: JournalEntry): void => {
+      const isTalk = unitId?.startsWith("talk/");
+      // A dialog shows the question and its answer, and the account the stop.
+      if ((isTalk && event.startsWith("question")) || event === "run-halted") return;
       const counts = event === "task-landed" && !live ? ` [${frame()[0]}]` : "";
-      say(`${unitId ? `${unitId} ` : ""}${event === "warning" ? "Warning: " : ""}${text}${counts}`);
+      say(`${unitId && !isTalk ? `${unitId} ` : ""}${event === "warning" ? "Warning: " : ""}${text}${counts}`);
       lastLineAt = Date.now();
     };
     const tick = (): void => {
@@ -96,6 +102,7 @@ export function createDisplay(): Display {
     isAside = true;
     return job().finally(() => {
       isAside = false;
+      for (const text of heldBack.splice(0)) say(text);
     });
   };
   return { say, aside, follow };

@@ -1,12 +1,12 @@
 /** The entry point. It loads only what the command line asks for. */
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Context } from "../../commands/command.ts";
 import { enableDebug } from "../../config/debug.ts";
 import { PACKAGE_DIR } from "../../config/paths.ts";
 import { EXIT, Halt, STOP_EXITS, UserError } from "../../core/stops.ts";
 import { UNIT_MARKER } from "../../guard/environment.ts";
-import type { Store } from "../../store/store.ts";
+import { frontendFor } from "./context.ts";
 import { exit, print, printAside, printJson } from "./output.ts";
 import { type Invocation, parseCommandLine } from "./parse.ts";
 
@@ -32,10 +32,11 @@ function cancellation(): AbortSignal {
 }
 
 async function runCommand(
-  { command, args, flags, isHeadless }: Invocation & { kind: "command" },
+  invocation: Invocation & { kind: "command" },
   argv: string[],
   launcher: Launcher,
 ): Promise<number | undefined> {
+  const { command, args, flags } = invocation;
   if (command.forPeople && process.env[UNIT_MARKER]) {
     throw new UserError(`Only a person can run \`gsd ${command.name}\`.`);
   }
@@ -48,47 +49,26 @@ async function runCommand(
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
   process.on("uncaughtException", (error) => void fail(error, launcher));
   const signal = cancellation();
-  const showsProgress = command.group === "Build" || args.follow;
-  const display = showsProgress && !command.runsAgents ? (await import("./follow.ts")).createDisplay() : undefined;
-  const follow = (store: Store): (() => void) => display?.follow(store) ?? (() => undefined);
-  const readInput = async (): Promise<string> => (await import("node:stream/consumers")).text(process.stdin);
-  const isAttended = Boolean(process.stdin.isTTY && process.stdout.isTTY) && !isHeadless && !asJson;
-  const dialog: Context["dialog"] = async ({ detail, title }) => {
-    if (!isAttended) return undefined;
-    const reply = await (await import("./answers.ts")).askOnTerminal(
-      [detail, title].filter(Boolean).join("\n"),
-      signal,
-    );
-    return /^y(es)?$/i.test(reply ?? "") ? "Yes" : reply;
-  };
-  const context: Context = {
-    cwd: process.cwd(),
-    signal,
-    isHeadless,
-    isRestart: launcher.isRestart,
-    hooks: { onOpen: follow },
-    follow,
-    say: printAside,
-    readInput,
-    isAttended,
-    dialog,
-    async confirm(effect) {
-      if (flags.yes) return printAside(effect);
-      const reply = await dialog({ detail: effect, title: "Go on?", options: [{ label: "No" }, { label: "Yes" }] });
-      if (reply !== "Yes")
-        throw new UserError(
-          isAttended ? "Nothing was changed." : `${effect}\nNothing was changed. Confirm it with --yes.`,
-        );
-    },
-  };
-  if (command.runsAgents) return (await import("./run.ts")).runAgents(command, args, flags, context);
+  const frontend = await frontendFor(invocation, { signal, isRestart: launcher.isRestart }, asJson);
+  const { context } = frontend;
+  if (command.runsAgents) return (await import("./run.ts")).runAgents(command, args, flags, frontend);
 
   const handler = await command.load();
   try {
     const result = await handler.run(args as never, context);
-    if (asJson) printJson(result);
+    const exitCode = handler.exitCode?.(result) ?? EXIT.done;
+    const status = exitCode === EXIT.done ? "success" : "error";
+    if (flags.supervised)
+      printJson({
+        type: "headless_result",
+        status,
+        exitCode,
+        result,
+        text: asJson ? JSON.stringify(result, null, 2) : handler.render(result),
+      });
+    else if (asJson) printJson(result);
     else print(handler.render(result));
-    return handler.exitCode?.(result) ?? EXIT.done;
+    return exitCode;
   } catch (error) {
     if (signal.aborted) return EXIT.cancelled;
     throw error;
@@ -100,10 +80,8 @@ async function dispatch(argv: string[], launcher: Launcher): Promise<number | un
   const invocation = parseCommandLine(argv);
   if (invocation.kind === "command") return runCommand(invocation, argv, launcher);
   if (invocation.kind === "chat") return void (await (await import("../tui/chat.ts")).chat(argv));
-  if (invocation.kind === "help") {
-    const { commandHelp, generalHelp } = await import("../../commands/help.ts");
-    print(invocation.command ? commandHelp(invocation.command) : generalHelp());
-  } else print(JSON.parse(readFileSync(join(PACKAGE_DIR, "package.json"), "utf8")).version);
+  if (invocation.kind === "help") print((await import("../../commands/help.ts")).helpOn(invocation.topic));
+  else print(JSON.parse(readFileSync(join(PACKAGE_DIR, "package.json"), "utf8")).version);
   return EXIT.done;
 }
 
@@ -117,7 +95,7 @@ async function fail(error: unknown, launcher: Launcher): Promise<never> {
   printAside(`gsd: ${halt?.message ?? `an internal error: ${(error as Error)?.stack ?? error}`}`);
   if (!halt) return exit(launcher.crashCode);
   const exitCode = halt instanceof Halt ? STOP_EXITS[halt.stop.kind] : EXIT.error;
-  if (process.argv.some((word) => /^(--json|(--output-format=)?(stream-)?json)$/.test(word))) {
+  if (process.argv.some((word) => /^(--json|--supervised|(--output-format=)?(stream-)?json)$/.test(word))) {
     printJson({ type: "headless_result", status: "error", exitCode, reason: halt.message });
   }
   return exit(exitCode);

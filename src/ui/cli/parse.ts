@@ -5,11 +5,11 @@ import { COMMANDS, findCommand } from "../../commands/table/all.ts";
 import { UserError } from "../../core/stops.ts";
 
 /** Pi's own subcommands. Its `update` is not among them: that would replace gsd with Pi. */
-const PI_COMMANDS = ["install", "remove", "uninstall", "list", "config", "auth", "mcp"];
+const PI_COMMANDS = ["install", "remove", "uninstall", "list", "auth", "mcp"];
 
 export type Invocation =
   | { kind: "command"; command: Command; args: Record<string, unknown>; flags: Flags; isHeadless: boolean }
-  | { kind: "help"; command?: Command }
+  | { kind: "help"; topic?: string }
   | { kind: "version" | "chat" };
 
 /** Flags may come anywhere, so the command is the first word that is not a flag's value. */
@@ -29,15 +29,11 @@ export function parseCommandLine(argv: string[]): Invocation {
     (token) => token.kind === "option" && (token.rawName === "--help" || token.rawName === "-h"),
   );
   if (leading[0] === "--version" || leading[0] === "-v" || rest[0] === "version") return { kind: "version" };
-  if (word?.value === "help" && leading.length === 0) return { kind: "help", command: findCommand(rest[1] ?? "") };
   if (wantsHelp && !word && leading.length === 1) return { kind: "help" };
 
   const isOurs = isHeadless || leading.every((flag) => Object.keys(known).some((name) => flagName(name) === flag));
   const command = isOurs ? findCommand(word?.value ?? (isHeadless ? "auto" : "")) : undefined;
   if (!command) {
-    if (rest[0] === "update") {
-      throw new UserError("gsd does not update itself. Install the new version as you installed this one.");
-    }
     const isForChat = !word || !isOurs || PI_COMMANDS.includes(word.value) || /\s|^@/.test(word.value);
     if (isForChat && !isHeadless) return { kind: "chat" };
     const hint = /\.(md|txt)$/.test(word?.value ?? "")
@@ -48,12 +44,20 @@ export function parseCommandLine(argv: string[]): Invocation {
         );
     throw new UserError(`There is no command "${word?.value}".${hint} \`gsd --help\` lists them.`);
   }
-  if (wantsHelp) return { kind: "help", command };
+  if (wantsHelp) return { kind: "help", topic: command.name };
   const overrides: Arguments = isHeadless
     ? { model: { type: "text", doc: "" }, thinking: { type: "text", doc: "" }, bare: { type: "flag", doc: "" } }
     : {};
   const own = { ...COMMON_FLAGS, ...((isHeadless || command.runsAgents) && RUN_FLAGS), ...overrides };
   const values = readArguments(command, { ...own, ...command.args }, rest.toSpliced(word?.index ?? 0, word ? 1 : 0));
+  const forwarded = command.forwards?.(values as never);
+  if (forwarded) {
+    const [name = "", ...words] = forwarded;
+    const common = Object.keys(COMMON_FLAGS).flatMap((key) =>
+      key in values ? `${flagName(key)}${values[key] === true ? "" : `=${values[key]}`}` : [],
+    );
+    return parseCommandLine([...(isHeadless ? ["headless"] : []), name, ...common, ...words]);
+  }
   return {
     kind: "command",
     command: { ...command, ...command.variant?.(values as never) },

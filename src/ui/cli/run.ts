@@ -1,20 +1,23 @@
 /** Runs a command that drives the engine, with progress, questions and results in the form that was asked for. */
+
 import type { Command, Context } from "../../commands/command.ts";
 import type { Flags } from "../../commands/flags.ts";
 import type { RunResult } from "../../commands/handlers/runs.ts";
 import { renderRoadmap, roadmapOf } from "../../commands/report/roadmap.ts";
-import { headOf } from "../../core/ids.ts";
+import { loadPreferences } from "../../config/preferences.ts";
+import { dialogOf } from "../../core/dialog.ts";
 import { EXIT, Halt, UserError } from "../../core/stops.ts";
-import { clip, duration, messageOf, oneLine } from "../../core/text.ts";
+import { clip, duration, messageOf } from "../../core/text.ts";
 import { steer } from "../../engine/controls.ts";
 import type { Asker } from "../../engine/loop.ts";
 import { asHalt } from "../../engine/supervisor.ts";
 import { findProject } from "../../git/project.ts";
 import { Secrets } from "../../guard/secrets.ts";
 import type { Store } from "../../store/store.ts";
-import { answerFrom, askOnTerminal, readAnswers, supervisedAsker } from "./answers.ts";
+import { answerFrom, readAnswers } from "./answers.ts";
+import type { Frontend } from "./context.ts";
 import { type Event, EventStream } from "./events.ts";
-import { createDisplay, followJournal } from "./follow.ts";
+import { followJournal } from "./follow.ts";
 import { print, printAside, printJson } from "./output.ts";
 
 /** Only headless commands that stop short of a whole run have a default. */
@@ -27,15 +30,14 @@ export async function runAgents(
   command: Command,
   args: Record<string, unknown>,
   flags: Flags,
-  base: Context,
+  { context: base, display, supervision }: Frontend,
 ): Promise<number> {
   const format =
     flags.supervised || flags.json ? "stream-json" : (flags.outputFormat ?? (flags.events ? "stream-json" : "text"));
   const stream = new EventStream(format === "stream-json", flags.events);
-  const display = createDisplay();
-  const report = (result: RunResult): void => {
+  const report = (result: RunResult, text?: string): void => {
     const summary = stream.finish(result, command.name === "next");
-    printJson(format === "json" ? summary : { type: "headless_result", ...summary });
+    printJson(format === "json" ? summary : { type: "headless_result", ...summary, ...(supervision && { text }) });
   };
   try {
     if (flags.supervised && (args.context === "-" || args.spec === "-")) {
@@ -49,18 +51,34 @@ export async function runAgents(
         .then((clean) => store && steer(store, clean));
       telling.catch((error) => printAside(`The message was not passed on: ${messageOf(error)}`));
     };
-    const onTerminal: Asker = async ({ kind, question, unitId }, signal) => {
-      if (kind !== "approval" || format !== "text" || base.isHeadless || !process.stdin.isTTY || !store) {
-        return undefined;
-      }
-      display.say(`\n${renderRoadmap(roadmapOf(store, headOf(unitId)))}\n`);
-      return display.aside(() => askOnTerminal(oneLine(question), signal));
+    if (supervision) supervision.onSteer = tell;
+    const ask: Asker = async (question, signal) => {
+      const { id, kind, unitId } = question;
+      // Somebody who has walked away from a run should come back to its account, not to a prompt.
+      const wouldHoldRun = !supervision && kind === "decision" && store?.runs.last()?.options.mode !== "errand";
+      if (!base.isAttended || wouldHoldRun || !store) return undefined;
+      const hasPlan = kind === "approval" && store.milestones.heads().some((head) => head.id === unitId);
+      const dialog = dialogOf(question);
+      const isListed =
+        kind === "interview" &&
+        loadPreferences(findProject(base.cwd)?.root).values["discussion.question_mode"] === "chat";
+      const listing = dialog.options
+        ?.map(({ label, description }) => `- ${[label, description].filter(Boolean).join(": ")}`)
+        .join("\n");
+      const detail = hasPlan ? renderRoadmap(roadmapOf(store, unitId)) : kind === "interview" ? undefined : unitId;
+      return base.dialog(
+        {
+          ...dialog,
+          detail,
+          question: { id, kind, unitId },
+          isConfirmation: kind === "approval",
+          ...(isListed && { detail: listing, options: [] }),
+        },
+        signal,
+      );
     };
-    const interactive = flags.supervised
-      ? supervisedAsker(stream.emit, flags.responseTimeout ?? 30_000, tell)
-      : onTerminal;
     const showCall = ({ type, unitId, toolName, args: given }: Event): void => {
-      if (type === "tool_execution_start") display.say(`${unitId}   ${toolName} ${clip(JSON.stringify(given), 160)}`);
+      if (type === "tool_execution_start") base.say(`${unitId}   ${toolName} ${clip(JSON.stringify(given), 160)}`);
     };
     const timeout = new AbortController();
     const timeoutMs = timeoutOf(command, args, flags, base.isHeadless);
@@ -74,12 +92,12 @@ export async function runAgents(
       );
     }
     const hooks: Context["hooks"] = {
-      ask: async (question, signal) => answerFrom(answers, question) ?? interactive(question, signal),
+      ask: async (question, signal) => answerFrom(answers, question) ?? ask(question, signal),
       secrets: answers.secrets,
       onEvent: format !== "text" ? stream.emit : flags.verbose ? showCall : undefined,
       onOpen(opened) {
         store = opened;
-        return format === "text" ? display.follow(opened) : followJournal(opened, stream.journal);
+        return format === "text" && display ? display.follow(opened) : followJournal(opened, stream.journal);
       },
       onAimed: () => process.connected && process.send?.({ restarts: flags.maxRestarts ?? 3 }),
     };
@@ -87,10 +105,11 @@ export async function runAgents(
     const result = (await handler.run(args as never, {
       ...base,
       hooks,
+      dialog: async (asked, signal) => answers.secrets?.[asked.secret ?? ""] ?? base.dialog(asked, signal),
       signal: AbortSignal.any([base.signal, timeout.signal]),
     })) as RunResult;
     if (format === "text") print(`\n${handler.render(result)}`);
-    else report(result);
+    else report(result, handler.render(result));
     return result.exitCode;
   } catch (error) {
     if (format === "text" || !(error instanceof UserError || asHalt(error))) throw error;

@@ -1,6 +1,7 @@
 import { type ExtensionAPI, main } from "@earendil-works/pi-coding-agent";
-import { Text } from "@earendil-works/pi-tui";
-import { noModelHelp } from "../../agent/no-model.ts";
+import { offerAsking } from "./asking.ts";
+import { engineExtension, stage } from "./engine.ts";
+import { prepareLaunch } from "./launch.ts";
 import "../../agent/pi-setup.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { MASK, Secrets } from "../../guard/secrets.ts";
@@ -8,22 +9,10 @@ import { memoryExtension } from "./memory.ts";
 import { providersExtension } from "./providers.ts";
 import { toolsExtension } from "./tools.ts";
 
-const TAGLINE = "Chat here, or leave and run `gsd auto spec.md` to have a spec built and verified.";
-
-function gsdExtension(pi: ExtensionAPI): void {
+function guardsExtension(pi: ExtensionAPI): void {
   const secrets = new Secrets(process.env, process.cwd());
   pi.on("session_start", (_, context) => {
-    const lines = (theme: typeof context.ui.theme): string[] => [
-      theme.bold(theme.fg("accent", "gsd")),
-      theme.fg("dim", TAGLINE),
-    ];
-    if (context.mode === "tui") context.ui.setHeader((_tui, theme) => new Text(lines(theme).join("\n"), 1, 0));
-    if (context.modelRegistry.getAvailable().length > 0) return;
-    if (context.hasUI) context.ui.notify(noModelHelp(), "warning");
-    else {
-      console.error(noModelHelp());
-      process.exit(1);
-    }
+    if (context.mode === "tui") offerAsking(pi, context.cwd, secrets, stage.dialog);
   });
   pi.on("input", async ({ text, images }) => {
     const clean = await secrets.redact(text);
@@ -39,12 +28,13 @@ function gsdExtension(pi: ExtensionAPI): void {
 /** Pi's chat and subcommands, under our name. */
 export async function chat(argv: string[]): Promise<void> {
   process.title = "gsd";
-  await main(argv, {
-    extensionFactories: [
-      { name: "gsd", factory: gsdExtension },
-      { name: "gsd-memory", factory: memoryExtension },
-      { name: "gsd-providers", factory: providersExtension },
-      { name: "gsd-tools", factory: toolsExtension },
-    ],
+  const factories = Object.entries({
+    engine: engineExtension,
+    guards: guardsExtension,
+    memory: memoryExtension,
+    providers: providersExtension,
+    tools: toolsExtension,
   });
+  const extensionFactories = factories.map(([name, factory]) => ({ name: `gsd-${name}`, factory, hidden: true }));
+  await main(await prepareLaunch(argv), { extensionFactories });
 }

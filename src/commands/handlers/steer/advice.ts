@@ -1,0 +1,211 @@
+/** A model proposes commands, the user confirms them, and they run as if they had been typed. */
+import { quote } from "shell-quote";
+import Type from "typebox";
+import { quoted } from "../../../agent/briefs/material.ts";
+import { bullets } from "../../../agent/prompts.ts";
+import { unitKey } from "../../../core/ids.ts";
+import { runnable } from "../../../core/queue.ts";
+import { EXIT, type Stop, UserError } from "../../../core/stops.ts";
+import { clip, indent, listed, oneLine } from "../../../core/text.ts";
+import { say } from "../../../interview/prompts.ts";
+import { converse, endTalk } from "../../../interview/talk.ts";
+import type { Store } from "../../../store/store.ts";
+import { readArguments } from "../../arguments.ts";
+import type { Command, Context } from "../../command.ts";
+import { textOf } from "../../desk.ts";
+import { errand, type ModelArgs } from "../../errand.ts";
+import { usageOf } from "../../flags.ts";
+import { openStore } from "../../open-store.ts";
+import { progressOf } from "../../report/progress.ts";
+import { COMMANDS, findCommand } from "../../table/all.ts";
+import { type RunResult, running } from "../runs.ts";
+
+const RESHAPING = ["queue", "park", "unpark", "discard", "backlog", "steer"];
+
+interface Step {
+  words: string[];
+  why?: string;
+  /** Called once it has run. */
+  done?(): void;
+}
+
+function stateOf(store: Store): string {
+  const heads = store.milestones.heads().filter(({ status }) => status !== "discarded");
+  const line = ({ id, title, status, tasks, dependsOn = [] }: (typeof heads)[number]): string =>
+    `${id} ${title} (${status}, ${tasks.done}/${tasks.total} tasks${dependsOn.length > 0 ? `, after ${dependsOn}` : ""})`;
+  const [active] = runnable(heads);
+  const tasks = active ? store.milestones.get(active.id).tasks.slice(0, 60) : [];
+  const sections = {
+    Milestones: heads.slice(-40).map(line),
+    [`Tasks of ${active?.id}`]: tasks.map(({ id, title, status }) => `${id} ${title} (${status})`),
+    Backlog: store.notes
+      .waiting("backlog")
+      .slice(-40)
+      .map(({ id, text }) => `${id}: ${clip(oneLine(text), 200)}`),
+    Now: [store.runs.live() ? "a run is live" : "nothing is running", `next: ${progressOf(store).progress.nextAction}`],
+  };
+  return Object.entries(sections)
+    .flatMap(([heading, items]) => (items.length > 0 ? `${heading}:\n${bullets(items)}` : []))
+    .join("\n\n");
+}
+
+function describe({ name, summary, args }: Command, inFull: boolean): string {
+  const own = Object.entries(args).filter(([, { positional, required }]) => inFull || positional || required);
+  const hints = own.filter(([, { type }]) => type === "texts" && inFull).map(([, { doc }]) => ` (${doc})`);
+  return `${[name, ...own.map(([key, argument]) => usageOf(key, argument))].join(" ")}: ${summary}${hints.join("")}`;
+}
+
+function read([name = "", ...rest]: string[], allowed = COMMANDS): { command: Command; args: Record<string, unknown> } {
+  const command = findCommand(name);
+  if (!command || !allowed.includes(command)) throw new UserError(`"${name}" is not among the commands.`);
+  return { command, args: readArguments(command, command.args, rest) };
+}
+
+async function carryOut(steps: Step[], context: Context): Promise<RunResult> {
+  const onlyLooks = steps.every(({ words }) => read(words).command.group === "Watch");
+  const lines = steps.map(({ words, why }) =>
+    [words.length > 0 && `gsd ${quote(words)}`, why && indent(why)].filter(Boolean).join("\n"),
+  );
+  if (!onlyLooks) await context.confirm(lines.join("\n"));
+  let last: RunResult = { exitCode: EXIT.done };
+  for (const { words, done } of steps) {
+    if (last.message) context.say(last.message);
+    const { command, args } = read(words);
+    const handler = await command.load();
+    const result = await handler.run(args as never, context);
+    const exitCode = handler.exitCode?.(result) ?? EXIT.done;
+    last = command.runsAgents ? (result as RunResult) : { exitCode, message: handler.render(result) };
+    if (exitCode !== EXIT.done) break;
+    done?.();
+  }
+  return last;
+}
+
+const commandsEnding = {
+  name: "submit_commands",
+  description: say("tool-submit_commands"),
+  schema: Type.Object({
+    commands: Type.Array(Type.Object({ words: Type.Array(Type.String()), why: Type.Optional(Type.String()) }), {
+      maxItems: 20,
+    }),
+    answer: Type.Optional(Type.String()),
+  }),
+};
+
+async function advise(
+  job: "do" | "rethink",
+  text: string | undefined,
+  args: ModelArgs,
+  context: Context,
+): Promise<RunResult> {
+  const allowed = COMMANDS.filter(({ name, forPeople }) =>
+    job === "do" ? !forPeople && name !== "do" : RESHAPING.includes(name),
+  );
+  let steps: Step[] = [];
+  const talked = await errand(context, args, { isAside: true, mayInit: true }, async (crew) => {
+    const subject = text && (await crew.secrets.redact(text));
+    const { commands, answer } = await converse(crew, context.hooks.ask, {
+      ...{
+        type: job,
+        subject,
+        command: `gsd ${quote([job, ...(subject ? [subject] : [])])}`,
+        title: "Thinking it over",
+      },
+      ...{ persona: "advisor", ending: commandsEnding },
+      brief: (unit) =>
+        say(`job-${job}`, {
+          ...{ state: stateOf(crew.store), unit: unitKey(unit), text: subject && quoted(subject) },
+          commands: bullets(
+            allowed.map((command) => describe(command, command.group === "Steer" && RESHAPING.includes(command.name))),
+          ),
+        }),
+      check: (given) => void given.commands.map(({ words }) => read(words, allowed)),
+    });
+    endTalk(crew.store, job);
+    steps = commands;
+    return { message: answer ?? "There is nothing to change." };
+  });
+  return steps.length > 0 ? { spend: talked.spend, ...(await carryOut(steps, context)) } : talked;
+}
+
+export const route = running(({ text, ...args }: ModelArgs & { text: string[] }, context) =>
+  advise("do", textOf(text, "Say what you want."), args, context),
+);
+
+export const rethink = running(({ text, ...args }: ModelArgs & { text?: string[] }, context) =>
+  advise("rethink", text?.join(" "), args, context),
+);
+
+/** Each classification with the command that carries it out, and whether that needs an open milestone. */
+const TRIAGE = {
+  "quick-task": { words: ["queue", "--quick", "add", "--"], needsMilestone: false },
+  inject: { words: ["steer", "--"], needsMilestone: true },
+  replan: { words: ["steer", "--"], needsMilestone: true },
+  note: { words: ["steer", "--soft", "--"], needsMilestone: true },
+  defer: { words: ["backlog", "add", "--"], needsMilestone: false },
+  stop: { words: ["pause"], needsMilestone: false },
+};
+
+const triageEnding = {
+  name: "submit_triage",
+  description: say("tool-submit_triage"),
+  schema: Type.Object({
+    captures: Type.Array(
+      Type.Object({
+        id: Type.Number(),
+        classification: Type.Unsafe<keyof typeof TRIAGE>({ type: "string", enum: Object.keys(TRIAGE) }),
+        why: Type.String(),
+      }),
+    ),
+  }),
+};
+
+export const triage = running(async (args: ModelArgs, context) => {
+  const { store } = await openStore(context.cwd);
+  const captures = store.notes.waiting("capture").slice(0, 50);
+  if (captures.length === 0) return { exitCode: EXIT.done, message: "No capture is waiting." };
+  const hasMilestone = runnable(store.milestones.heads()).length > 0;
+  let steps: Step[] = [];
+  const talked = await errand(context, args, { isAside: true }, async (crew): Promise<{ stop?: Stop }> => {
+    const given = await converse(crew, context.hooks.ask, {
+      ...{
+        type: "triage",
+        subject: String(captures.map(({ id }) => id)),
+        command: "gsd triage",
+        title: "Sorting your captures",
+      },
+      ...{ persona: "advisor", ending: triageEnding },
+      brief: (unit) =>
+        say("job-triage", {
+          state: stateOf(store),
+          unit: unitKey(unit),
+          captures: bullets(captures.map(({ id, text }) => `${id}: ${clip(oneLine(text), 2000)}`)),
+        }),
+      check(sorted) {
+        const missing = captures.filter(({ id }) => !sorted.captures.some((one) => one.id === id));
+        if (missing.length > 0)
+          throw new UserError(
+            `These are missing: ${listed(
+              missing.map(({ id }) => String(id)),
+              50,
+            )}.`,
+          );
+      },
+    });
+    steps = captures.map(({ id, text }): Step => {
+      const { classification = "defer", why } = given.captures.find((one) => one.id === id) ?? {};
+      const fitting = TRIAGE[classification].needsMilestone && !hasMilestone ? "defer" : classification;
+      const words = [...TRIAGE[fitting].words, ...(fitting === "stop" ? [] : [text])];
+      return { words, why: `${fitting}: ${why}`, done: () => store.notes.resolve(id, fitting) };
+    });
+    return {};
+  });
+  if (talked.stop) return talked;
+  // Without a yes the sorting is kept, so that `--yes` confirms what was shown.
+  const result = await carryOut(steps, context).catch((error) => {
+    if (context.isAttended) endTalk(store, "triage");
+    throw error;
+  });
+  endTalk(store, "triage");
+  return { spend: talked.spend, ...result };
+});

@@ -1,0 +1,147 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { headOf, tidyId } from "../../../core/ids.ts";
+import { awaitedBy, isUnfinished } from "../../../core/queue.ts";
+import { UserError } from "../../../core/stops.ts";
+import { table } from "../../../core/text.ts";
+import { openMilestone } from "../../../engine/controls.ts";
+import type { Crew } from "../../../engine/crew.ts";
+import { checkSpec, readSpec } from "../../../engine/spec.ts";
+import { type Order, placeOrder } from "../../../engine/start.ts";
+import { type Change, describeChange } from "../../../steering/change.ts";
+import * as milestones from "../../../steering/queue.ts";
+import { reopen, undoLast } from "../../../steering/undo.ts";
+import { withHold } from "../../../store/hold.ts";
+import type { Store } from "../../../store/store.ts";
+import { type Context, type Handler, handler } from "../../command.ts";
+import { atDesk, textOf, WAITING_FOR_RUN, whatNext } from "../../desk.ts";
+import { readStore } from "../../open-store.ts";
+import { type Said, said } from "../../said.ts";
+import { orderOfText } from "../runs.ts";
+
+const held = <T>({ project }: Crew, { signal, say }: Context, job: () => Promise<T>): Promise<T> =>
+  withHold(project.stateDir, signal, () => say(WAITING_FOR_RUN), job);
+
+/** The effect is worked out again once the run stands still, and shown again if it has changed since the user saw it. */
+const destructive = <Args extends object>(plan: (crew: Crew, args: Args) => Promise<Change>): Handler<Args, Said> =>
+  said((args: Args, context) =>
+    atDesk(context, async (crew) => {
+      const confirm = "force" in args && args.force ? context.say : context.confirm;
+      const shown = describeChange(await plan(crew, args));
+      await confirm(shown);
+      return held(crew, context, async () => {
+        const change = await plan(crew, args);
+        if (describeChange(change) !== shown) await confirm(describeChange(change));
+        return change.apply();
+      });
+    }),
+  );
+
+export const discard = destructive(
+  ({ store, repository }, { milestone, reason }: { milestone: string; reason?: string }) =>
+    milestones.discard(store, repository, milestone, reason),
+);
+
+export const undo = destructive(({ store, repository }, _: { force?: boolean }) => undoLast(store, repository));
+
+/** The unit with its milestone, which is the last one worked on unless it is named. */
+function fullUnit(store: Store, given: string, shape: RegExp, example: string): string {
+  const unit = tidyId(given);
+  if (!shape.test(unit)) throw new UserError(`"${given}" is not of the form ${example}.`);
+  if (/^[MQ]/.test(headOf(unit))) return unit;
+  return `${store.runs.last()?.options.milestoneId ?? openMilestone(store).id}/${unit}`;
+}
+
+type Reopening = { unit: string; note?: string };
+
+export const undoTask = destructive(({ store, repository }, { unit, note }: Reopening) =>
+  reopen(store, repository, fullUnit(store, unit, /(^|\/)S\d+\/T\d+$/, "S01/T02"), note),
+);
+
+export const resetSlice = destructive(({ store, repository }, { unit, note }: Reopening) =>
+  reopen(store, repository, fullUnit(store, unit, /(^|\/)S\d+$/, "S02"), note),
+);
+
+export const park = said(({ milestone, reason }: { milestone?: string; reason?: string }, context) =>
+  atDesk(context, (crew) => {
+    const { id } = milestone ? milestones.unfinished(crew.store, milestone) : openMilestone(crew.store);
+    return held(crew, context, async () => milestones.park(crew.store, id, reason));
+  }),
+);
+
+export const unpark = said(({ milestone }: { milestone?: string }, context) =>
+  atDesk(context, ({ store }) => {
+    const [only, another] = store.milestones.heads().filter(({ status }) => status === "parked");
+    const id = milestone ?? (another ? undefined : only?.id);
+    if (!id)
+      throw new UserError(
+        only ? "Several milestones are parked. Name one; `gsd queue` lists them." : "No milestone is parked.",
+      );
+    return `${milestones.unpark(store, id)}\nNext: gsd auto`;
+  }),
+);
+
+export async function enqueue(crew: Crew, order: Order): Promise<string> {
+  const known = new Set(crew.store.milestones.heads().map(({ id }) => id));
+  const id = await placeOrder(crew, order);
+  if (!known.has(id)) crew.store.note({ event: "queued", unitId: id, text: "Queued." });
+  return known.has(id)
+    ? `That is ${id}, which is ${crew.store.milestones.get(id).status}.`
+    : `Queued as ${id}. ${whatNext(crew.store)}`;
+}
+
+function orderOf(cwd: string, text: string, isQuick: boolean | undefined): Order {
+  if (isQuick) return { kind: "quick", text: checkSpec("The task", text) };
+  const path = resolve(cwd, text);
+  const isFile = /^\S+\.(md|txt)$/i.test(text) || (text.length < 250 && existsSync(path));
+  return isFile ? { kind: "file", path, text: readSpec(path, text) } : orderOfText("The idea", text);
+}
+
+type QueueArgs = { action?: "list" | "add" | "move" | "after"; what?: string[]; quick?: boolean };
+
+async function changeQueue(
+  crew: Crew,
+  { action, what = [], quick }: QueueArgs,
+  cwd: string,
+): Promise<string | undefined> {
+  const [id = "", ...rest] = what;
+  if (action === "add")
+    return enqueue(crew, orderOf(cwd, textOf(what, "Say what to add: gsd queue add <spec file or idea>"), quick));
+  if (action === "after")
+    return void milestones.setDependencies(
+      crew.store,
+      textOf([id], "Name a milestone: gsd queue after M003 M001"),
+      rest,
+    );
+  if (!/^[1-9]\d*$/.test(rest.join(" "))) throw new UserError("Give a milestone and its place: gsd queue move M003 1");
+  return void milestones.move(crew.store, id, Number(rest[0]));
+}
+
+export const queue = handler({
+  async run(args: QueueArgs, context: Context) {
+    const message =
+      (args.action ?? "list") === "list"
+        ? undefined
+        : await atDesk(context, (crew) => changeQueue(crew, args, context.cwd));
+    const { store } = await readStore(context.cwd);
+    const heads = store.milestones.heads();
+    const running = store.runs.live()?.options.milestoneId;
+    const entries = heads.filter(isUnfinished).map((head) => ({
+      ...{ id: head.id, title: head.title, tasks: head.tasks, waitsFor: awaitedBy(head, heads) },
+      status: head.id === running && head.status === "open" ? "running" : head.status,
+    }));
+    return { message, queue: entries };
+  },
+  render({ message, queue: entries }) {
+    const rows = entries.map(({ id, title, status, tasks, waitsFor }, at) => [
+      `${at + 1}.`,
+      id,
+      waitsFor.length > 0 && status === "open" ? `after ${waitsFor.join(" ")}` : status,
+      tasks.total > 0 ? `${tasks.done}/${tasks.total} tasks` : "not planned",
+      title,
+    ]);
+    return [table(rows) || "The queue is empty. Add to it with `gsd queue add <spec file or idea>`.", message]
+      .filter(Boolean)
+      .join("\n");
+  },
+});

@@ -1,0 +1,74 @@
+import { UserError } from "../../../core/stops.ts";
+import { oneLine, table } from "../../../core/text.ts";
+import * as controls from "../../../engine/controls.ts";
+import type { Crew } from "../../../engine/crew.ts";
+import type { Note } from "../../../store/notes.ts";
+import { type Context, handler } from "../../command.ts";
+import { atDesk, textOf, whatNext } from "../../desk.ts";
+import { readStore } from "../../open-store.ts";
+import { said } from "../../said.ts";
+import { orderOfText } from "../runs.ts";
+import { enqueue } from "./milestones.ts";
+
+const LONGEST = 20_000;
+
+async function kept({ secrets }: Crew, words: string[] | undefined, missing: string): Promise<string> {
+  const text = textOf(words, missing);
+  if (text.length > LONGEST)
+    throw new UserError(`That is longer than the limit of ${LONGEST} characters. Put it in a spec file.`);
+  return secrets.redact(text);
+}
+
+export const steer = said(({ text, soft }: { text: string[]; soft?: boolean }, context) =>
+  atDesk(context, async (crew) => {
+    const told = controls.steer(crew.store, await kept(crew, text, "Say what to do differently."), { replans: !soft });
+    return `${told} ${whatNext(crew.store)}`;
+  }),
+);
+
+type Listing = { message?: string; notes?: Note[] };
+
+const renderNotes =
+  (empty: string) =>
+  ({ message, notes = [] }: Listing): string =>
+    message ??
+    (table(notes.map(({ id, at, text }) => [String(id), new Date(at).toLocaleDateString("sv"), oneLine(text)])) ||
+      empty);
+
+const listing = async ({ cwd }: Context, kind: Note["kind"]): Promise<Listing> => ({
+  notes: (await readStore(cwd)).store.notes.waiting(kind),
+});
+
+export const capture = handler({
+  run: ({ text }: { text?: string[] }, context: Context): Promise<Listing> =>
+    text === undefined
+      ? listing(context, "capture")
+      : atDesk(context, async (crew) => {
+          crew.store.notes.add("capture", await kept(crew, text, "The thought is empty."));
+          return { message: `Captured. ${crew.store.notes.waiting("capture").length} waiting for \`gsd triage\`.` };
+        }),
+  render: renderNotes("No capture is waiting."),
+});
+
+type BacklogArgs = { action?: "list" | "add" | "promote" | "remove"; what?: string[] };
+
+async function changeBacklog(crew: Crew, { action, what }: BacklogArgs): Promise<string> {
+  const { notes } = crew.store;
+  if (action === "add")
+    return `Added as item ${notes.add("backlog", await kept(crew, what, "Say what to add: gsd backlog add <idea>"))}.`;
+  const item = notes.waiting("backlog").find(({ id }) => String(id) === what?.join(" "));
+  if (!item)
+    throw new UserError(`Give the number of an item: gsd backlog ${action} <number>. \`gsd backlog\` lists them.`);
+  const message =
+    action === "promote" ? await enqueue(crew, orderOfText("The item", item.text)) : `Removed: ${item.text}`;
+  notes.resolve(item.id, `${action}d`);
+  return message;
+}
+
+export const backlog = handler({
+  run: async (args: BacklogArgs, context: Context): Promise<Listing> =>
+    (args.action ?? "list") === "list"
+      ? listing(context, "backlog")
+      : { message: await atDesk(context, (crew) => changeBacklog(crew, args)) },
+  render: renderNotes("The backlog is empty. Add to it with `gsd backlog add <idea>`."),
+});

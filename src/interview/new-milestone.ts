@@ -1,0 +1,106 @@
+/** The interview that starts a project or a milestone. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import Type from "typebox";
+import { quoted } from "../agent/briefs/material.ts";
+import { bullets } from "../agent/prompts.ts";
+import type { ExtraTool } from "../agent/runner.ts";
+import { replaceFile } from "../config/edit.ts";
+import type { Dialogs } from "../core/dialog.ts";
+import { unitKey } from "../core/ids.ts";
+import { UserError } from "../core/stops.ts";
+import type { Crew } from "../engine/crew.ts";
+import type { Asker } from "../engine/loop.ts";
+import { checkSpec, withSpec } from "../engine/spec.ts";
+import { placeOrder } from "../engine/start.ts";
+import { milestoneView } from "../views/document.ts";
+import { withCodeContext, writeProject, writeRequirements } from "./documents.ts";
+import { collectSecrets, SECURE_ENV_COLLECT } from "./env-secrets.ts";
+import { say } from "./prompts.ts";
+import { researchProject } from "./research.ts";
+import { scout } from "./scout.ts";
+import { converse, endTalk } from "./talk.ts";
+
+export const NEW_MILESTONE = "discuss-project";
+
+/** How the user is reached. */
+export interface Listener {
+  ask: Asker | undefined;
+  dialog: Dialogs;
+}
+
+const requirement = Type.Object({
+  title: Type.String(),
+  description: Type.String(),
+  when: Type.Unsafe<"now" | "later" | "never">({ type: "string", enum: ["now", "later", "never"] }),
+});
+
+const ending = {
+  name: "submit_spec",
+  description: say("tool-submit_spec"),
+  schema: Type.Object({
+    spec: Type.String(),
+    code_context: Type.Optional(Type.String()),
+    project: Type.Optional(Type.String()),
+    requirements: Type.Optional(Type.Array(requirement)),
+  }),
+};
+
+export const secretsTool = ({ project, secrets }: Crew, dialog: Dialogs): ExtraTool => ({
+  ...SECURE_ENV_COLLECT,
+  run: (args) => collectSecrets(project.root, secrets, dialog, args as never),
+});
+
+/** Gives the new milestone and the files that were written. */
+export async function interview(
+  crew: Crew,
+  { ask, dialog }: Listener,
+  { idea, command, isDeep }: { idea: string; command: "new-project" | "new-milestone"; isDeep: boolean },
+): Promise<{ id: string; files: string[] }> {
+  const { store, project } = crew;
+  const needsProject = !existsSync(join(project.root, ".gsd/PROJECT.md"));
+  const given = await converse(crew, ask, {
+    ...{
+      type: NEW_MILESTONE,
+      subject: idea,
+      command: `gsd ${command}`,
+      title: "Studying the project",
+      persona: "interviewer",
+      ending,
+    },
+    tools: [secretsTool(crew, dialog)],
+    brief: async (unit) =>
+      say("job-interview", {
+        ...{ scouting: await scout(crew, idea), unit: unitKey(unit), idea: quoted(idea), needsProject },
+        isProject: command === "new-project",
+        queue: bullets(
+          store.milestones
+            .heads()
+            .slice(-20)
+            .map(({ id, title, status }) => `${id} ${title} (${status})`),
+        ),
+      }),
+    check({ spec, code_context, project: about }) {
+      checkSpec("The spec", withCodeContext(spec, code_context));
+      if (needsProject && !about?.trim()) throw new UserError("The project has no description yet. Give `project`.");
+    },
+  });
+
+  const text = checkSpec("The spec", withCodeContext(given.spec, given.code_context));
+  const made = store.milestones
+    .heads()
+    .find(({ id, status }) => status === "open" && store.milestones.get(id).spec === text);
+  const id = made?.id ?? (await placeOrder(crew, { kind: "text", text }));
+  const source = milestoneView(id, "CONTEXT");
+  if (!existsSync(join(project.root, source))) replaceFile(join(project.root, source), `${text}\n`);
+  writeProject(project.root, given.project ?? "# Project\n", store.milestones.get(id));
+  writeRequirements(project.root, id, given.requirements ?? []);
+  const milestone = store.milestones.update(
+    id,
+    { event: "interviewed" },
+    (current) => withSpec({ ...crew, earlier: [] }, { ...current, source }, text).milestone,
+  );
+  const notes = isDeep ? await researchProject(crew, milestone, `gsd ${command} --deep`) : [];
+  endTalk(store, NEW_MILESTONE);
+  return { id, files: [source, ".gsd/PROJECT.md", ".gsd/REQUIREMENTS.md", ...notes] };
+}

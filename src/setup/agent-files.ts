@@ -1,0 +1,63 @@
+/** The files in gsd's agent folder that the wizard writes. */
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { parse } from "yaml";
+import { replaceFile } from "../config/edit.ts";
+import { agentDir, readText } from "../config/paths.ts";
+import { UserError } from "../core/stops.ts";
+
+type Entries = Record<string, unknown>;
+
+const piFolder = (): string => join(homedir(), ".pi/agent");
+
+/** Pi allows comments and trailing commas in these files. Without the comments, they are YAML. */
+function readEntries(file: string): Entries {
+  try {
+    return parse((readText(file) ?? "").replace(/("(?:\\.|[^"\\])*")|\/\/.*/g, "$1"), { logLevel: "error" }) ?? {};
+  } catch {
+    // The parser's message would quote the file, which holds keys.
+    throw new UserError(`${file} is not valid JSON. Correct it.`);
+  }
+}
+
+function edit(name: string, change: (entries: Entries) => Entries): void {
+  const file = join(agentDir(), name);
+  replaceFile(file, `${JSON.stringify(change(readEntries(file)), null, 2)}\n`, 0o600);
+}
+
+const providersIn = (folder: string): Entries => (readEntries(join(folder, "models.json")).providers ?? {}) as Entries;
+
+/** The logins and providers that Pi has and gsd has not. */
+export function piLogins(): string[] {
+  if (!existsSync(piFolder())) return [];
+  const namesIn = (folder: string): string[] =>
+    Object.keys({ ...readEntries(join(folder, "auth.json")), ...providersIn(folder) });
+  const own = namesIn(agentDir());
+  return namesIn(piFolder()).filter((name) => !own.includes(name));
+}
+
+/** Copies them. What gsd has already stays, and Pi's files are only read. */
+export function importPiLogins(): void {
+  const { defaultProvider, defaultModel } = readEntries(join(piFolder(), "settings.json"));
+  edit("auth.json", (own) => ({ ...readEntries(join(piFolder(), "auth.json")), ...own }));
+  edit("models.json", (own) => ({ ...own, providers: { ...providersIn(piFolder()), ...providersIn(agentDir()) } }));
+  edit("settings.json", (own) => ({ defaultProvider, defaultModel, ...own }));
+}
+
+/** Adds a server's models, and keeps what the user has set for it and for them. */
+export function addServer(id: string, baseUrl: string, models: { id: string; contextWindow?: number }[]): void {
+  const old = providersIn(agentDir())[id] as { models?: { id: string }[] } | undefined;
+  const kept = old?.models ?? [];
+  const compat = { supportsDeveloperRole: false, supportsReasoningEffort: false };
+  const provider = {
+    ...{ api: "openai-completions", apiKey: "unused", compat, ...old, baseUrl },
+    models: [...kept, ...models.filter((model) => !kept.some((own) => own.id === model.id))],
+  };
+  edit("models.json", (own) => ({ ...own, providers: { ...providersIn(agentDir()), [id]: provider } }));
+}
+
+const markerFile = (): string => join(agentDir(), "setup-done");
+
+export const hasSeenWizard = (): boolean => existsSync(markerFile());
+export const markWizardSeen = (): void => replaceFile(markerFile(), "");

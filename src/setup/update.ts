@@ -1,0 +1,78 @@
+/** Updates this copy of gsd. A clone is pulled and built; an installed package is packed anew from its git origin. */
+import { execFile } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { promisify } from "node:util";
+import { PACKAGE_DIR, readText } from "../config/paths.ts";
+import { UserError } from "../core/stops.ts";
+import { Git } from "../git/git.ts";
+
+async function npm(cwd: string, args: string[], signal: AbortSignal): Promise<string> {
+  try {
+    return (await promisify(execFile)("npm", args, { cwd, signal, maxBuffer: 2 ** 26 })).stdout.trim();
+  } catch (error) {
+    throw new UserError(
+      `\`npm ${args.join(" ")}\` failed in ${cwd}:\n${String((error as { stderr?: string }).stderr || error)
+        .trim()
+        .slice(-1500)}`,
+    );
+  }
+}
+
+/** The commit that the running code was built from, and the repository that it came from. */
+const origin = (): { url?: string; commit?: string } =>
+  JSON.parse(readText(join(PACKAGE_DIR, "build/gsd/origin.json")) ?? "{}");
+
+async function updateClone(say: (text: string) => void, signal: AbortSignal): Promise<string | undefined> {
+  const git = new Git(PACKAGE_DIR);
+  const pulled = await git.attempt(["pull", "--ff-only", "--no-rebase", "--no-autostash"]);
+  if (!pulled.ok)
+    throw new UserError(`This copy is the clone ${PACKAGE_DIR}, which could not be pulled:\n${pulled.stderr.trim()}`);
+  const commit = await git.resolve("HEAD");
+  if (commit === origin().commit) return undefined;
+  say(`Building ${PACKAGE_DIR}`);
+  await npm(PACKAGE_DIR, ["ci"], signal);
+  return commit;
+}
+
+async function updatePackage(
+  from: string | undefined,
+  say: (text: string) => void,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const url = (from ?? origin().url)?.replace(/^git\+/, "");
+  if (!url)
+    throw new UserError("This copy does not know where it came from. Name its repository: gsd update --from <git URL>");
+  const modules = dirname(PACKAGE_DIR);
+  if (basename(modules) !== "node_modules" || basename(dirname(modules)) !== "lib") {
+    throw new UserError(`${PACKAGE_DIR} is not a global npm install. Update it the way that you installed it.`);
+  }
+  const folder = mkdtempSync(join(tmpdir(), "gsd-update-"));
+  try {
+    const cloned = await new Git(process.cwd()).attempt(["clone", "-q", "--", url, folder]);
+    if (!cloned.ok)
+      throw new UserError(`${url} could not be fetched. Name another with --from.\n${cloned.stderr.trim()}`);
+    const commit = await new Git(folder).resolve("HEAD");
+    if (commit === origin().commit) return undefined;
+    if (JSON.parse(readText(join(folder, "package.json")) ?? "{}").name !== "gsd")
+      throw new UserError(`${url} does not hold gsd.`);
+    say(`Building ${url}`);
+    const tarball = (await npm(folder, ["pack", "--silent"], signal)).split("\n").at(-1);
+    await npm(folder, ["install", "--global", "--prefix", resolve(modules, "../.."), `./${tarball}`], signal);
+    return commit;
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** The new commit, or undefined if this is the newest already. */
+export function updateCopy(
+  from: string | undefined,
+  say: (text: string) => void,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  if (!existsSync(join(PACKAGE_DIR, ".git"))) return updatePackage(from, say, signal);
+  if (from) throw new UserError(`This copy is the clone ${PACKAGE_DIR}, and follows its own remote. Leave out --from.`);
+  return updateClone(say, signal);
+}

@@ -1,0 +1,57 @@
+import { prompt } from "../agent/prompts.ts";
+import { finishedSlices } from "../core/graph.ts";
+import type { Milestone, UnitType } from "../core/model.ts";
+import { UserError } from "../core/stops.ts";
+
+/** Each phase that can be asked for, with the units that make it up. `complete` is the delivery, which is no unit. */
+export const PHASES = {
+  research: ["research-milestone"],
+  plan: ["draft-spec", "plan-milestone", "refine-slice"],
+  execute: ["execute-task"],
+  complete: [],
+  validate: ["validate-milestone"],
+  reassess: ["reassess-roadmap"],
+  uat: ["run-uat"],
+  replan: ["replan-slice", "plan-milestone"],
+} satisfies Record<string, UnitType[]>;
+export type Phase = keyof typeof PHASES;
+
+/** The milestone with the phase made due, where it would not come by itself. */
+export function withPhaseDue(milestone: Milestone, phase: Phase, note = prompt("asked-for")): Milestone {
+  const { id, slices, replan } = milestone;
+  const finished = finishedSlices(milestone).filter(({ repair }) => !repair);
+  const need = <T>(found: T | undefined, what: string): T => {
+    if (found === undefined) throw new UserError(`${id} has no ${what}. \`gsd status\` shows where it stands.`);
+    return found;
+  };
+  switch (phase) {
+    case "research":
+      return { ...milestone, wantsResearch: true };
+    case "validate":
+      return { ...milestone, reviews: milestone.reviews.map((review) => ({ ...review, outdated: true })) };
+    case "uat": {
+      const last = need(finished.at(-1), "finished slice to try");
+      return {
+        ...milestone,
+        slices: slices.map((slice) => (slice === last ? { ...slice, tried: false, wantsTrying: true } : slice)),
+      };
+    }
+    case "reassess": {
+      const unit = {
+        type: "reassess-roadmap",
+        id: `${id}/${need(finished.at(-1), "finished slice to learn from").id}`,
+      } as const;
+      return { ...milestone, replan: replan ?? { unit, reason: note } };
+    }
+    case "replan": {
+      const slice = need(
+        slices.find((candidate) => !finished.includes(candidate)),
+        "unfinished slice to plan again",
+      );
+      const reason = [replan?.reason, note].filter(Boolean).join("\n");
+      return { ...milestone, replan: { unit: { type: "replan-slice", id: `${id}/${slice.id}` }, ...replan, reason } };
+    }
+    default:
+      return milestone;
+  }
+}

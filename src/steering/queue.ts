@@ -1,0 +1,117 @@
+/** The order of milestones, and setting them aside. */
+import { branchOf, tidyId } from "../core/ids.ts";
+import type { Milestone } from "../core/model.ts";
+import { isUnfinished } from "../core/queue.ts";
+import { UserError } from "../core/stops.ts";
+import { listed, plural } from "../core/text.ts";
+import type { Repository } from "../git/repository.ts";
+import type { Store } from "../store/store.ts";
+import { VIEWS_DIR } from "../views/document.ts";
+import { ViewWriter } from "../views/writer.ts";
+import type { Change } from "./change.ts";
+
+export function milestoneNamed(store: Store, reference: string): Milestone {
+  const wanted = tidyId(reference).toLowerCase();
+  const heads = store.milestones.heads();
+  const exact = heads.filter(({ id }) => id.toLowerCase() === wanted);
+  const [head, another] =
+    exact.length > 0 ? exact : heads.filter(({ id }) => id.toLowerCase().startsWith(`${wanted}-`));
+  if (!head || another) throw new UserError(`There is no milestone ${reference}. \`gsd queue\` lists them.`);
+  return store.milestones.get(head.id);
+}
+
+export function unfinished(store: Store, reference: string): Milestone {
+  const milestone = milestoneNamed(store, reference);
+  if (!isUnfinished(milestone)) throw new UserError(`${milestone.id} is ${milestone.status}, and so not in the queue.`);
+  if (milestone.delivery) throw new UserError(`${milestone.id} is being delivered. \`gsd deliver\` finishes that.`);
+  return milestone;
+}
+
+/** `place` counts from 1 among the unfinished milestones. */
+export function move(store: Store, reference: string, place: number): string {
+  const { id } = unfinished(store, reference);
+  const others = store.milestones.heads().filter((head) => isUnfinished(head) && head.id !== id);
+  const order = others.map((head) => head.id).toSpliced(place - 1, 0, id);
+  store.milestones.reorder(order, { event: "queue-reordered", text: `The queue is now ${listed(order, 20)}.` });
+  return id;
+}
+
+export function setDependencies(store: Store, reference: string, references: string[]): void {
+  const { id } = unfinished(store, reference);
+  const dependsOn = references.map((other) => milestoneNamed(store, other).id);
+  const reached = new Set(dependsOn);
+  for (const other of reached)
+    for (const next of store.milestones.heads().find((head) => head.id === other)?.dependsOn ?? []) reached.add(next);
+  if (reached.has(id))
+    throw new UserError(`${id} would then wait for itself. \`gsd queue\` shows what waits for what.`);
+  store.milestones.patch(id, { event: "dependencies-set" }, { dependsOn });
+}
+
+export function park(store: Store, reference: string, reason = ""): string {
+  const { id, status } = unfinished(store, reference);
+  if (status === "parked") return `${id} is parked already.`;
+  store.milestones.patch(
+    id,
+    { event: "parked", text: `Parked. ${reason}`.trim() },
+    { status: "parked", setAside: reason },
+  );
+  return `${id} is parked, with all its work. \`gsd unpark ${id}\` takes it up again.`;
+}
+
+export function unpark(store: Store, reference: string): string {
+  const { id, status } = unfinished(store, reference);
+  if (status !== "parked") throw new UserError(`${id} is not parked.`);
+  store.milestones.patch(
+    id,
+    { event: "unparked", text: "Back in the queue." },
+    { status: "open", setAside: undefined },
+  );
+  return `${id} is back in the queue.`;
+}
+
+/** Its id stays taken, and its commits stay reachable. */
+export async function discard(store: Store, repository: Repository, reference: string, reason = ""): Promise<Change> {
+  const milestone = unfinished(store, reference);
+  const { id, title, tasks, published } = milestone;
+  const branch = branchOf(milestone);
+  const keptAs = `refs/gsd/${id}/discarded`;
+  const checkout = (await repository.checkouts()).find((candidate) => candidate.branch === branch);
+  if (checkout)
+    throw new UserError(`${branch} is checked out in ${checkout.path}. Switch to another branch there first.`);
+  const branchTip = await repository.branchTip(branch);
+  const views = new ViewWriter(repository.project.root, store);
+  const files = await repository.list(["ls-files", "-z", "-o", "--", `${VIEWS_DIR}/${id}`]);
+  const landed = tasks.filter((task) => task.status === "landed" && !published?.tasks.includes(task.id));
+  const begun = tasks.filter(({ status }) => ["working", "checking", "ready"].includes(status));
+  const waiting = store.milestones.heads().filter((head) => isUnfinished(head) && head.dependsOn?.includes(id));
+  const idsOf = (items: { id: string }[]): string =>
+    listed(
+      items.map((item) => item.id),
+      30,
+    );
+  return {
+    headline: `This discards ${id} ${title}, which cannot be taken up again.`,
+    effects: [
+      landed.length > 0 && `Never delivered: ${idsOf(landed)}.`,
+      begun.length > 0 && `Unfinished work is dropped: ${idsOf(begun)}.`,
+      branchTip && `The branch ${branch} is deleted. Its commits stay under ${keptAs}.`,
+      files.length > 0 &&
+        `Of the ${plural(files.length, "file")} in ${VIEWS_DIR}/${id}, those that you have not edited or committed are deleted.`,
+      published && `What was delivered already stays on ${milestone.target}.`,
+      waiting.length > 0 && `${idsOf(waiting)} will no longer wait for it.`,
+    ],
+    async apply() {
+      if (branchTip) await repository.setRef(keptAs, branchTip);
+      store.db.change({ event: "discard" }, () => {
+        for (const question of store.questions.open(id)) store.questions.settle(question, "");
+        for (const { type, unitId } of store.attempts.unfinished(id))
+          store.attempts.close({ type, id: unitId }, "withdrawn");
+        const entry = { event: "discarded", text: `Discarded. ${reason}`.trim() };
+        store.milestones.patch(id, entry, { status: "discarded", setAside: reason });
+      });
+      if (branchTip) await repository.deleteRefs([`refs/heads/${branch}`]);
+      views.withdraw(files);
+      return `${id} is discarded.`;
+    },
+  };
+}

@@ -1,0 +1,33 @@
+/** The interviewer's two tools, for the chat's model too. They exist only where there is somebody to ask. */
+import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { Static, TSchema } from "typebox";
+import type { ToolSpec } from "../../agent/roles.ts";
+import { type Dialogs, dialogOf } from "../../core/dialog.ts";
+import { findProject } from "../../git/project.ts";
+import type { Secrets } from "../../guard/secrets.ts";
+import { collectSecrets, SECURE_ENV_COLLECT } from "../../interview/env-secrets.ts";
+import { say } from "../../interview/prompts.ts";
+import { ASK_USER_QUESTIONS, questionsOf } from "../../interview/questions.ts";
+
+export function offerAsking(pi: ExtensionAPI, cwd: string, secrets: Secrets, dialog: Dialogs): void {
+  const offer = <Schema extends TSchema>(
+    name: string,
+    { description, schema }: ToolSpec<Schema>,
+    run: (args: Static<Schema>, ask: Dialogs) => Promise<string>,
+  ): void => {
+    const execute: ToolDefinition["execute"] = async (_id, args, signal) => ({
+      content: [{ type: "text", text: await run(args as Static<Schema>, (asked) => dialog(asked, signal)) }],
+      details: undefined,
+    });
+    pi.registerTool({ name, label: name, description, parameters: schema, execute } as ToolDefinition);
+  };
+  offer("ask_user_questions", ASK_USER_QUESTIONS, async (args, ask) => {
+    const answers: string[] = [];
+    for (const asked of questionsOf(args))
+      answers.push(`- ${asked.question}\n  ${(await ask(dialogOf(asked))) || say("unanswered")}`);
+    return say("answers", { answers: answers.join("\n") });
+  });
+  offer(SECURE_ENV_COLLECT.name, SECURE_ENV_COLLECT, (args, ask) =>
+    collectSecrets(findProject(cwd)?.root ?? cwd, secrets, ask, args),
+  );
+}

@@ -1,0 +1,111 @@
+/**
+ * A command from the chat runs as a process of its own, over the protocol of `--supervised`. It is then the same
+ * program as on the command line, with the same restarts, and nothing that it does can stall the screen.
+ */
+
+import { spawn } from "node:child_process";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { readArguments } from "../../commands/arguments.ts";
+import type { Command } from "../../commands/command.ts";
+import { COMMON_FLAGS, flagName, RUN_FLAGS } from "../../commands/flags.ts";
+import { PACKAGE_DIR } from "../../config/paths.ts";
+import type { Dialog, Dialogs } from "../../core/dialog.ts";
+import { EXIT, UserError } from "../../core/stops.ts";
+
+export interface Ending {
+  exitCode: number;
+  text: string;
+}
+
+export interface Job {
+  command: Command;
+  ended: Promise<Ending>;
+  /** Ends it as Ctrl-C would, or at once. Either way nothing is lost. */
+  end(signal?: "SIGKILL"): void;
+}
+
+interface Line {
+  type?: string;
+  id?: string;
+  event?: string;
+  message?: string;
+  dialog?: Dialog;
+  text?: string;
+  reason?: string;
+}
+
+/** Quotes group words only where they stand around them, so an apostrophe is just that. */
+export const wordsOf = (line: string): string[] =>
+  [...line.matchAll(/"([^"]*)"(?=\s|$)|'([^']*)'(?=\s|$)|\S+/g)].map(
+    ([word, double, single]) => double ?? single ?? word,
+  );
+
+/** Once free text has begun, a word with a dash is part of it, unless it is one of the command's own flags. */
+function withTextApart({ args }: Command, words: string[]): string[] {
+  if (!Object.values(args).some(({ type }) => type === "texts")) return words;
+  const [flags, text]: [string[], string[]] = [[], []];
+  const typeOf = (word = ""): string | undefined =>
+    Object.entries(args).find(([name, { positional }]) => !positional && flagName(name) === word)?.[1].type;
+  for (const [at, word] of words.entries()) {
+    const isValue = (typeOf(words[at - 1]) ?? "flag") !== "flag";
+    (isValue || typeOf(word) || (text.length === 0 && /^--\w/.test(word)) ? flags : text).push(word);
+  }
+  return [...flags, "--", ...text];
+}
+
+function variantOf(command: Command, argv: string[]): Command {
+  try {
+    return {
+      ...command,
+      ...command.variant?.(readArguments(command, { ...COMMON_FLAGS, ...RUN_FLAGS, ...command.args }, argv) as never),
+    };
+  } catch (error) {
+    // The job itself says what is wrong with its words.
+    if (error instanceof UserError) return command;
+    throw error;
+  }
+}
+
+export function startJob(
+  command: Command,
+  words: string[],
+  host: { cwd: string; env: NodeJS.ProcessEnv; isPerson: boolean; dialog: Dialogs; say(text: string): void },
+): Job {
+  const argv = withTextApart(command, words);
+  const own = ["--supervised", "--response-timeout=0", ...(command.runsAgents ? ["--events=none"] : [])];
+  const args = [...(host.isPerson ? [] : ["headless"]), command.name, ...own, ...argv];
+  const child = spawn(process.execPath, [join(PACKAGE_DIR, "bin/gsd.js"), ...args], {
+    cwd: host.cwd,
+    env: host.env,
+    detached: true,
+  });
+  const asking = new Map<string | undefined, AbortController>();
+  let text: string | undefined;
+  let stderr = "";
+  const receive = async ({ type, id, event, message = "", dialog, ...result }: Line): Promise<void> => {
+    if (type === "headless_result") text = result.text ?? result.reason;
+    else if (type === "supervised_withdrawn") asking.get(id)?.abort();
+    else if (event === "said") host.say(message);
+    else if (dialog) {
+      asking.set(id, new AbortController());
+      const value = await host.dialog(dialog, asking.get(id)?.signal);
+      child.stdin.write(`${JSON.stringify({ type: "extension_ui_response", id, value })}\n`);
+    }
+  };
+  // The job may be gone by the time that the user answers.
+  child.stdin.on("error", () => undefined);
+  child.stderr.on("data", (chunk) => (stderr = (stderr + chunk).slice(-4000)));
+  createInterface({ input: child.stdout }).on("line", (line) => {
+    if (line.startsWith('{"type":')) void receive(JSON.parse(line));
+    else text = [text, line].filter((part) => part !== undefined).join("\n");
+  });
+  const ended = new Promise<Ending>((resolve) => {
+    child.on("error", (error) => resolve({ exitCode: EXIT.error, text: error.message }));
+    child.on("close", (code) => {
+      for (const withdraw of asking.values()) withdraw.abort();
+      resolve({ exitCode: code ?? EXIT.cancelled, text: text ?? stderr.trim() });
+    });
+  });
+  return { command: variantOf(command, argv), ended, end: (signal) => void child.kill(signal ?? "SIGTERM") };
+}

@@ -1,0 +1,64 @@
+/** One unit at a time, with a word from the user between them. */
+import type { Command } from "../../commands/command.ts";
+import { progressOf } from "../../commands/report/progress.ts";
+import { findCommand } from "../../commands/table/all.ts";
+import { EXIT } from "../../core/stops.ts";
+import type { Store } from "../../store/store.ts";
+import type { Cockpit } from "./cockpit.ts";
+
+const RESULTS = ["planned", "task-landed", "attempt-failed", "reviewed", "spec-drafted", "interviewed"];
+
+const DOING: Record<string, string> = {
+  "draft-spec": "draft the spec of",
+  "research-milestone": "research",
+  "plan-milestone": "plan",
+  "refine-slice": "plan the tasks of",
+  "replan-slice": "replan",
+  "reassess-roadmap": "reassess the plan after",
+  "execute-task": "build",
+  "run-uat": "try",
+  "validate-milestone": "review",
+  "complete-milestone": "deliver",
+};
+
+function upNext(store: Store | undefined): string | undefined {
+  const { step, progress } = store ? progressOf(store) : {};
+  const title = step?.type === "execute-task" ? progress?.activeTask?.title : undefined;
+  return step && [DOING[step.type] ?? step.type, step.id, title].filter(Boolean).join(" ");
+}
+
+const CHOICES = [
+  { label: "Take this step" },
+  { label: "Run the rest", description: "Auto mode; escape pauses it" },
+  { label: "Discuss first" },
+  { label: "Open the dashboard" },
+  { label: "Stop here" },
+];
+
+export async function stepMode(cockpit: Cockpit, words: string[]): Promise<void> {
+  const { watch, stage } = cockpit;
+  const run = (name: string, given: string[] = []): ReturnType<Cockpit["run"]> =>
+    cockpit.run(findCommand(name) as Command, given);
+  if (cockpit.driving || watch.store?.runs.live()) return cockpit.dashboard();
+  const heads = watch.store?.milestones.heads() ?? [];
+  const isFresh = words.length === 0 && !heads.some(({ status }) => status === "open");
+  for (let command = isFresh ? "new-milestone" : "next", given = words; ; command = "next", given = []) {
+    const seen = watch.store?.journalEnd() ?? 0;
+    const ending = await run(command, given);
+    if (ending.exitCode !== EXIT.done || command !== "next" || !upNext(watch.store)) cockpit.report(ending);
+    const finished = watch.store?.journalOf(RESULTS).findLast(({ id }) => id > seen);
+    for (let choice: string | undefined; choice !== "Take this step"; ) {
+      const next = ending.exitCode === EXIT.done && upNext(watch.store);
+      if (!next) return;
+      choice = await stage.dialog({
+        detail: finished && `Finished: ${finished.unitId} ${finished.text}`,
+        title: `Next: ${next}`,
+        options: CHOICES,
+      });
+      if (choice === "Run the rest") return cockpit.report(await run("auto"));
+      if (choice === "Discuss first") cockpit.report(await run("discuss"));
+      if (choice === "Open the dashboard") await cockpit.dashboard();
+      if (!choice || choice === "Stop here") return;
+    }
+  }
+}

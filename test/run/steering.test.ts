@@ -1,0 +1,123 @@
+import { expect, test } from "vitest";
+import { bash, call, done, files, write } from "../support/model.ts";
+import { exits, gate, newProject, specOf, until } from "../support/project.ts";
+
+test("from a second terminal, a run is steered, handed a quick task and a queue, and has a task undone", async () => {
+  const hold = gate();
+  const project = await newProject({
+    names: ["a", "b", "c"],
+    chained: true,
+    files: { "later.md": specOf(["d"]), "parked.md": specOf(["e"]) },
+    async script({ type, name, brief, turn }) {
+      if (brief.includes("Unit: execute-task Q001")) return [...files("q"), done({ check: "bash test/q.test.sh" })];
+      if (type === "plan-milestone" && brief.includes("Keep it short")) return [call("submit_plan", { slices: [] })];
+      if (name === "c" && turn === 0) return hold.wait().then(() => [bash("sleep 0.2")]);
+      // The work lasts until the test has had its say.
+      if (name === "c" && !project.model.of("execute-task", "b")[1]) return [bash(`sleep 0.2 # ${turn}`)];
+    },
+  });
+  const run = project.start(["auto", "spec.md"]);
+  await hold.reached();
+  await Promise.all([project.gsd(0, "steer", "Keep it short"), project.gsd(0, "queue", "add", "later.md")]);
+  const preview = await project.gsd(1, "undo-task", "s1/t2");
+  expect(preview.output).toMatch(
+    /S01\/T02 Add b\n.*S01\/T03 Add c \(built on it\)\n.*src\/b.sh, test\/b.test.sh[\s\S]*--yes/,
+  );
+
+  const quick = project.start(["quick", "add q"]);
+  await until(() => quick.seen.output.includes("goes to the live run"));
+  hold.open();
+  expect(exits(0, await quick).stdout).toContain("delivered to trunk");
+  expect(project.delivered()).toEqual(["q"]);
+  await project.gsd(0, "undo-task", "S01/T02", "--yes", "--note", "Mind the edges");
+
+  exits(0, await run);
+  expect(project.delivered()).toEqual(["a", "b", "c", "d", "q"]);
+  expect(project.model.of("execute-task", "a")).toHaveLength(1);
+  expect(project.model.of("execute-task", "b")[1].brief).toMatch(/Mind the edges\n- Keep it short/);
+  expect(project.model.of("plan-milestone").filter(({ brief }) => brief.includes("Keep it short"))).toHaveLength(1);
+});
+
+test("the queue runs in its order, waits for what a milestone depends on, and skips what is parked or discarded", async () => {
+  const project = await newProject({ files: { "b.md": specOf(["b"]), "c.md": specOf(["c"]), "d.md": specOf(["d"]) } });
+  await project.gsd(0, "plan", "spec.md");
+  for (const spec of ["b.md", "c.md", "d.md"]) await project.gsd(0, "queue", "add", spec);
+  await project.gsd(0, "queue", "move", "m3", "1");
+  await project.gsd(0, "queue", "after", "M002", "M004");
+  expect((await project.gsd(1, "queue", "after", "M004", "M002")).output).toContain("would then wait for itself");
+  await project.gsd(0, "park", "M004");
+  expect((await project.gsd(1, "discard", "M001")).output).toContain("The branch milestone/M001 is deleted");
+  await project.gsd(0, "discard", "M001", "--yes");
+  expect((await project.gsd(0, "queue")).stdout).toMatch(
+    /1\. +M003 +open.*\n2\. +M002 +after M004.*\n3\. +M004 +parked/,
+  );
+  expect([project.sh("git branch --list 'milestone/*'"), project.has(".gsd/milestones/M001")]).toEqual(["", false]);
+
+  await project.gsd(0, "auto");
+  expect(project.delivered()).toEqual(["c"]);
+  expect((await project.gsd(1, "auto", "d.md")).output).toContain("gsd unpark M004");
+  expect((await project.json("read", "progress")).milestones).toMatchObject({ total: 3, done: 1, parked: 1 });
+});
+
+test("undo reverts a delivery beside the user's own work, and a delivered slice can be built again", async () => {
+  const project = await newProject({ names: ["a", "b"] });
+  await project.auto();
+  project.sh("echo mine > mine.txt && git add mine.txt && git commit -qm mine && echo edited >> src/a.sh");
+  expect((await project.gsd(10, "undo", "--force")).output).toContain("would overwrite your uncommitted src/a.sh");
+  project.sh("git checkout -q src/a.sh && echo more >> mine.txt");
+  await project.gsd(0, "undo", "--yes");
+  expect([project.delivered(), project.sh("git status --porcelain")]).toEqual([[], " M mine.txt"]);
+
+  await project.gsd(0, "unpark");
+  await project.auto();
+  expect((await project.gsd(0, "reset-slice", "S01", "--yes")).output).toContain("trunk does not change until");
+  expect((await project.gsd(1, "dispatch", "validate")).output).toContain("nothing to validate now");
+  await project.gsd(0, "dispatch", "research");
+  await project.auto();
+  expect(project.model.of("execute-task", "a").map(({ brief }) => brief.includes("Use plain bash."))).toEqual([
+    false,
+    false,
+    true,
+  ]);
+  expect(await project.statuses()).toEqual(["proven", "proven"]);
+  expect(await project.json("stats")).toMatchObject({ milestones: { done: 1 }, criteria: { proven: 2 } });
+  expect((await project.gsd(0, "history", "--phase")).stdout).toMatch(/execute-task +6 /);
+});
+
+test("a model's proposals are checked against the table, and run only once confirmed", async () => {
+  const proposes = (...words) => [call("submit_commands", { commands: [{ words }] })];
+  const sorted = [
+    { id: 1, classification: "quick-task", why: "Small." },
+    { id: 2, classification: "inject", why: "No milestone is open for it." },
+  ];
+  const project = await newProject({
+    script({ type, turn, brief }) {
+      if (type === "triage") return [call("submit_triage", { captures: sorted.slice(0, turn + 1) })];
+      if (type === "do")
+        return [proposes("waive", "C1", "--reason", "x"), proposes("history", "--no-such"), proposes("history")][turn];
+      if (type === "rethink") return proposes("backlog", "promote", /(\d+): Dark/.exec(brief)[1]);
+      return [write("x", "x")];
+    },
+  });
+  await project.gsd(0, "capture", "--", "--help is wrong; $(touch owned)");
+  await project.gsd(0, "capture", "Dark mode");
+  expect((await project.gsd(1, "triage")).output).toMatch(
+    /quick-task: Small\.\ngsd backlog add -- 'Dark mode'[\s\S]*--yes/,
+  );
+  await project.gsd(0, "triage", "--yes");
+  expect(project.model.of("triage").map(({ news }) => news.includes("missing: 2"))).toEqual([false, true]);
+  await project.gsd(0, "rethink", "it is time for the backlog", "--yes");
+  const { queue } = await project.json("queue");
+  expect([queue.map(({ id, title }) => `${id} ${title}`), project.has("owned")]).toEqual([
+    ["Q001 --help is wrong; $(touch owned)", "M001 Dark mode"],
+    false,
+  ]);
+
+  expect((await project.gsd(0, "progress", "--do", "what ran lately?")).stdout).toContain("triage talk/");
+  expect(
+    project.model
+      .of("do")
+      .slice(1)
+      .map(({ news }) => news),
+  ).toEqual([expect.stringContaining("not among the commands"), expect.stringContaining("no flag --no-such")]);
+});
