@@ -16,8 +16,10 @@ export const tokensOf = (args: string[], known: Arguments) => {
 };
 
 export function didYouMean(word: string, known: string[]): string {
-  const nearest = closest(word, known);
-  return distance(word, nearest) <= Math.max(2, word.length / 3) ? ` Did you mean ${nearest}?` : "";
+  const sorted = (text: string): string => [...text].sort().join("");
+  const swapped = known.find((other) => sorted(other) === sorted(word) && distance(word, other) <= 2);
+  const nearest = swapped ?? closest(word, known) ?? "";
+  return nearest && distance(word, nearest) <= Math.max(2, word.length / 3) ? ` Did you mean ${nearest}?` : "";
 }
 
 function readValue(label: string, { type, choices }: Argument, text: string): unknown {

@@ -12,12 +12,17 @@ const BRIEF_CHARS = 40_000;
 const FILES = { quick: 2, standard: 5, thorough: 10 };
 
 /** The source files that hold most of the topic's words, rare words counting more. */
-async function related({ repository }: Crew, topic: string): Promise<string[]> {
-  const words = unique(topic.toLowerCase().match(/[\p{L}\p{N}_]{4,}/gu) ?? []).slice(0, 12);
+async function related({ repository }: Crew, topic: string, all: string[]): Promise<string[]> {
+  const stems = topic
+    .toLowerCase()
+    .match(/[\p{L}\p{N}_]{4,}/gu)
+    ?.map((word) => word.replace(/(?<=.{4})(ing|ed|es|s)$/, ""));
+  const words = unique(stems ?? []).slice(0, 12);
   const scores = new Map<string, number>();
   const search = async (word: string): Promise<void> => {
     const { stdout } = await repository.attempt(["grep", "-z", "-l", "-i", "-I", "-F", "--untracked", "-e", word]);
-    const paths = String(stdout).split("\0").filter(isCodePath);
+    const named = all.filter((path) => path.toLowerCase().includes(word));
+    const paths = unique([...String(stdout).split("\0"), ...named]).filter(isCodePath);
     for (const path of paths)
       scores.set(path, (scores.get(path) ?? 0) + (path.toLowerCase().includes(word) ? 3 : 1) / Math.sqrt(paths.length));
   };
@@ -30,7 +35,7 @@ export async function scout(crew: Crew, topic: string): Promise<string> {
   const budget = new Budget(BRIEF_CHARS);
   const depth = preferences.discuss_depth;
   const paths = await repository.list(["ls-files", "-z", "-c", "-o", "--exclude-standard"]);
-  const ranked = preferences.discuss_preparation ? await related(crew, topic) : [];
+  const ranked = preferences.discuss_preparation ? await related(crew, topic, paths) : [];
   const basics = paths.filter(
     (path) => !path.includes("/") && (/^readme/i.test(path) || (isManifest(path) && !relockCommand(path))),
   );

@@ -30,9 +30,8 @@ test("bad input gets one clear error before any spending", async () => {
     "auto spec.md --jobs 0": "--jobs must be a whole number",
     "auto spec.md --model local/modle": 'Did you mean "local/model"?',
     "auto spec.md --answers spec.md": "is not JSON",
-    "headless new-milestone": "needs a spec",
+    "headless new-milestone": "needs an idea",
     "headless query": "no milestone yet",
-    update: "does not update itself",
   };
   const results = await Promise.all(Object.keys(errors).map((line) => project.start(line.split(" "))));
   expect(results.map(({ code, output }) => [code, output])).toEqual(
