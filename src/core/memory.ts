@@ -19,7 +19,7 @@ export interface NewMemory {
   /** The rule, the pattern, what happened, or what was to be decided. */
   text: string;
   details?: Details;
-  /** Kept unless another memory has it. */
+  /** The id that it had elsewhere. If its file has an entry of that id, the file's wording holds. */
   id?: string;
   /** The unit that learned it. */
   unitId?: string;
@@ -30,6 +30,8 @@ export interface Memory extends NewMemory {
   id: string;
   details: Details;
   at: number;
+  /** It came with its id, so the file's entry of that id is the same memory. */
+  isImported?: boolean;
   /** `pending` is not in its file yet. `gone` was forgotten, or has left its file. */
   state: "pending" | "filed" | "gone";
 }

@@ -56,8 +56,11 @@ export class Memories {
       const masked = this.masked(given);
       const [same] = this.rows("key = ? AND state != 'gone'", keyOf(masked));
       if (same) return fromRow(same);
-      const id = given.id && !this.get(given.id) ? given.id.toUpperCase() : this.nextId(given.kind);
-      return this.put({ details: {}, ...masked, at: given.at ?? Date.now(), id, state: "pending" });
+      const namesake = given.id ? this.get(given.id) : undefined;
+      if (namesake?.state === "filed") return namesake;
+      const own = namesake ? undefined : given.id?.toUpperCase();
+      const identity = own ? { id: own, isImported: true } : { id: this.nextId(given.kind) };
+      return this.put({ details: {}, ...masked, at: given.at ?? Date.now(), ...identity, state: "pending" });
     });
   }
 
@@ -105,8 +108,9 @@ export class Memories {
       }
       const taken = new Set(entries?.map(({ id }) => id));
       for (const row of [...known.values()].flat()) {
-        if (row.state === "filed") this.drop(row.seq);
-        if (row.state === "pending" && taken.has(row.id)) this.put({ ...fromRow(row), id: this.nextId(row.kind) }, row);
+        const clashes = row.state === "pending" && taken.has(row.id);
+        if (row.state === "filed" || (clashes && fromRow(row).isImported)) this.drop(row.seq);
+        else if (clashes) this.put({ ...fromRow(row), id: this.nextId(row.kind) }, row);
       }
     });
   }
@@ -123,8 +127,8 @@ export class Memories {
   }
 
   private put(memory: Memory, row?: Row): Memory {
-    const { id, kind, state, text, details, unitId, at } = memory;
-    const data = JSON.stringify({ text, details, unitId, at });
+    const { id, kind, state, text, details, unitId, at, isImported } = memory;
+    const data = JSON.stringify({ text, details, unitId, at, isImported });
     if (row?.id === id && row.state === state && row.data === data) return memory;
     const number = Number(/^[DKPL](\d{1,9})$/.exec(id)?.[1] ?? 0);
     const values = [row?.seq ?? null, id, kind, number, keyOf(memory), state, data];

@@ -120,6 +120,14 @@ test("a hand edit is adopted: a changed rule replaces the old, a deleted one goe
   ]);
 });
 
+test("an imported memory yields to the file's entry of its id, whichever is read first", async () => {
+  const { held, memories } = open("## Rules\n- K001 Edited\n- K002 Edited too\n");
+  memories.add({ kind: "rule", id: "K001", text: "Stale" });
+  await held();
+  memories.add({ kind: "rule", id: "K002", text: "Stale too" });
+  expect(await held()).toEqual(["rule: Edited", "rule: Edited too"]);
+});
+
 test("memories outlive their file, and are written again", async () => {
   const { notes, file, held } = open(RULES);
   const before = await held();

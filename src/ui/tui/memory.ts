@@ -1,4 +1,5 @@
 /** What the chat shares with units: the project's rules and memories, skills, the reply language and masking. */
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Message } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -33,8 +34,12 @@ export function memoryExtension(pi: ExtensionAPI): void {
     return { notes: new Notes(root, new Store(stateDir), secrets), secrets };
   };
 
-  // For `/skill:name`.
-  pi.on("resources_discover", () => ({ skillPaths: [join(BUNDLED_DIR, "general")] }));
+  // For `/skill:name`. Pi would warn of a bundled skill that one of the user's replaces.
+  pi.on("resources_discover", () => {
+    const [folder, taken] = [join(BUNDLED_DIR, "general"), pi.getCommands().map(({ name }) => name)];
+    const free = readdirSync(folder).filter((name) => !taken.includes(`skill:${name}`));
+    return { skillPaths: free.map((name) => join(folder, name)) };
+  });
   pi.on("before_agent_start", async (event, context) => {
     opened ??= open(context.cwd);
     const { notes, secrets } = opened;

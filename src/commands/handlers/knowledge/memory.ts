@@ -13,15 +13,15 @@ import { NOTES_FILES, Notes } from "../../../memory/notes.ts";
 import { tryLock } from "../../../store/lock.ts";
 import { milestoneView } from "../../../views/document.ts";
 import { type Context, handler } from "../../command.ts";
-import { openStore } from "../../open-store.ts";
+import { openStore, readStore } from "../../open-store.ts";
 
 const LISTED = 20;
 const LOCK_WAIT_MS = 30_000;
 const NONE = 'Nothing is remembered yet. Add a rule with `gsd knowledge rule "<text>"`.';
 
 /** The project's memory, with what its files now say. */
-export async function openNotes(cwd: string): Promise<Notes> {
-  const { project, store } = await openStore(cwd);
+export async function openNotes(cwd: string, open = readStore): Promise<Notes> {
+  const { project, store } = await open(cwd);
   const notes = new Notes(project.root, store, new Secrets(process.env, project.root));
   await notes.adopt();
   return notes;
@@ -32,7 +32,7 @@ async function editing<Result>(cwd: string, edit: (notes: Notes) => Result | Pro
   const unlock = tryLock(join(requireProject(cwd).stateDir, "notes.lock"), LOCK_WAIT_MS);
   if (!unlock) throw new UserError("Another gsd command is editing the project's notes. Try again.");
   try {
-    return await edit(await openNotes(cwd));
+    return await edit(await openNotes(cwd, openStore));
   } finally {
     unlock();
   }
@@ -125,7 +125,7 @@ export const memory = handler({
 
 export const extractLearnings = handler({
   async run({ milestone: given }: { milestone?: string }, { cwd }: Context) {
-    const notes = await openNotes(cwd);
+    const notes = await openNotes(cwd, openStore);
     const { store, root } = notes;
     const ids = store.milestones.heads().map(({ id }) => id);
     const id = given ? tidyId(given) : ids.at(-1);

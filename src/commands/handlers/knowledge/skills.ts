@@ -11,7 +11,7 @@ import { findProject } from "../../../git/project.ts";
 import { isWithin } from "../../../guard/paths.ts";
 import { kitsAt } from "../../../tools/kits.ts";
 import { type Context, handler } from "../../command.ts";
-import { openStore } from "../../open-store.ts";
+import { readStore } from "../../open-store.ts";
 
 interface Args<Action> {
   action?: Action;
@@ -77,7 +77,7 @@ const day = (at: number | undefined): string => (at ? new Date(at).toLocaleDateS
 export const skillHealth = handler({
   async run({ name, declining, stale }: { name?: string; declining?: boolean; stale?: number }, { cwd }: Context) {
     const { preferences, library } = await openLibrary(cwd);
-    const uses = Map.groupBy((await openStore(cwd)).store.skillUses.all(), ({ skill }) => skill);
+    const uses = Map.groupBy((await readStore(cwd)).store.skillUses.all(), ({ skill }) => skill);
     const installed = library.skills.filter((skill) => skill.origin !== "catalog" || isOffered(skill, preferences));
     const names = unique([...installed.map((skill) => skill.name), ...uses.keys()]);
     if (name && !names.includes(name)) throw unknown(name, "skill-health");
