@@ -2,7 +2,6 @@
  * Reads a conversation for the ruts that models get into. All of it comes from the transcript, so a restart resets
  * nothing.
  */
-import { isDeepStrictEqual } from "node:util";
 import { contentText, type Message, type ToolCall, type ToolResultMessage } from "@earendil-works/pi-ai";
 import { onlyReads } from "../guard/shell-words.ts";
 import { prompt } from "./prompts.ts";
@@ -41,25 +40,6 @@ export function readingStreak(messages: Message[]): number {
     name === "read" || (name === "bash" && onlyReads(String(args.command)));
   const turns = messages.filter(({ role }) => role === "assistant").map(callsOf);
   return turns.length - 1 - turns.findLastIndex((calls) => calls.length === 0 || !calls.every(reads));
-}
-
-/** Whether `call` would be the third in a row with the same arguments, after two with the same result. */
-export function isRepeat(messages: Message[], call: ToolCall): boolean {
-  const calls = new Map(messages.flatMap(callsOf).map((made) => [made.id, made]));
-  const [first, second] = resultsOf(messages)
-    .filter(({ content }) => contentText(content) !== prompt("repeated"))
-    .slice(-2);
-  const isSame = ({ toolCallId }: ToolResultMessage): boolean => {
-    const made = calls.get(toolCallId);
-    return made?.name === call.name && isDeepStrictEqual(made.arguments, call.arguments);
-  };
-  return (
-    first !== undefined &&
-    second !== undefined &&
-    isSame(first) &&
-    isSame(second) &&
-    isDeepStrictEqual(first.content, second.content)
-  );
 }
 
 /** Why going on would only waste money, if it would. */

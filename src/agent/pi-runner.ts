@@ -5,7 +5,7 @@ import { cleanupSessionResources } from "@earendil-works/pi-ai";
 import { EnvHttpProxyAgent, install, setGlobalDispatcher } from "undici";
 import type { Commands } from "../checks/commands.ts";
 import type { Shell } from "../checks/shell.ts";
-import { readText } from "../config/paths.ts";
+import { readText, topOf } from "../config/paths.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import type { Price } from "../core/budget.ts";
 import type { Stage } from "../core/stages.ts";
@@ -84,9 +84,9 @@ export class PiRunner implements AttemptRunner {
   /** Reads the instructions that every system prompt holds. */
   async prepare(): Promise<PiRunner> {
     const { project, preferences, secrets, bare } = this.services;
-    const agents = bare
-      ? ""
-      : (["AGENTS.md", "CLAUDE.md"].map((name) => readText(join(project.root, name))).find(Boolean) ?? "");
+    const agents = (bare ? [] : [...new Set([topOf(project.root, project.folder), project.root])])
+      .map((folder) => ["AGENTS.md", "CLAUDE.md"].map((name) => readText(join(folder, name))).find(Boolean) ?? "")
+      .join("\n\n");
     const custom = bullets(preferences.custom_instructions);
     this.instructions = await secrets.redact(
       prompt("roles/instructions", { agents: clip(agents.trim(), INSTRUCTIONS_CHARS), custom }),
@@ -108,7 +108,9 @@ export class PiRunner implements AttemptRunner {
     const { project, commands, secrets, preferences, onEvent } = this.services;
     const { unitId, id } = assignment.attempt;
     const shell = commands.open(assignment.cwd, "work");
-    const defaultTimeoutMs = preferences["auto_supervisor.idle_timeout_minutes"] * 60_000;
+    const defaultTimeoutMs =
+      (preferences["auto_supervisor.stalled_tool_timeout_minutes"] ??
+        preferences["auto_supervisor.idle_timeout_minutes"]) * 60_000;
     const transcript = new Transcript(transcriptFile(project.stateDir, assignment.attempt), assignment.cwd, secrets);
     const host = this.hostFor(assignment, shell, transcript);
     // A role's list is read once, so that it is the same in all of a run's sessions.

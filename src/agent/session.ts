@@ -5,7 +5,8 @@ import { charged } from "../core/budget.ts";
 import { Halt } from "../core/stops.ts";
 import { clip, dollars, oneLine } from "../core/text.ts";
 import type { Attempt } from "../store/attempts.ts";
-import { callsOf, deadlock, hasEnded, isRepeat, READING_TURNS, readingStreak, unanswered } from "./habits.ts";
+import { callsOf, deadlock, hasEnded, READING_TURNS, readingStreak, unanswered } from "./habits.ts";
+import { loopRefusal } from "./loop-guard.ts";
 import type { Route } from "./models.ts";
 import type { PiRunner } from "./pi-runner.ts";
 import { withPreface } from "./preface.ts";
@@ -179,7 +180,7 @@ export class Session {
       idleMs: preferences["auto_supervisor.idle_timeout_minutes"] * MINUTE_MS,
       signal: AbortSignal.any([signal, overdue.signal]),
       veto: (call) =>
-        !this.endings.includes(call.name) && isRepeat(transcript.messages, call) ? prompt("repeated") : undefined,
+        this.endings.includes(call.name) ? undefined : loopRefusal(preferences, transcript.messages, call),
       onEvent: (event) => this.observe(attempt, route, event),
     }).finally(() => clock.stop());
 

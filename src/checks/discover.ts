@@ -1,6 +1,6 @@
 /** Finds a project's set-up and checks from the files at its root. */
 import { existsSync, globSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { readText } from "../config/paths.ts";
 
 export interface Toolchain {
@@ -9,6 +9,7 @@ export interface Toolchain {
 }
 
 interface Folder {
+  dir: string;
   has(...names: string[]): boolean;
   read(name: string): string;
   glob(...patterns: string[]): string[];
@@ -20,6 +21,20 @@ interface Manifest {
   [field: string]: unknown;
 }
 
+const LOCKS = {
+  pnpm: ["pnpm-lock.yaml"],
+  yarn: ["yarn.lock"],
+  bun: ["bun.lock", "bun.lockb"],
+  npm: ["package-lock.json", "npm-shrinkwrap.json"],
+};
+
+const folderAt = (dir: string): Folder => ({
+  dir,
+  has: (...names) => names.some((name) => existsSync(join(dir, name))),
+  read: (name) => readText(join(dir, name)) ?? "",
+  glob: (...patterns) => globSync(patterns, { cwd: dir, exclude: ["node_modules"] }).sort(),
+});
+
 function manifestOf(folder: Folder): Manifest {
   try {
     return JSON.parse(folder.read("package.json")) ?? {};
@@ -29,19 +44,26 @@ function manifestOf(folder: Folder): Manifest {
   }
 }
 
-function javascript(folder: Folder): Toolchain | undefined {
-  if (!folder.has("package.json")) return undefined;
+/** The root of the npm, pnpm, yarn or bun workspace that a package with no lock file of its own lies in. */
+function workspaceAbove(dir: string): string | undefined {
+  if (folderAt(dir).has(".git", ...Object.values(LOCKS).flat())) return undefined;
+  for (let above = dirname(dir); above !== dirname(above); above = dirname(above)) {
+    const folder = folderAt(above);
+    if (folder.has("pnpm-workspace.yaml") || manifestOf(folder).workspaces) return above;
+    if (folder.has(".git")) break;
+  }
+  return undefined;
+}
+
+function javascript(own: Folder): Toolchain | undefined {
+  if (!own.has("package.json")) return undefined;
+  const above = workspaceAbove(own.dir);
+  const folder = above ? folderAt(above) : own;
   const manifest = manifestOf(folder);
-  const locks = {
-    pnpm: ["pnpm-lock.yaml"],
-    yarn: ["yarn.lock"],
-    bun: ["bun.lock", "bun.lockb"],
-    npm: ["package-lock.json", "npm-shrinkwrap.json"],
-  };
-  const managers = Object.keys(locks) as (keyof typeof locks)[];
+  const managers = Object.keys(LOCKS) as (keyof typeof LOCKS)[];
   const manager =
     managers.find((name) => manifest.packageManager?.startsWith(`${name}@`)) ??
-    managers.find((name) => folder.has(...locks[name])) ??
+    managers.find((name) => folder.has(...LOCKS[name])) ??
     "npm";
   const frozen = manager === "yarn" && folder.has(".yarnrc.yml") ? "--immutable" : "--frozen-lockfile";
   const [locked, loose] =
@@ -51,11 +73,17 @@ function javascript(folder: Folder): Toolchain | undefined {
   const fields = ["dependencies", "devDependencies", "optionalDependencies", "workspaces"];
   const needsInstall =
     fields.some((field) => Object.keys(manifest[field] ?? {}).length > 0) || folder.has("pnpm-workspace.yaml");
+  const defined = manifestOf(own).scripts ?? {};
   const scripts = ["typecheck", "lint", "test"].filter(
-    (name) => manifest.scripts?.[name] && !manifest.scripts[name].includes("no test specified"),
+    (name) => defined[name] && !defined[name].includes("no test specified"),
   );
+  const install = folder.has(...LOCKS[manager]) ? locked : loose;
   return {
-    setup: needsInstall ? (folder.has(...locks[manager]) ? locked : loose) : undefined,
+    setup: needsInstall
+      ? above
+        ? `(cd ${relative(own.dir, above).replaceAll("\\", "/")} && ${install})`
+        : install
+      : undefined,
     checks: scripts.map((name) =>
       name === "test" && manager !== "bun" ? `${manager} test` : `${manager} run ${name}`,
     ),
@@ -117,11 +145,7 @@ function makeChecks(folder: Folder): string[] {
 }
 
 export function discover(dir: string): Toolchain {
-  const folder: Folder = {
-    has: (...names) => names.some((name) => existsSync(join(dir, name))),
-    read: (name) => readText(join(dir, name)) ?? "",
-    glob: (...patterns) => globSync(patterns, { cwd: dir, exclude: ["node_modules"] }).sort(),
-  };
+  const folder = folderAt(dir);
   const others = [javascript, go, rust].flatMap((find) => find(folder) ?? []);
   // Stray Python scripts do not make another language's project a Python project.
   const isPython = others.length === 0 || folder.has("pyproject.toml", "setup.py", "requirements.txt");

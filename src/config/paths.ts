@@ -18,3 +18,7 @@ export function readText(path: string): string | undefined {
     throw error;
   }
 }
+
+/** The top of the checkout, given a project's place in it. `folder` is where the project lies in its repository. */
+export const topOf = (place: string, folder = ""): string =>
+  folder && place.endsWith(join("/", folder)) ? place.slice(0, -folder.length - 1) : place;

@@ -105,6 +105,7 @@ function readInto(found: PreferenceFile, file: string, yaml: string): void {
       if (!Check(SETTINGS[key].schema, value)) {
         throw new UserError(`${at}: ${key} must be ${SETTINGS[key].expects}, not ${JSON.stringify(value)}.`);
       }
+      if (key !== given && key in found.values) return;
       Object.assign(found.values, { [key]: value });
       found.places[key] = { file, line };
       return;

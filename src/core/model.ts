@@ -177,6 +177,8 @@ export interface Unit extends AnyUnit {
 export interface ChildRepository {
   path: string;
   branch: string;
+  /** Its changes are delivered as staged files, for the user to commit. */
+  isUncommitted?: boolean;
 }
 
 /** A move of the target branch that was decided and may not have happened yet. */

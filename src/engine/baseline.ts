@@ -1,17 +1,17 @@
 import { type CheckResult, describeResult } from "../checks/checker.ts";
-import { discover } from "../checks/discover.ts";
 import type { Baseline, KnownFailure, Milestone } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
 import { listed, plural } from "../core/text.ts";
+import { isWorkspace, newestOf, toolchainOf } from "./children.ts";
 import { flag, notice, type Run } from "./run.ts";
-import { prepare } from "./workspace.ts";
+import { evidenceKey, prepare } from "./workspace.ts";
 
 /** Runs `checks` on a commit that no model has touched, and gives their failures. */
 export async function failuresAt(run: Run, commit: string, checks: string[]): Promise<Record<string, KnownFailure>> {
   const { engine } = run.pool;
   await prepare(run, engine, commit);
-  const tree = await engine.treeOf(commit);
+  const tree = await evidenceKey(run, commit);
   const known: Record<string, KnownFailure> = {};
   for (const command of checks) {
     if (run.store.evidence<CheckResult>(tree, command)?.status === "passed") continue;
@@ -65,9 +65,10 @@ export async function survey(run: Run): Promise<Baseline | undefined> {
   const { milestone, preferences, repository, store, pool } = run;
   const configured = preferences.verification_commands;
   const isBegun = milestone.tip !== milestone.start || milestone.tasks.some(({ status }) => status === "landed");
-  const isOverridden = configured.length > 0 && String(configured) !== String(milestone.baseline?.checks);
+  const recorded = milestone.baseline?.checks.slice(0, isWorkspace(preferences) ? configured.length : undefined);
+  const isOverridden = configured.length > 0 && String(configured) !== String(recorded);
   if (milestone.baseline && isBegun && !isOverridden) return undefined;
-  const newest = isBegun ? undefined : await repository.branchTip(milestone.target);
+  const newest = isBegun ? undefined : await newestOf(run, milestone);
   if (newest && newest !== milestone.start) {
     store.milestones.patch(
       run.id,
@@ -78,11 +79,11 @@ export async function survey(run: Run): Promise<Baseline | undefined> {
   const [start, old] = [untouched(run.milestone), run.milestone.baseline];
   if (!pool.engine.exists) await pool.create(pool.engine, start);
   const [files] = await Promise.all([repository.files(start), pool.engine.checkout(start)]);
-  const found = discover(pool.engine.cwd);
+  const found = toolchainOf(run, pool.engine.cwd);
   // Checks that only a plan supplied cannot be discovered again.
   const last = found.checks.length === 0 ? run.earlier.at(-1) : undefined;
   if (last?.setup && !found.setup) store.milestones.patch(run.id, { event: "setup-inherited" }, { setup: last.setup });
-  const checks = [configured, found.checks, last?.baseline?.checks ?? []].find(({ length }) => length > 0) ?? [];
+  const checks = [found.checks, last?.baseline?.checks ?? []].find(({ length }) => length > 0) ?? [];
   if (checks.length === 0 && old?.bare) return undefined;
   return { checks, known: {}, bare: checks.length === 0, hasCode: files.some(isCodePath) };
 }

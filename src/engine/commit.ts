@@ -2,6 +2,7 @@
 import { accessSync, constants, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { quote } from "shell-quote";
+import { topOf } from "../config/paths.ts";
 import { digest } from "../core/test-output.ts";
 import { type Git, gitEnvironment } from "../git/git.ts";
 import { addedLines, type Repository } from "../git/repository.ts";
@@ -50,7 +51,7 @@ async function collectHooks(repository: Repository): Promise<string | undefined>
   const { root, commonDir, stateDir } = repository.project;
   const configured = await repository.maybe(["config", "--type=path", "--get-all", "core.hooksPath"]);
   // The last value is the one with which the engine turns hooks off for its own moves.
-  const own = resolve(root, configured?.split("\n").at(-2) ?? join(commonDir, "hooks"));
+  const own = resolve(topOf(root, repository.folder), configured?.split("\n").at(-2) ?? join(commonDir, "hooks"));
   const active = HOOKS.filter((hook) => isExecutable(join(own, hook)));
   if (active.length === 0) return undefined;
   const folder = join(stateDir, "hooks");

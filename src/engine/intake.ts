@@ -10,6 +10,7 @@ import { UserError } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
 import { clip, listed, oneLine, slug } from "../core/text.ts";
 import { VIEWS_DIR } from "../views/document.ts";
+import { memberPaths, startAt } from "./children.ts";
 import { deliveredOn, importCommitted } from "./committed.ts";
 import { readSpec, sourceOfFile, sourceOfText, withSpec } from "./spec.ts";
 import type { Workshop } from "./workshop.ts";
@@ -17,10 +18,8 @@ import type { Workshop } from "./workshop.ts";
 export type Request = { kind: "file"; path: string; text: string } | { kind: "text" | "idea" | "quick"; text: string };
 
 /** The branch to deliver to, and its last commit. An empty project gets its first commit here. */
-export async function startingPoint(
-  { repository, preferences, store }: Workshop,
-  request: Request,
-): Promise<{ target: string; tip: string }> {
+export async function startingPoint(workshop: Workshop, request: Request): Promise<{ target: string; tip: string }> {
+  const { repository, preferences, store } = workshop;
   const main = request.kind === "quick" ? undefined : preferences["git.main_branch"];
   const mainTip = main && (await repository.branchTip(main));
   if (main && mainTip) return { target: main, tip: mainTip };
@@ -34,7 +33,10 @@ export async function startingPoint(
   const files = await repository.list(["ls-files", "-z", "-c", "-o", "--exclude-standard"]);
   const code = files.filter(
     (path) =>
-      path !== spec && (isCodePath(path) || isManifest(path) || !/(^|\/)(\.|LICEN[CS]E)|\.(md|txt)$/i.test(path)),
+      path !== spec &&
+      !path.startsWith(".gsd/") &&
+      !memberPaths(workshop).includes(path.replace(/\/$/, "")) &&
+      (isCodePath(path) || isManifest(path) || !/(^|\/)(\.|LICEN[CS]E)|\.(md|txt)$/i.test(path)),
   );
   if (code.length > 0) {
     throw new UserError(
@@ -128,7 +130,7 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
   await importCommitted(repository, store, tip, target);
   const id = await freeId(workshop, kind === "quick" ? "Q" : "M", tip);
   const title = request.kind === "file" ? basename(request.path) : clip(oneLine(text), 60);
-  let milestone = newMilestone({ id, title, kind, source, target, start: tip, tip });
+  let milestone = newMilestone({ id, title, kind, source, target, ...(await startAt(workshop, tip)) });
   if (kind === "quick") {
     const tasks = [newTask({ id: "S01/T01", title, do: text, check: "" })];
     milestone = { ...milestone, slices: [{ id: "S01", title, demo: "", depends: [], discussed: true }], tasks };
@@ -138,6 +140,12 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
     milestone =
       spec === undefined ? { ...milestone, idea: text } : withSpec({ ...workshop, earlier }, milestone, spec).milestone;
     if (delivered && (spec === undefined || milestone.criteria.length === 0)) return delivered.id;
+  }
+  if (project.folder && store.milestones.heads().length === 0) {
+    store.note({
+      event: "notice",
+      text: `The project is ${project.folder}/. To work on the whole repository, start gsd at its top.`,
+    });
   }
   store.milestones.add(milestone, { event: "milestone-added", unitId: id });
   return id;

@@ -5,6 +5,7 @@ import { type Action, decide } from "../core/schedule.ts";
 import { answer } from "./controls.ts";
 import { deliver } from "./delivery/deliver.ts";
 import { land } from "./delivery/land.ts";
+import { noteIdleness } from "./idle.ts";
 import { check } from "./proof/check.ts";
 import { policyOf, type Run } from "./run.ts";
 import { SpecWatch } from "./spec.ts";
@@ -112,6 +113,7 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
 
   const step = async (): Promise<boolean> => {
     supervisor.pollControl();
+    noteIdleness(run);
     const isDelivering = [...running].some(({ type }) => type === "deliver");
     const isSpecSettled = isDelivering || run.milestone.status === "delivered" || (await spec.poll());
     if (!isDelivering) await refreshViews();

@@ -6,6 +6,7 @@ import type { Pool } from "../git/pool.ts";
 import type { Entry } from "../store/database.ts";
 import type { RunOptions } from "../store/runs.ts";
 import type { ViewWriter } from "../views/writer.ts";
+import { isWorkspace } from "./children.ts";
 import type { Workshop } from "./workshop.ts";
 
 /** What every action gets: the workshop, aimed at one milestone. */
@@ -36,15 +37,19 @@ export const notice = (run: Run, text: string, unitId = run.id): void =>
 export const flag = (run: Run, text: string): void => run.store.note({ event: "attention", unitId: run.id, text });
 
 export function policyOf(preferences: Preferences, options: RunOptions): Policy {
+  const isSliceParallel = preferences["slice_parallel.enabled"];
+  const cadence = preferences["git.isolation"] === "none" ? "task" : preferences["git.collapse_cadence"];
   const isThorough = preferences.token_profile === "quality" || preferences.token_profile === "burn-max";
   return {
-    jobs: options.jobs ?? preferences["reactive_execution.max_parallel"],
+    jobs:
+      options.jobs ?? (preferences["reactive_execution.enabled"] ? preferences["reactive_execution.max_parallel"] : 1),
+    slices: isSliceParallel === false ? 1 : (preferences["slice_parallel.max_workers"] ?? (isSliceParallel && 2)),
     research: options.research ?? (isThorough && !preferences["phases.skip_research"]),
     approve: options.approve ?? false,
     discussSlices: preferences["phases.require_slice_discussion"],
-    reassess: preferences["phases.reassess_after_slice"],
+    reassess: preferences["phases.reassess_after_slice"] && !preferences["phases.skip_reassess"],
     uat: preferences.uat_dispatch,
-    cadence: preferences["git.isolation"] === "none" ? "task" : preferences["git.collapse_cadence"],
+    cadence: isWorkspace(preferences) ? "milestone" : cadence,
     deliver: !options.hold,
   };
 }

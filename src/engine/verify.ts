@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
-import { discover } from "../checks/discover.ts";
+import { topOf } from "../config/paths.ts";
 import { loadPreferences } from "../config/preferences.ts";
 import type { Baseline } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
@@ -10,6 +10,7 @@ import { unique } from "../core/text.ts";
 import { type CriterionStatus, proofTable } from "../core/verdicts.ts";
 import type { Project } from "../git/project.ts";
 import { Store } from "../store/store.ts";
+import { memberPaths, toolchainOf } from "./children.ts";
 import { commitsByUnit, committedMilestones, deliveredOn } from "./committed.ts";
 import { takeInFiles } from "./files/sync.ts";
 import { closeWorkshop, openWorkshop, type Workshop } from "./workshop.ts";
@@ -31,7 +32,8 @@ export interface Verification {
   failures: string[];
 }
 
-async function verifyIn({ project, store, repository, preferences, checker }: Workshop): Promise<Verification> {
+async function verifyIn(workshop: Workshop): Promise<Verification> {
+  const { project, store, repository, preferences, checker } = workshop;
   const head = await repository.resolve("HEAD");
   const committed = head ? await committedMilestones(repository, head) : [];
   const commits = head ? await commitsByUnit(repository, head) : new Map<string, string>();
@@ -47,8 +49,16 @@ async function verifyIn({ project, store, repository, preferences, checker }: Wo
     );
   }
 
-  const setup = preferences.setup_command ?? last.setup ?? discover(project.root).setup;
-  if (setup && !["node_modules", ".venv"].some((folder) => existsSync(join(project.root, folder)))) {
+  const found = toolchainOf(workshop, project.root);
+  const places = [
+    topOf(project.root, project.folder),
+    ...[".", ...memberPaths(workshop)].map((path) => join(project.root, path)),
+  ];
+  const isInstalled = places.some((place) =>
+    ["node_modules", ".venv"].some((folder) => existsSync(join(place, folder))),
+  );
+  const setup = preferences.setup_command ?? last.setup ?? found.setup;
+  if (setup && !isInstalled) {
     const result = await checker.run(project.root, setup, "setup");
     if (result.status !== "passed") {
       throw new UserError(
@@ -57,8 +67,8 @@ async function verifyIn({ project, store, repository, preferences, checker }: Wo
     }
   }
   const { rows, current } = proofTable(milestones);
-  const { checks: recorded, known } = last.baseline ?? { ...discover(project.root), known: {} as Baseline["known"] };
-  const own = preferences.verification_commands.length > 0 ? preferences.verification_commands : recorded;
+  const { checks: recorded, known } = last.baseline ?? { ...found, known: {} as Baseline["known"] };
+  const own = preferences.verification_commands.length > 0 ? found.checks : recorded;
   const results = new Map<string, CheckResult>();
   const run = async (command: string): Promise<unknown> =>
     results.set(command, await checker.settle(project.root, command, known[command]));

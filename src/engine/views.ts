@@ -47,10 +47,10 @@ export async function committedViews(run: Run): Promise<Map<string, string>> {
 }
 
 /** Keeps plans that are not committed out of `git status` too, by a file that is itself never committed. */
-function excludeViews({ project, preferences }: Run): void {
+function excludeViews({ project, preferences, repository }: Run): void {
   if (preferences["git.commit_plans"] || !preferences["git.manage_gitignore"]) return;
   const file = join(project.commonDir, "info/exclude");
-  const line = `/${VIEWS_DIR}/`;
+  const line = `/${repository.toTop(VIEWS_DIR)}/`;
   if (readText(file)?.split("\n").includes(line)) return;
   mkdirSync(dirname(file), { recursive: true });
   appendFileSync(file, `\n${line}\n`);

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { Checker } from "../checks/checker.ts";
 import { Commands } from "../checks/commands.ts";
 import { Slots } from "../checks/slots.ts";
-import { gsdHome } from "../config/paths.ts";
+import { gsdHome, topOf } from "../config/paths.ts";
 import type { LoadedPreferences } from "../config/preferences.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import { isUnfinished } from "../core/queue.ts";
@@ -59,7 +59,7 @@ export async function openWorkshop(
 ): Promise<Workshop> {
   requireTrust(store, loaded);
   const preferences = loaded.values;
-  const secrets = new Secrets(process.env, project.root);
+  const secrets = new Secrets(process.env, topOf(project.root, project.folder));
   store.db.mask = secrets.mask;
   const sandbox = await Sandbox.start(project, preferences);
   const commands = new Commands(project.stateDir, purpose, preferences, sandbox, secrets);

@@ -1,33 +1,36 @@
 /** Gets worktrees ready, and asks the project's checks about a commit. */
+import { hash } from "node:crypto";
 import { cpSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, join, posix, resolve } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { quote } from "shell-quote";
 import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
-import { discover } from "../checks/discover.ts";
 import { isManifest } from "../core/manifests.ts";
 import type { KnownFailure } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
+import { Git } from "../git/git.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { isEnvFile } from "../guard/env-files.ts";
+import { toolchainOf } from "./children.ts";
 import { flag, type Run } from "./run.ts";
 
-function setupCommand({ preferences, milestone, project }: Run, worktree: Worktree, commit: string): string {
+function setupCommand(run: Run, worktree: Worktree, commit: string): string {
+  const { preferences, milestone, project } = run;
   const isUnbuilt =
     milestone.scaffold && commit === milestone.start && !milestone.tasks.some(({ status }) => status === "landed");
   const planned = isUnbuilt ? undefined : milestone.setup;
   const script = preferences["git.worktree_post_create"];
   const postCreate =
     script && `SOURCE_DIR=${quote([project.root])} WORKTREE_DIR="$PWD" ${quote([resolve(project.root, script)])}`;
-  const install = preferences.setup_command ?? planned ?? discover(worktree.cwd).setup;
+  const install = preferences.setup_command ?? planned ?? toolchainOf(run, worktree.cwd).setup;
   return postCreate && install ? `${postCreate} && {\n${install}\n}` : postCreate || install || "";
 }
 
-async function copyIncluded({ preferences, repository, secrets }: Run, worktree: Worktree): Promise<void> {
+async function copyIncluded({ milestone, preferences, repository, secrets }: Run, worktree: Worktree): Promise<void> {
   const globs = preferences["git.worktree_include"].map((pattern) => `:(glob)${pattern.replace(/\/$/, "")}`);
   if (globs.length === 0) return;
-  const paths = await repository.list([
+  const listing = [
     "ls-files",
     "-z",
     "-o",
@@ -36,7 +39,13 @@ async function copyIncluded({ preferences, repository, secrets }: Run, worktree:
     "--",
     ...globs,
     ...globs.map((glob) => `${glob}/**`),
-  ]);
+  ];
+  // In a workspace the globs also hold in each repository, from its own top.
+  const folders = [".", ...(milestone.children ?? []).map(({ path }) => path)];
+  const lists = await Promise.all(folders.map((folder) => new Git(join(repository.cwd, folder)).list(listing)));
+  const paths = lists.flatMap((found, at) =>
+    found.filter((path) => !path.endsWith("/")).map((path) => join(folders[at] ?? "", path)),
+  );
   for (const path of paths) {
     if (isEnvFile(basename(path))) secrets.addEnvFile(join(repository.cwd, path));
     cpSync(join(repository.cwd, path), join(worktree.cwd, path), { recursive: true, dereference: true });
@@ -80,8 +89,8 @@ export async function prepare(run: Run, worktree: Worktree, commit: string, fres
 }
 
 /** A project that had no checks at the start has those that its tree has by now. */
-export const projectChecks = ({ milestone: { baseline } }: Run, worktree: Worktree): string[] =>
-  baseline?.checks.length ? baseline.checks : discover(worktree.cwd).checks;
+export const projectChecks = (run: Run, worktree: Worktree): string[] =>
+  run.milestone.baseline?.checks.length ? run.milestone.baseline.checks : toolchainOf(run, worktree.cwd).checks;
 
 const knownFailure = ({ milestone }: Run, command: string): KnownFailure | undefined =>
   milestone.baseline?.known[command];
@@ -94,6 +103,19 @@ export async function settle(run: Run, worktree: Worktree, command: string): Pro
 
 export const isFailure = (run: Run, result: CheckResult): boolean => !holds(result, knownFailure(run, result.command));
 
+/** What evidence about a commit is kept under: its tree, less the paths that the user says no check reads. */
+export async function evidenceKey({ preferences, pool: { engine } }: Run, commit: string): Promise<string> {
+  const globs = preferences.verification_source_exclude_paths.flatMap((glob) => [
+    glob,
+    `${glob.replace(/\/$/, "")}/**`,
+  ]);
+  if (globs.length === 0) return engine.treeOf(commit);
+  const entries = await engine.list(["ls-tree", "-r", "-z", "--full-tree", commit]);
+  const counts = (entry: string): boolean =>
+    !globs.some((glob) => posix.matchesGlob(engine.fromTop(entry.slice(entry.indexOf("\t") + 1)), glob));
+  return hash("sha256", entries.filter(counts).join("\0"));
+}
+
 /**
  * Runs checks on what the engine's worktree holds. The project's go one at a time, as its users run them, and end
  * at the first failure; task checks go side by side. Unless `again`, the project's passes on the same tree are reused.
@@ -101,7 +123,7 @@ export const isFailure = (run: Run, result: CheckResult): boolean => !holds(resu
 export async function checkEngineTree(run: Run, taskChecks: string[], again = false): Promise<CheckResult[]> {
   const { engine } = run.pool;
   const own = projectChecks(run, engine);
-  const tree = await engine.treeOf("HEAD");
+  const tree = await evidenceKey(run, "HEAD");
   const check = async (command: string): Promise<CheckResult> => {
     const stored = again || !own.includes(command) ? undefined : run.store.evidence<CheckResult>(tree, command);
     if (stored?.status === "passed") return stored;

@@ -15,6 +15,8 @@ export interface Advance {
   isOurs?(path: string, content: string): boolean;
   /** When an earlier try began that a crash may have cut short. */
   interruptedAt?: number;
+  /** `trial` only looks for a hindrance. `files` changes and stages the files, and leaves the branch where it is. */
+  extent?: "trial" | "files";
 }
 
 export type Hindrance =
@@ -117,6 +119,7 @@ async function updateCheckout(checkout: string, move: Advance): Promise<Hindranc
   const { theirs, disposable, isDone } = await survey(git, changes, move);
   if (isDone) return undefined;
   if (theirs.length > 0) return { kind: "overlap", checkout, files: theirs };
+  if (move.extent === "trial") return undefined;
   for (const path of disposable) rmSync(join(checkout, path));
   await git.attempt(["update-index", "-q", "--refresh"]);
   await git.run(["read-tree", "-m", "-u", move.from, move.to]);
@@ -134,10 +137,12 @@ export async function advance(repository: Repository, move: Advance): Promise<Hi
   if (rebases.some((file) => readText(join(commonDir, file))?.trim() === `refs/heads/${branch}`)) {
     return { kind: "busy", checkout: repository.cwd, operation: "a rebase" };
   }
+  const isOurs = (path: string, content: string): boolean => move.isOurs?.(repository.fromTop(path), content) ?? false;
   for (const checkout of checkouts.filter((candidate) => candidate.branch === branch && existsSync(candidate.path))) {
-    const hindrance = await updateCheckout(checkout.path, move);
+    const hindrance = await updateCheckout(checkout.path, { ...move, isOurs });
     if (hindrance) return hindrance;
   }
+  if (move.extent) return undefined;
   await repository.run(["update-ref", "-m", "gsd: fast-forward", `refs/heads/${branch}`, to, from]);
   return undefined;
 }

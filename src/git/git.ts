@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { posix } from "node:path";
 import { debug } from "../config/debug.ts";
 import { Halt } from "../core/stops.ts";
 
@@ -72,16 +73,25 @@ export function endGitCalls(): void {
   for (const child of calls) end(child);
 }
 
-/** The git command line, bound to one folder. */
+/** The git command line, bound to one folder. The paths that its methods take and give are relative to that folder. */
 export class Git {
   readonly cwd: string;
+  /** Where `cwd` is in the repository. */
+  readonly folder: string;
   private readonly config: string[];
   private readonly env = gitEnvironment();
 
-  constructor(cwd: string, config: string[] = []) {
+  constructor(cwd: string, config: string[] = [], folder = "") {
+    this.folder = folder;
     this.cwd = cwd;
     this.config = [...QUIET, ...config].flatMap((setting) => ["-c", setting]);
   }
+
+  /** Some of git's commands only know paths from the top of the repository. */
+  readonly toTop = (path: string): string => (this.folder ? posix.join(this.folder, path) : path);
+
+  readonly fromTop = (path: string): string =>
+    this.folder ? posix.relative(`/${this.folder}`, `/${path}`) + (path.endsWith("/") ? "/" : "") : path;
 
   attempt(args: string[], { input, env }: GitCall = {}): Promise<GitResult> {
     debug(`git ${args.join(" ")} (in ${this.cwd})`);
@@ -157,14 +167,20 @@ export class Git {
     return Array.from({ length: fields.length / 2 }, (_, at) => {
       const [modeBefore, modeAfter, before, after] = (fields[2 * at] ?? "").split(" ");
       const isSubmodule = modeBefore === ":160000" || modeAfter === "160000";
-      return { path: fields[2 * at + 1] ?? "", before: present(before), after: present(after), isSubmodule };
+      return {
+        path: this.fromTop(fields[2 * at + 1] ?? ""),
+        before: present(before),
+        after: present(after),
+        isSubmodule,
+      };
     });
   }
 
   /** The text of each blob, named by id or as `commit:path`. Undefined where there is no such blob. */
   async blobs(names: (string | undefined)[]): Promise<(string | undefined)[]> {
     if (names.length === 0) return [];
-    const input = names.map((name) => `${name === undefined || name.includes("\n") ? "0" : name}\n`).join("");
+    const located = (name: string): string => name.replace(/(?<=:).*/, this.toTop);
+    const input = names.map((name) => `${name === undefined || name.includes("\n") ? "0" : located(name)}\n`).join("");
     const output = await this.bytes(["cat-file", "--batch"], { input });
     let at = 0;
     return names.map(() => {

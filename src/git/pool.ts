@@ -15,11 +15,14 @@ const DELETION_WAIT_MS = 300;
 const ABANDONED_MS = 3_600_000;
 
 /** A project that has moved keeps its pool, and the edits in it. A copy of a project gets its own. */
-function poolFolder({ project: { root, commonDir, stateDir } }: Repository): string {
+function poolFolder({ project: { root, commonDir, stateDir, folder: inner = "" } }: Repository): string {
   const file = join(stateDir, "pool.json");
   const last: { commonDir: string; folder: string } | undefined = JSON.parse(readText(file) || "null") ?? undefined;
   if (last?.commonDir === commonDir) return last.folder;
-  const name = `${slug(basename(root))}-${createHash("sha256").update(commonDir).digest("hex").slice(0, 10)}`;
+  const name = `${slug(basename(root))}-${createHash("sha256")
+    .update(commonDir + inner)
+    .digest("hex")
+    .slice(0, 10)}`;
   const folder = last && !existsSync(last.commonDir) ? last.folder : realLocation(join(gsdHome(), "worktrees", name));
   mkdirSync(stateDir, { recursive: true });
   writeFileSync(file, JSON.stringify({ commonDir, folder }));

@@ -1,18 +1,23 @@
 import { spawnSync } from "node:child_process";
-import { join, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { join, relative, resolve, sep } from "node:path";
+import { gsdHome } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
+import { realLocation } from "../guard/paths.ts";
 import { gitEnvironment } from "./git.ts";
 
 export interface Project {
-  /** The top of the user's checkout. */
+  /** The project in the user's checkout. Every path that gsd stores or shows is relative to it. */
   root: string;
+  /** Where that is in the repository, for a project in a monorepo. */
+  folder?: string;
   commonDir: string;
   /** Holds the store, transcripts and logs. */
   stateDir: string;
 }
 
 /** The repository that holds `cwd`, or undefined where there is none. */
-export function findProject(cwd: string): Project | undefined {
+export function findRepository(cwd: string): Project | undefined {
   const found = spawnSync(
     "git",
     ["-C", cwd, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"],
@@ -24,6 +29,30 @@ export function findProject(cwd: string): Project | undefined {
   const [root = "", commonDir = ""] = found.stdout.trimEnd().split("\n");
   if (root.startsWith("--")) throw new UserError("This git is too old. Install git 2.31 or newer.");
   return { root: resolve(root), commonDir: resolve(commonDir), stateDir: join(commonDir, "gsd") };
+}
+
+const MANIFESTS = ["package.json", "pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "pom.xml", "Gemfile"];
+
+/**
+ * The project that holds `cwd`: the nearest folder of the repository in which gsd has been used. Where there is none,
+ * the top included, it is the nearest with a manifest of its own.
+ */
+export function findProject(cwd: string): Project | undefined {
+  const top = findRepository(cwd);
+  if (!top) return undefined;
+  const parts = relative(top.root, realLocation(resolve(cwd)))
+    .split(sep)
+    .filter(Boolean);
+  const inner = parts.map((_, up): Project => {
+    const folder = parts.slice(0, parts.length - up).join("/");
+    const stateDir = join(top.stateDir, "folders", encodeURIComponent(folder));
+    return { ...top, root: join(top.root, folder), folder, stateDir };
+  });
+  const has = ({ root }: Project, name: string): boolean =>
+    existsSync(join(root, name)) && join(root, name) !== gsdHome();
+  const isUsed = (project: Project): boolean =>
+    has(project, ".gsd") || has(project, ".planning") || existsSync(join(project.stateDir, "gsd.sqlite"));
+  return [...inner, top].find(isUsed) ?? inner.find((project) => MANIFESTS.some((name) => has(project, name))) ?? top;
 }
 
 export function requireProject(cwd: string): Project {

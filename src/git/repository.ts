@@ -11,6 +11,12 @@ export interface Checkout {
   branch: string | undefined;
 }
 
+/** What takes a path's place in a tree: a folder, a submodule's commit, or with neither, nothing. */
+export interface Graft {
+  tree?: string;
+  commit?: string;
+}
+
 const unquote = (path: string): string => (path.startsWith('"') ? path.slice(1, -1).replace(/\\(["\\])/g, "$1") : path);
 
 /** The lines that `to` adds, file by file. A file that only moved adds none. */
@@ -23,7 +29,7 @@ export async function addedLines(git: Git, from: string, to: string): Promise<Ad
       files.at(-1)?.lines.push({ number: number++, text: line.slice(1) });
       left--;
     } else if (left === 0 && line.startsWith("+++ ")) {
-      files.push({ path: unquote(line.slice(4).replace(/\t$/, "")), lines: [] });
+      files.push({ path: git.fromTop(unquote(line.slice(4).replace(/\t$/, ""))), lines: [] });
     } else if (line.startsWith("@@ ")) {
       const [, start, length = "1"] = /\+(\d+)(?:,(\d+))?/.exec(line) ?? [];
       [number, left] = [Number(start), Number(length)];
@@ -38,7 +44,7 @@ export class Repository extends Git {
   private signs: Promise<boolean> | undefined;
 
   constructor(project: Project) {
-    super(project.root);
+    super(project.root, [], project.folder);
     this.project = project;
   }
 
@@ -72,8 +78,8 @@ export class Repository extends Git {
     return this.run(["commit-tree", signing, ...parents.flatMap((parent) => ["-p", parent]), tree], { input: message });
   }
 
-  /** The tree of `commit` with these files written over it. */
-  async treeWith(commit: string, files: Map<string, string>): Promise<string> {
+  /** The tree of `commit` with these files written over it, and these paths replaced whole. */
+  async treeWith(commit: string, files: Map<string, string>, grafts = new Map<string, Graft>()): Promise<string> {
     const folder = join(this.project.stateDir, "tmp", randomUUID());
     const env = { GIT_INDEX_FILE: join(folder, "index") };
     mkdirSync(folder, { recursive: true });
@@ -88,7 +94,13 @@ export class Repository extends Git {
         ),
         this.run(["read-tree", commit], { env }),
       ]);
-      const entries = [...files.keys()].map((path, position) => `100644 ${ids[position]}\t${path}`);
+      const entries = [...files.keys()].map((path, position) => `100644 ${ids[position]}\t${this.toTop(path)}`);
+      for (const [path, graft] of grafts) {
+        const input = await this.bytes(["--literal-pathspecs", "ls-files", "-z", "--", path], { env });
+        await this.run(["update-index", "-z", "--force-remove", "--stdin"], { env, input });
+        if (graft.tree) await this.run(["read-tree", "-i", `--prefix=${this.toTop(path)}/`, graft.tree], { env });
+        if (graft.commit) entries.push(`160000 ${graft.commit}\t${this.toTop(path)}`);
+      }
       await this.run(["update-index", "-z", "--index-info"], { env, input: nulJoined(entries) });
       return await this.run(["write-tree"], { env });
     } finally {
@@ -99,7 +111,7 @@ export class Repository extends Git {
   /** Each file that differs from HEAD in the user's checkout, with a stamp that changes when the file does. */
   async uncommitted(): Promise<Map<string, string>> {
     const paths = (await this.list(["status", "--porcelain", "-z", "-uall", "--no-renames"])).map((entry) =>
-      entry.slice(3),
+      this.fromTop(entry.slice(3)),
     );
     return new Map(
       paths.map((path) => [path, String(lstatSync(join(this.cwd, path), { throwIfNoEntry: false })?.mtimeMs)]),

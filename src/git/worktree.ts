@@ -1,6 +1,6 @@
 import { existsSync, globSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { readText } from "../config/paths.ts";
+import { readText, topOf } from "../config/paths.ts";
 import { outwaitLock } from "./advance.ts";
 import { Git, GitError, nulJoined } from "./git.ts";
 import type { Repository } from "./repository.ts";
@@ -11,6 +11,8 @@ const DEPENDENCIES = ["node_modules", ".venv"];
 const ARTEFACTS =
   `__pycache__ *.pyc .pytest_cache .mypy_cache .ruff_cache .tox *.egg-info .coverage .nyc_output *.tsbuildinfo .eslintcache
   .next .turbo .DS_Store *.o /coverage /dist /.gsd`.split(/\s+/);
+
+const CONFIG = ["core.sparseCheckout=false", "advice.detachedHead=false"];
 
 export interface SetupRecord {
   command: string;
@@ -33,12 +35,15 @@ const anchored = (path: string): string => `/${path.replace(/[\\*?[\] ]/g, "\\$&
 /** One of the engine's checkouts, always on a detached HEAD. */
 export class Worktree extends Git {
   readonly name: string;
+  /** The whole checkout. In a monorepo, `cwd` is only the project's folder of it. */
+  readonly top: Git;
   private readonly repository: Repository;
   private readonly recordFile: string;
   private record: WorktreeRecord | undefined;
 
   constructor(repository: Repository, path: string) {
-    super(path, ["core.sparseCheckout=false", "advice.detachedHead=false"]);
+    super(join(path, repository.folder), CONFIG, repository.folder);
+    this.top = new Git(path, CONFIG);
     this.name = basename(path);
     this.repository = repository;
     this.recordFile = `${path}.json`;
@@ -51,7 +56,7 @@ export class Worktree extends Git {
 
   /** The record is written last, so a worktree that a crash left half made does not count. */
   get exists(): boolean {
-    return this.record !== undefined && existsSync(this.cwd) && existsSync(this.gitDir);
+    return this.record !== undefined && existsSync(this.top.cwd) && existsSync(this.gitDir);
   }
 
   get setup(): SetupRecord | undefined {
@@ -66,9 +71,9 @@ export class Worktree extends Git {
 
   async create(commit: string): Promise<void> {
     this.remove();
-    mkdirSync(dirname(this.cwd), { recursive: true });
-    await this.repository.run(["worktree", "add", "-q", "-f", "-f", "--detach", "--no-checkout", this.cwd, commit]);
-    this.save({ admin: basename(readText(join(this.cwd, ".git"))?.trim() ?? "") });
+    mkdirSync(dirname(this.top.cwd), { recursive: true });
+    await this.repository.run(["worktree", "add", "-q", "-f", "-f", "--detach", "--no-checkout", this.top.cwd, commit]);
+    this.save({ admin: basename(readText(join(this.top.cwd, ".git"))?.trim() ?? "") });
   }
 
   /** Links are removed, not followed. With `trash`, the files are moved there for the caller to delete. */
@@ -76,12 +81,12 @@ export class Worktree extends Git {
     const admins = join(this.repository.project.commonDir, "worktrees");
     const own = globSync(`${this.name}*`, { cwd: admins }).filter((name) => {
       const target = readText(join(admins, name, "gitdir"))?.trim();
-      return !target || join(target) === join(this.cwd, ".git");
+      return !target || join(target) === join(this.top.cwd, ".git");
     });
     this.record = undefined;
     rmSync(this.recordFile, { force: true });
-    if (trash && existsSync(this.cwd)) renameSync(this.cwd, join(trash, this.name));
-    for (const path of [this.cwd, ...own.map((name) => join(admins, name))]) {
+    if (trash && existsSync(this.top.cwd)) renameSync(this.top.cwd, join(trash, this.name));
+    for (const path of [this.top.cwd, ...own.map((name) => join(admins, name))]) {
       rmSync(path, REMOVAL);
     }
   }
@@ -90,26 +95,39 @@ export class Worktree extends Git {
    * Mends the link to the repository, which a model or a move of the project may have broken, and clears dead locks.
    */
   async repair(): Promise<void> {
-    const [file, link] = [join(this.cwd, ".git"), `gitdir: ${this.gitDir}\n`];
+    const [file, link] = [join(this.top.cwd, ".git"), `gitdir: ${this.gitDir}\n`];
     if (readText(file) !== link) {
       rmSync(file, { recursive: true, force: true });
       writeFileSync(file, link);
     }
+    mkdirSync(this.cwd, { recursive: true });
     for (const lock of ["index.lock", "HEAD.lock"]) await outwaitLock(join(this.gitDir, lock), () => true);
   }
 
+  /** A pattern that is anchored holds at the top and in the project's folder. */
+  private atBothRoots(patterns: string[]): string[] {
+    return patterns.flatMap((pattern) =>
+      this.folder && pattern.startsWith("/") ? [pattern, anchored(this.folder) + pattern] : pattern,
+    );
+  }
+
+  private get outputs(): string[] {
+    return (this.setup?.outputs ?? []).map(this.toTop).map(anchored);
+  }
+
   private get warm(): string[] {
-    return existsSync(join(this.cwd, "Cargo.toml")) ? [...DEPENDENCIES, "/target"] : DEPENDENCIES;
+    return existsSync(join(this.cwd, "Cargo.toml")) ? this.atBothRoots([...DEPENDENCIES, "/target"]) : DEPENDENCIES;
   }
 
   /** Makes the files those of `commit`. Unless `bare`, dependencies and what set-up made stay. */
   async checkout(commit: string, bare = false): Promise<void> {
     await this.repair();
     if (bare) this.recordSetup(undefined);
-    await this.run(["checkout", "-q", "-f", "--detach", commit]);
-    const kept = bare ? [] : [...this.warm, ...(this.setup?.outputs ?? []).map(anchored)];
-    await this.run(["clean", "-qffdx", ...kept.flatMap((pattern) => ["-e", pattern])]);
-    await populateSubmodules(this, this.repository.cwd);
+    await this.top.run(["checkout", "-q", "-f", "--detach", commit]);
+    const kept = bare ? [] : [...this.warm, ...this.outputs];
+    await this.top.run(["clean", "-qffdx", ...kept.flatMap((pattern) => ["-e", pattern])]);
+    mkdirSync(this.cwd, { recursive: true });
+    await populateSubmodules(this.top, topOf(this.repository.cwd, this.folder));
   }
 
   recordSetup(setup: SetupRecord | undefined): void {
@@ -118,7 +136,7 @@ export class Worktree extends Git {
 
   async untracked(): Promise<string[]> {
     const skipped = DEPENDENCIES.map((name) => `:(exclude,glob)**/${name}/**`);
-    const entries = await this.list([
+    const entries = await this.top.list([
       "status",
       "--porcelain",
       "-z",
@@ -129,7 +147,7 @@ export class Worktree extends Git {
       ".",
       ...skipped,
     ]);
-    return entries.filter((entry) => /^(\?\?|!!) /.test(entry)).map((entry) => entry.slice(3));
+    return entries.filter((entry) => /^(\?\?|!!) /.test(entry)).map((entry) => this.fromTop(entry.slice(3)));
   }
 
   /** Writes files, or deletes those whose content is undefined. */
@@ -161,37 +179,45 @@ export class Worktree extends Git {
     this.overlay(
       new Map(arriving.filter(({ path, before }) => !before && outputs.has(path)).map(({ path }) => [path, undefined])),
     );
-    const { ok, stderr } = await this.attempt(args);
+    const { ok, stderr } = await this.top.attempt(args);
     if (ok) return [];
-    const conflicts = await this.list(["diff-files", "-z", "--name-only", "--diff-filter=U"]);
-    if (conflicts.length === 0) throw new GitError(args, this.cwd, stderr);
-    return [...new Set(conflicts)];
+    const conflicts = await this.top.list(["diff-files", "-z", "--name-only", "--diff-filter=U"]);
+    if (conflicts.length === 0) throw new GitError(args, this.top.cwd, stderr);
+    return [...new Set(conflicts)].map(this.fromTop);
   }
 
   /** Puts HEAD at `base` and the index at `tree`, whatever was done to them, and leaves the files alone. */
   async rebase(base: string, tree = base): Promise<void> {
     await this.repair();
     if (readText(join(this.gitDir, "HEAD"))?.trim() !== base) {
-      await this.run(["update-ref", "--no-deref", "HEAD", base]);
+      await this.top.run(["update-ref", "--no-deref", "HEAD", base]);
     }
-    await this.run(["reset", "-q"]);
-    if (tree !== base) await this.run(["read-tree", "--reset", tree]);
+    await this.top.run(["reset", "-q"]);
+    if (tree !== base) await this.top.run(["read-tree", "--reset", tree]);
   }
 
   /** Stages the files over `tree`, less dependencies, artefacts and set-up output that the task did not declare. */
   async stage(base: string, tree: string, declared: string[]): Promise<string> {
     await this.rebase(base, tree);
     // In a repository with no files the path matches nothing, which git reports as an error.
-    const tracked = await this.attempt(["add", "-u", "--", ":(exclude).gsd"]);
-    if (!tracked.ok && !tracked.stderr.includes("did not match")) throw new GitError(["add"], this.cwd, tracked.stderr);
+    const tracked = await this.top.attempt([
+      "add",
+      "-u",
+      "--",
+      ":(exclude).gsd",
+      `:(exclude,literal)${this.toTop(".gsd")}`,
+    ]);
+    if (!tracked.ok && !tracked.stderr.includes("did not match"))
+      throw new GitError(["add"], this.top.cwd, tracked.stderr);
     const isDeclared = (pattern: string): boolean =>
-      declared.some((path) => `/${path}/`.startsWith(`${pattern.replace(/\/$/, "")}/`));
-    const made = [...ARTEFACTS, ...(this.setup?.outputs ?? []).map(anchored)];
+      declared.some((path) => `/${this.toTop(path)}/`.startsWith(`${pattern.replace(/\/$/, "")}/`));
+    const made = [...this.atBothRoots(ARTEFACTS), ...this.outputs];
     const excluded = [...this.warm, ...made.filter((pattern) => !isDeclared(pattern))].flatMap((pattern) => [
       "-x",
       pattern,
     ]);
-    const listChanged = (): Promise<string[]> => this.list(["ls-files", "-z", "-o", "--exclude-standard", ...excluded]);
+    const listChanged = (): Promise<string[]> =>
+      this.top.list(["ls-files", "-z", "-o", "--exclude-standard", ...excluded]);
     let paths = await listChanged();
     // A generator may have made a repository inside. Its files are the work; its history is not.
     for (
@@ -199,11 +225,11 @@ export class Worktree extends Git {
       nested;
       nested = paths.find((path) => path.endsWith("/"))
     ) {
-      rmSync(join(this.cwd, nested, ".git"), { recursive: true });
+      rmSync(join(this.top.cwd, nested, ".git"), { recursive: true });
       paths = await listChanged();
     }
-    const input = nulJoined(paths.filter((path) => !path.startsWith(".gsd/")));
-    if (input) await this.run(["update-index", "-z", "--add", "--replace", "--stdin"], { input });
-    return this.run(["write-tree"]);
+    const input = nulJoined(paths.filter((path) => !path.startsWith(this.toTop(".gsd/"))));
+    if (input) await this.top.run(["update-index", "-z", "--add", "--replace", "--stdin"], { input });
+    return this.top.run(["write-tree"]);
   }
 }

@@ -4,7 +4,7 @@ import { homedir, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { SandboxManager, type SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
-import { agentDir, gsdHome, readText } from "../config/paths.ts";
+import { agentDir, gsdHome, readText, topOf } from "../config/paths.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import { UserError } from "../core/stops.ts";
 import { messageOf, oneLine } from "../core/text.ts";
@@ -51,6 +51,7 @@ const FIRST_USE: Record<string, string> = {
 
 export interface Places {
   root: string;
+  folder?: string;
   commonDir: string;
   stateDir: string;
 }
@@ -131,14 +132,17 @@ export class Sandbox {
     return wrapped;
   }
 
-  private async compose(script: string, cwd: string, access: Access): Promise<string> {
-    const { root, commonDir, stateDir } = this.places;
+  private async compose(script: string, place: string, access: Access): Promise<string> {
+    const { folder, commonDir, stateDir } = this.places;
+    // In a monorepo the whole worktree is writable, as installs and lock files are at its top.
+    const [root, cwd] = [topOf(this.places.root, folder), topOf(place, folder)];
     const logins = inHome(REGISTRY_LOGINS).filter((path) => /auth|password|:\/\/[^/\s]*@/i.test(readText(path) ?? ""));
     const envFiles = cwd === root ? [] : envFilesOf(root);
     const own = this.preferences["sandbox.allow_write"].map((path) =>
       resolve(root, path.replace(/^~(?=\/|$)/, homedir())),
     );
-    const repository = access === "hooks" ? guardedFromHooks(this.places, cwd) : [cwd === root ? "" : root, commonDir];
+    const repository =
+      access === "hooks" ? guardedFromHooks({ ...this.places, root }, cwd) : [cwd === root ? "" : root, commonDir];
     // The checkout and the settings may lie in a temporary folder, which is writable as a whole.
     const guarded = [
       ...repository,

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { UserError } from "../core/stops.ts";
 import { clip, indent, oneLine, printable } from "../core/text.ts";
 import { objectionsTo } from "../engine/commit.ts";
-import { findProject } from "../git/project.ts";
+import { findRepository } from "../git/project.ts";
 import { Repository } from "../git/repository.ts";
 import { Secrets } from "../guard/secrets.ts";
 import type { Config } from "./config.ts";
@@ -42,7 +42,7 @@ export const SUBJECTS = {
 export const arrivalRef = (branch: string): string => `refs/gsd/todo/${encodeURIComponent(branch)}`;
 
 export async function openCheckout(cwd: string, config: Config): Promise<Checkout> {
-  const project = findProject(cwd);
+  const project = findRepository(cwd);
   if (!project) throw new UserError(`${cwd} is not in a git repository. Run \`git init\`, then gtd.`);
   const repository = new Repository(project);
   const { file } = config;

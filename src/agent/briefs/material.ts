@@ -12,6 +12,7 @@ import { isWithin, locate } from "../../guard/paths.ts";
 import type { Store } from "../../store/store.ts";
 import { bullets, prompt } from "../prompts.ts";
 import { fitting, memoryPrompt, RECALLED, recalledLines } from "../recall.ts";
+import { runtimeOf } from "./runtime.ts";
 
 const EXCERPT_CHARS = 4000;
 const EXCERPTED_BYTES = 1 << 20;
@@ -134,7 +135,8 @@ export function specText({ milestone, keep }: Sources, budget: Budget, most: num
 }
 
 /** What every unit of a milestone is told. */
-export function sharedPart({ store, milestone, root }: Sources, budget: Budget): string {
+export function sharedPart(sources: Sources, budget: Budget): string {
+  const { store, milestone } = sources;
   const { checks = [], known = {} } = milestone.baseline ?? {};
   const answers = store.questions
     .answered(milestone.id)
@@ -159,7 +161,7 @@ export function sharedPart({ store, milestone, root }: Sources, budget: Budget):
       milestone.assumptions.map((text) => `- ${text}`),
       3000,
     ),
-    runtime: budget.take("RUNTIME.md", readText(join(root, ".gsd/RUNTIME.md"))?.trim(), 4000),
+    runtime: budget.take("RUNTIME.md", runtimeOf(sources), 7000),
   });
 }
 

@@ -34,7 +34,7 @@ export const todo = running(async (args: Args, context) => {
   if (args.dryRun || isIdle) return { exitCode: EXIT.done, message, data };
   const shown = args.quiet ? { onOpen: undefined } : { onEvent: narrator(context, args.verbose) };
   const terms = { overrides: overridesOf(config), repeat: { command: "todo", args } };
-  return errand({ ...context, hooks: { ...hooks, ...shown } }, args, terms, (crew) =>
+  return errand({ ...context, cwd: checkout.repository.cwd, hooks: { ...hooks, ...shown } }, args, terms, (crew) =>
     cycle(crew, checkout, args.quiet ? say : (text) => crew.store.note({ event: "notice", text })),
   );
 });

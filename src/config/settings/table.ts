@@ -44,7 +44,10 @@ export const MODE_DEFAULTS: Record<"solo" | "team", Record<string, unknown>> = {
   team: { "git.push_branches": true, "git.pre_merge_check": true, unique_milestone_ids: true },
 };
 
-export const RENAMED: Record<string, SettingKey> = { "git.commit_docs": "git.commit_plans" };
+export const RENAMED: Record<string, SettingKey> = {
+  "git.commit_docs": "git.commit_plans",
+  "reactive_execution.subagent_model": "models.execution",
+};
 
 /** Switches for machinery that only GSD 2 has. */
 export const INTERNAL = words(`uok experimental gate_evaluation safety_harness copilot_catalog enhanced_verification
@@ -62,11 +65,7 @@ const OF_FEATURES = words(`language always_use_skills prefer_skills avoid_skills
   context_management.tool_result_max_chars context_mode git.auto_push git.push_branches git.auto_pr git.remote
   git.pr_target_branch parallel notifications remote_questions post_unit_hooks pre_dispatch_hooks github codebase
   search_provider auto_report auto_visualize show_token_cost forensics_dedup widget_mode cmux claude_code_mcp
-  planning_subagents planning_subagent_registry reactive_execution.subagent_model
-  phases.skip_reassess phases.skip_milestone_validation
-  phases.mid_execution_escalation auto_supervisor.stalled_tool_timeout_minutes auto_supervisor.global_idle_timeout_minutes
-  unit_cost_spike_multiplier verification_source_exclude_paths git.pre_merge_check
-  git.milestone_resquash slice_parallel reactive_execution.enabled workspace tool_call_loop_guard runtime`);
+  planning_subagents planning_subagent_registry unit_cost_spike_multiplier`);
 
 /** Keys of GSD 2 that are accepted, with all that is below them, and have no effect. */
 export const INERT = [...INTERNAL, ...OF_FEATURES].filter((key) => !isDefined(key));

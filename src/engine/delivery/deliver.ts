@@ -1,17 +1,18 @@
 import { prompt } from "../../agent/prompts.ts";
 import { describeResult } from "../../checks/checker.ts";
 import { capOf } from "../../core/caps.ts";
-import { deliveryMessage } from "../../core/commit-message.ts";
+import { deliveryMessage, UNIT_TRAILER } from "../../core/commit-message.ts";
 import { finishedSlices } from "../../core/graph.ts";
 import type { DeliveryIntent, Milestone, Task } from "../../core/model.ts";
 import { addRepairs } from "../../core/plan.ts";
 import { Halt, targetKeepsMoving } from "../../core/stops.ts";
-import { advance } from "../../git/advance.ts";
+import { advance, type Hindrance } from "../../git/advance.ts";
+import { requireChild, splitChildren } from "../../git/children.ts";
 import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
 import { hasHooks, throughHooks } from "../commit.ts";
 import { hasRival } from "../files/begin.ts";
 import { addLearnings } from "../learnings.ts";
-import { policyOf, type Run } from "../run.ts";
+import { flag, policyOf, type Run } from "../run.ts";
 import { commitsViews, committedViews, untrackedViews } from "../views.ts";
 import { checkEngineTree, isFailure, prepare } from "../workspace.ts";
 import { haltFor, retireBranch, syncBranch } from "./branch.ts";
@@ -71,14 +72,70 @@ async function squashThroughHooks(
   return { commit, message: hooked.message };
 }
 
+/** Where the milestone began, if its parts are to become one commit and nothing else rests on them. */
+async function partsToSquash(
+  { repository, milestone, preferences, id }: Run,
+  from: string,
+): Promise<string | undefined> {
+  const { origin } = milestone;
+  if (!origin || !preferences["git.milestone_resquash"] || !(await repository.isAncestor(origin, from)))
+    return undefined;
+  const count = (...filter: string[]): Promise<string> =>
+    repository.run(["rev-list", "--count", `${origin}..${from}`, ...filter]);
+  const own = [`--grep=^${UNIT_TRAILER}: ${id}\\(/\\|$\\)`, "--not", "--remotes", "--tags"];
+  return (await count()) === (await count(...own)) ? origin : undefined;
+}
+
+/** With `git.pre_merge_check: true`, no stored result stands in for the last run of the project's checks. */
+async function checkOnceMore(run: Run, commit: string): Promise<void> {
+  await prepare(run, run.pool.engine, commit);
+  const failure = (await checkEngineTree(run, [], true)).find((result) => isFailure(run, result));
+  if (failure) throw new Halt("delivery", `Just before the delivery, ${describeResult(failure)}`, "gsd deliver");
+}
+
+/** Moves the workspace's repositories and then the target, once it is seen that none of them stands in the way. */
+async function advanceAll(
+  run: Run,
+  intent: DeliveryIntent,
+  interruptedAt?: number,
+): Promise<[Hindrance, string] | undefined> {
+  const { repository, milestone, views } = run;
+  const { from, to, children = [] } = intent;
+  const moves = [
+    ...children.map((child) => ({
+      ...child,
+      git: requireChild(repository, child),
+      extent: child.isUncommitted ? ("files" as const) : undefined,
+    })),
+    { git: repository, branch: milestone.target, from, to, isOurs: views.isOurs },
+  ];
+  const trials = children.length > 0 ? moves.map((move) => ({ ...move, extent: "trial" as const })) : [];
+  for (const { git, ...move } of [...trials, ...moves]) {
+    const hindrance = await advance(git, { ...move, interruptedAt });
+    if (hindrance) return [hindrance, move.branch];
+  }
+  for (const { path, branch, to: commit, isUncommitted } of children) {
+    flag(
+      run,
+      isUncommitted
+        ? `The changes to ${path} are staged there, for you to commit.`
+        : `${path}: delivered to ${branch} as ${commit.slice(0, 7)}.`,
+    );
+  }
+  return undefined;
+}
+
 /** Builds the commit that the target will move to, away from the user's checkout. */
 async function build(run: Run, from: string, checked: string, final: boolean): Promise<DeliveryIntent> {
   const { repository, milestone, preferences, options } = run;
+  const resquashed = final ? await partsToSquash(run, from) : undefined;
   const keepsCommits =
     !milestone.rewritten &&
+    !milestone.children &&
+    !resquashed &&
     (preferences["git.merge_strategy"] === "merge" || policyOf(preferences, options).cadence === "task");
   const tasks = landedOf(milestone).filter(
-    ({ id, proof }) => !milestone.published?.tasks.includes(id) && proof?.level !== "imported",
+    ({ id, proof }) => (resquashed || !milestone.published?.tasks.includes(id)) && proof?.level !== "imported",
   );
   const written =
     milestone.kind === "quick" && tasks[0]?.commit
@@ -93,10 +150,22 @@ async function build(run: Run, from: string, checked: string, final: boolean): P
   const views = final ? await committedViews(run) : new Map<string, string>();
   if (final) await addLearnings(run, from, views);
   const intent = { from, final, at: Date.now() };
-  if (views.size === 0 && !hasChanges) return { ...intent, to: from, tip: content };
+  if (views.size === 0 && !hasChanges && !milestone.children && !resquashed)
+    return { ...intent, to: from, tip: content };
   if (views.size === 0 && keepsCommits) return { ...intent, to: content, tip: content };
   const tree = views.size > 0 ? await repository.treeWith(content, views) : await repository.treeOf(content);
-  const to = await repository.commit(tree, keepsCommits && hasChanges ? [from, content] : [from], message);
+  if (milestone.children) {
+    return {
+      ...intent,
+      ...(await splitChildren(repository, { joined: from, tree, message }, milestone.children)),
+      tip: content,
+    };
+  }
+  const to = await repository.commit(
+    tree,
+    keepsCommits && hasChanges ? [from, content] : [resquashed ?? from],
+    message,
+  );
   // After a part, the milestone goes on from a commit that holds both its task commits and the target.
   return {
     ...intent,
@@ -114,11 +183,11 @@ export async function completeDelivery(run: Run, wasInterrupted: boolean): Promi
   if (!delivery) return true;
   const { from, to, tip, final, at } = delivery;
   const interruptedAt = wasInterrupted ? at : undefined;
-  const hindrance = await advance(repository, { branch: target, from, to, isOurs: run.views.isOurs, interruptedAt });
+  const [hindrance, branch = target] = (await advanceAll(run, delivery, interruptedAt)) ?? [];
   if (hindrance) {
     store.milestones.patch(id, { event: "delivery-withdrawn" }, { delivery: undefined });
     if (hindrance.kind === "moved") return false;
-    throw haltFor(hindrance, target, final ? "gsd deliver" : "gsd resume");
+    throw haltFor(hindrance, branch, final ? "gsd deliver" : "gsd resume");
   }
   const text = from === to ? `Nothing needed to change on ${target}.` : `Delivered to ${target} as ${to.slice(0, 7)}.`;
   if (!final) {
@@ -159,6 +228,7 @@ export async function deliver(run: Run, final: boolean): Promise<void> {
     }
     const merged = await mergeTarget(run, tip);
     if ("problem" in merged) return planMerge(run, tip, merged.problem);
+    if (run.preferences["git.pre_merge_check"] === true) await checkOnceMore(run, merged.commit);
     const delivery = await build(run, tip, merged.commit, final);
     run.signal.throwIfAborted();
     run.store.milestones.patch(run.id, { event: "delivery-intended" }, { delivery });

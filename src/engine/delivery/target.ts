@@ -4,12 +4,14 @@ import { Halt } from "../../core/stops.ts";
 import { listed } from "../../core/text.ts";
 import { proofTable } from "../../core/verdicts.ts";
 import { failuresAt } from "../baseline.ts";
+import { newestOf } from "../children.ts";
 import type { Run } from "../run.ts";
 import { checkEngineTree, isFailure, tryPrepare } from "../workspace.ts";
 import { combine } from "./combine.ts";
 
-export async function targetTip({ repository, milestone: { target, start } }: Run): Promise<string> {
-  const tip = await repository.branchTip(target);
+export async function targetTip(run: Run): Promise<string> {
+  const { target, start } = run.milestone;
+  const tip = await newestOf(run, run.milestone);
   if (tip) return tip;
   throw new Halt(
     "delivery",
@@ -48,12 +50,13 @@ export async function mergeTarget(run: Run, tip: string): Promise<{ commit: stri
     `chore(${run.id}): merge ${milestone.target}\n`,
   );
   const firstFailure = async (): Promise<string | undefined> => {
+    const witnesses = run.preferences["git.pre_merge_check"] === false ? [] : proofTable([run.milestone]).current;
     const setup = await tryPrepare(run, pool.engine, commit);
     const results = setup
       ? [setup]
       : await checkEngineTree(
           run,
-          proofTable([run.milestone]).current.map(({ task }) => task.check),
+          witnesses.map(({ task }) => task.check),
         );
     return results.filter((result) => isFailure(run, result)).map(describeResult)[0];
   };

@@ -5,11 +5,13 @@ import { branchOf } from "../../core/ids.ts";
 import type { Milestone } from "../../core/model.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { UserError } from "../../core/stops.ts";
+import { unique } from "../../core/text.ts";
 import { readOldProject } from "../../imports/project.ts";
 import { transcriptFile } from "../../store/transcripts.ts";
 import { FRONT, milestoneIdOf, milestoneView, readDocument, VIEWS_DIR } from "../../views/document.ts";
 import { asSaved, holdsCriteria } from "../../views/parse.ts";
 import { ViewWriter, writeWhole } from "../../views/writer.ts";
+import { startAt } from "../children.ts";
 import { freeId, startingPoint } from "../intake.ts";
 import { untrackedViews } from "../views.ts";
 import type { Workshop } from "../workshop.ts";
@@ -43,12 +45,18 @@ export async function begin(workshop: Workshop, id: string): Promise<void> {
   const milestone = store.milestones.get(id);
   if (milestone.start) return;
   const { target, tip: newest } = await targetOf(workshop, milestone);
-  const branch = await workBranchOf(repository, id);
+  const fresh = await startAt(workshop, newest);
+  const branch = fresh.children ? undefined : await workBranchOf(repository, id);
   const work = branch && !(await repository.isAncestor(branch, newest)) ? await repository.resolve(branch) : undefined;
   const start = (work && (await repository.maybe(["merge-base", work, newest]))) || newest;
+  const place = work ? { start, tip: work } : fresh;
   if (milestone.imported) await writeDocuments(workshop, [id]);
   const text = `Taking up ${id} from its files${work ? `, with the work on ${branch?.replace(/^refs\/\w+\//, "")}` : ""}.`;
-  store.milestones.patch(id, { event: "milestone-begun", text }, { target, start, tip: work ?? newest });
+  store.milestones.patch(
+    id,
+    { event: "milestone-begun", text },
+    { target, ...place, guidance: unique([...milestone.guidance, ...fresh.guidance]) },
+  );
 }
 
 /** Whether the target holds the plan of other work under this milestone's id. */

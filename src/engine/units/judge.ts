@@ -36,7 +36,8 @@ async function editsIn(worktree: Worktree): Promise<string[]> {
   const entries = await worktree.list(["status", "--porcelain", "-z", "-unormal", "--no-renames"]);
   const isEdit = (entry: string, path: string): boolean =>
     entry.startsWith("??") ? isCodePath(path) && !worktree.setup?.outputs.includes(path) : !relockCommand(path);
-  return entries.filter((entry) => isEdit(entry, entry.slice(3))).map((entry) => entry.slice(3));
+  const pathOf = (entry: string): string => worktree.fromTop(entry.slice(3));
+  return entries.filter((entry) => isEdit(entry, pathOf(entry))).map(pathOf);
 }
 
 export async function judge(

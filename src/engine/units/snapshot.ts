@@ -1,5 +1,6 @@
 /** Moves a task's work between its worktree and its snapshot commit. */
 import { bullets, prompt } from "../../agent/prompts.ts";
+import { topOf } from "../../config/paths.ts";
 import { taskMessage } from "../../core/commit-message.ts";
 import type { Task } from "../../core/model.ts";
 import { GitError, nulJoined } from "../../git/git.ts";
@@ -59,11 +60,13 @@ async function stage(
   const { base = "", merged } = task;
   const given = startingTree(task);
   const objections: Objection[] = [];
-  for (const inner of await changedSubmodules(worktree, given)) {
+  for (const inner of await changedSubmodules(worktree.top, given)) {
     const found = await objectionsTo(run.secrets, inner.git, inner.base, inner.tree);
-    objections.push(...found.map(({ text }) => ({ path: inner.path, text: `${inner.path}/${text}` })));
+    objections.push(
+      ...found.map(({ text }) => ({ path: worktree.fromTop(inner.path), text: `${inner.path}/${text}` })),
+    );
     if (found.length > 0) continue;
-    await keepSubmoduleWork(inner, run.project.root, message);
+    await keepSubmoduleWork(inner, topOf(run.project.root, worktree.folder), message);
     flag(
       run,
       `${task.id} changed the submodule ${inner.path}. After delivery, run \`git submodule update\` and push that commit from inside it.`,

@@ -17,6 +17,7 @@ function gistOf({ broken, verdicts }: Review): string {
   const unmet = verdicts.filter(({ met }) => !met).map(({ id }) => id);
   if (broken.length > 0) return `${plural(broken.length, "check")} failed on the finished work`;
   if (unmet.length > 0) return `The review found ${listed(unmet)} unmet`;
+  if (verdicts.some(({ unreviewed }) => unreviewed)) return "Every check passes, and the review is turned off";
   return verdicts.length > 0 ? "The review found every criterion met" : "Nothing is left to review";
 }
 
@@ -100,6 +101,14 @@ export async function validate(run: Run, unit: Unit): Promise<void> {
     );
   };
   if (criteria.length === 0) return void record([], { criteria: [] }, []);
+  if (run.preferences["phases.skip_milestone_validation"]) {
+    const evidence = "Every check passes. No reviewer was asked.";
+    return void record(
+      criteria.map(({ id }) => ({ id, met: true, evidence, unreviewed: true })),
+      { criteria: [] },
+      [],
+    );
+  }
   const unreadable = results.flatMap(({ command, status, output }) => {
     const known = baseline?.known[command];
     return status === "failed" && known?.names.length === 0 ? [{ command, before: known.output, now: output }] : [];

@@ -1,4 +1,5 @@
 import { taskBrief } from "../../agent/briefs/task.ts";
+import { filesPrompt } from "../../agent/files-prompts.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { WORKER } from "../../agent/roles.ts";
 import { capOf } from "../../core/caps.ts";
@@ -36,6 +37,8 @@ function finish(run: Run, taskId: string, given: Submission<"finish_task">): str
   const check = given.check?.trim() || task.check;
   const problems = check === task.check ? [] : commandProblems([["check", check]]);
   if (problems.length > 0) return refusal(problems);
+  if (status === "blocked" && question && !run.preferences["phases.mid_execution_escalation"])
+    return filesPrompt("no-questions");
   const planned = task.plannedCheck ?? task.check;
   const declared = [
     ...(task.report?.supersedes ?? []).filter(({ what }) => !supersedes.some((again) => again.what === what)),
