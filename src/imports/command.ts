@@ -1,13 +1,16 @@
 import { oneLine } from "../core/text.ts";
 
 const PROSE =
-  /^(a|an|the|and|or|then|that|with|without|should|must|is|are|all|it|no|passes|succeeds|exits|returns|shows|prints|works|confirms?|verify|ensure|manual(ly)?|visual(ly)?|successfully|none|n\/a|tbd)[.,:;]?$/i;
+  /^(a|an|the|and|or|then|that|with|without|should|must|is|are|all|it|no|pass(es|ed)|succeeds|sends\S*|contains|matches|includes|outputs|reports|displays|loads|compiles|builds|exists|completes|exits|returns|shows|prints|works|confirms?|verify|ensure|manual(ly)?|visual(ly)?|successfully|none|n\/a|tbd)[.,:;]?$/i;
+
+/** A check runs by itself in a worktree, where it has no server, and must not look at the user's checkout or plans. */
+const ELSEWHERE = /(^|[\s"'=])(~\/|\/(?!dev\/|tmp\b|usr\/|bin\/)\w+\/|[a-z]:\\)|localhost|127\.0\.0\.1|\.gsd\//i;
 
 function isCommand(line: string): boolean {
   const unquoted = line.replace(/"(?:[^"\\]|\\.)*"|'[^']*'|\\./g, "X");
   const startsRight = /^(?:[a-z_./!([]|[A-Z_]+=)/.test(line) && !/^(gsd|browser)_|^(run|check|open|see) /.test(line);
   const hasRemarks = /["'`#]|[^\p{ASCII}]|\w \(|, |\w\.$|\\$|<\w+>/u.test(unquoted);
-  return startsRight && !hasRemarks && !unquoted.split(/\s+/).some((word) => PROSE.test(word));
+  return startsRight && !hasRemarks && !ELSEWHERE.test(line) && !unquoted.split(/\s+/).some((word) => PROSE.test(word));
 }
 
 /**

@@ -1,7 +1,7 @@
 /** Turns a hand edit of a view into a change of the plan, by comparing it with the render that it was made from. */
 import { isDeepStrictEqual } from "node:util";
 import { isSettled } from "../core/graph.ts";
-import { headOf } from "../core/ids.ts";
+import { headOf, nextId } from "../core/ids.ts";
 import { type Milestone, newTask, type Slice, type Task } from "../core/model.ts";
 import { expandIds, isOutside, referenceProblems } from "../core/plan.ts";
 import { UserError } from "../core/stops.ts";
@@ -46,13 +46,40 @@ const TASK_FIELDS = [
 ] as const;
 const STRUCTURE = /^(# |\*\*(Demo|Covers):\*\*|#+ (Slices|Tasks|Notes|Assumptions|Success Criteria)$|<\/?tasks>)/i;
 
+const LABEL = /^(files|verify|depends|demo|after|this|notes|tasks|slices|assumptions|sketch|from|uses)$/;
+
 const each = <A, B>({ base, edited, now }: Versions<A>, read: (version: A) => B): Versions<B> => ({
   base: read(base),
   edited: read(edited),
   now: read(now),
 });
 const unquoted = (code = ""): string => code.replace(/^(`+) ?(.*?) ?\1$/s, "$2").trim();
-const isIndented = (line: string): boolean => /^\s/.test(line);
+
+/** An item's lines that are indented, and so belong to it, or those that are not. A code block goes with its fence. */
+function linesUnder({ text }: Item, indented: boolean): string[] {
+  const code = inCode(text);
+  let isIndented = false;
+  return text.filter((line, at) => {
+    if (!code[at - 1] || !code[at]) isIndented = /^\s/.test(line);
+    return isIndented === indented;
+  });
+}
+
+const wordsIn = (text: string): Set<string> => new Set(text.toLowerCase().match(/[\p{L}\p{N}]{3,}/gu));
+
+/** Gives the next free id to each new checkbox that has none. */
+function withIds({ base, edited, now }: Versions, letter: "S" | "T"): string {
+  const taken = `${now} ${edited}`.match(new RegExp(`(?<=\\] \\**)${letter}\\d+`, "g")) ?? ([] as string[]);
+  const [old, lines] = [new Set(linesOf(base)), linesOf(edited)];
+  const code = inCode(lines);
+  const named = lines.map((line, at) => {
+    const title = /^[-*+] \[ \] (?!\W*[ST]\d)(.+)/i.exec(line)?.[1];
+    if (!title || code[at] || old.has(line)) return line;
+    taken.push(nextId(letter, taken));
+    return `- [ ] **${taken.at(-1)}: ${title.replace(/^\*\*(.*)\*\*$/, "$1")}**`;
+  });
+  return named.join("\n");
+}
 
 /** Takes the new `>` lines out of an edit, each with the item that it stands under. */
 export function splitFeedback(base: string, edited: string): { text: string; feedback: Feedback[] } {
@@ -89,9 +116,13 @@ export class Edit {
     const before = this.milestone;
     try {
       if (/^(<{7}|>{7}) /m.test(texts.edited)) throw new UserError("it holds conflict markers");
-      if (id === before.id) this.roadmap(texts);
+      if (id === before.id) this.roadmap({ ...texts, edited: withIds(texts, "S") });
       else if (id.includes("/")) this.taskPlan(id, texts);
-      else this.slicePlan(id, texts);
+      else this.slicePlan(id, { ...texts, edited: withIds(texts, "T") });
+      const kept = wordsIn(`${texts.base} ${JSON.stringify(this.milestone).replace(/\\[nt]/g, " ")}`);
+      const lost = [...wordsIn(texts.edited)].filter((word) => !kept.has(word) && !LABEL.test(word));
+      if (lost.length > 0 && this.conflicts.length === 0)
+        this.conflicts.push(`the plan has no place for ${listed(lost)}`);
       const old = new Set([...before.slices, ...before.tasks]);
       const touched = [...this.milestone.slices, ...this.milestone.tasks].filter((entry) => !old.has(entry));
       const [problem] = referenceProblems(this.milestone, new Set(touched.map((entry) => entry.id)));
@@ -178,10 +209,7 @@ export class Edit {
     const { base, edited, now } = each(outlines, ({ items }) => new Map(items.map((item) => [item.id, item])));
     const prefix = scope === this.milestone.id ? "" : `${scope}/`;
     // Indented lines belong to their item. All other free text is a note for whoever works here.
-    const free = [
-      ...outlines.edited.items.flatMap(({ text }) => text.filter((line) => !isIndented(line))),
-      ...outlines.edited.rest,
-    ];
+    const free = [...outlines.edited.items.flatMap((item) => linesUnder(item, false)), ...outlines.edited.rest];
     const strays = [...free, ...outlines.edited.items.flatMap(({ text }) => text)];
     if (edited.size === 0 && base.size > 1) throw new UserError("no slice or task can be read from it");
     for (const id of [...base.keys()].filter((old) => !edited.has(old))) {
@@ -227,7 +255,7 @@ export class Edit {
     this.milestone = { ...this.milestone, ...own };
     const known = sections.flatMap((name) => sectionOf(outlines.edited.rest, name).split("\n"));
     for (const versions of this.items(id, outlines, known)) {
-      const { id: sliceId, text, fields: labelled } = versions.edited;
+      const { id: sliceId, fields: labelled } = versions.edited;
       if (!this.milestone.slices.some((slice) => slice.id === sliceId)) {
         const added: Slice = { id: sliceId, title: sliceId, demo: "", depends: [], sketch: [] };
         this.milestone = { ...this.milestone, slices: [...this.milestone.slices, added] };
@@ -239,7 +267,7 @@ export class Edit {
       }));
       this.patchSlice(sliceId, this.changed(sliceId, fields));
       const words = [
-        ...text.filter(isIndented).map((line) => line.trim()),
+        ...linesUnder(versions.edited, true).map((line) => line.trim()),
         ...otherFields(labelled, "after this", "depends"),
       ];
       if (words.length > 0) this.setNotes(sliceId, [notesOn(this.milestone, sliceId), ...words]);
@@ -267,9 +295,9 @@ export class Edit {
           depends: dependsOf(item).map((need) => (need.startsWith("T") ? `${sliceId}/${need}` : need)),
         })),
       );
-      const { text, fields: labelled } = versions.edited;
+      const { fields: labelled } = versions.edited;
       const words = [
-        ...text.filter(isIndented).map((line) => line.slice(line.startsWith("  ") ? 2 : 1)),
+        ...linesUnder(versions.edited, true).map((line) => line.replace(/^( {1,2}|\t)/, "")),
         ...otherFields(labelled, "files", "verify", "depends"),
       ];
       const task = this.milestone.tasks.find((candidate) => candidate.id === id);

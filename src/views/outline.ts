@@ -134,7 +134,7 @@ function itemOf(line: string, letter: Letter, isTicked: boolean): Item | undefin
 }
 
 function headingItem(line: string, letter: Letter): Item | undefined {
-  const marks = /\s*(?:[✅✓✔☑⬜🔄]\ufe0f?|\[[ x]\]|\((?:completed?|done)\))/giu;
+  const marks = / ?(?:[✅✓✔☑⬜🔄]\ufe0f?|\[[ x]\]|\((?:completed?|done)\))/giu;
   const words = /^#{2,4} +(.*)$/.exec(line)?.[1] ?? "";
   const isTicked = DONE_MARK.test(words) || /\((completed?|done)\)/i.test(words);
   return itemOf(words.replace(marks, "").trim(), letter, isTicked);
@@ -198,7 +198,7 @@ export function readOutline(text: string, letter: Letter): Outline {
   };
 
   for (const [at, line] of lines.entries()) {
-    if (/^[\s|:-]*-[\s|:-]*$/.test(lines[at + 1] ?? "") && line.includes("|")) header = cellsOf(line);
+    if (/^(?=.*-)[\s|:-]+$/.test(lines[at + 1] ?? "") && line.includes("|")) header = cellsOf(line);
     if (!code[at] && /^#{1,2} /.test(line)) isBarred = NO_WORK.test(line);
     const item = itemAt(line, at);
     if (item && !items.has(item.id)) {

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { call, done, files, task, write } from "../support/model.ts";
 import { frontMatter, newProject, specOf } from "../support/project.ts";
@@ -60,7 +61,7 @@ test("edits to a plan and a requirement are adopted, feedback reaches the planne
     .replace("[ ] **T01: Add a**", "[x] **T01: Add a**\n  > Is this one needed?")
     .replace("Add b**", "Add b, gently**");
   project.write(path, `\ufeff${edited}\nKeep every script short.\n`.replaceAll("\n", "\r\n"));
-  await project.gsd(0, "steer", "An unrelated decision.");
+  await project.gsd(0, "knowledge", "rule", "An unrelated rule.");
   project.model.script = ({ type, criteria }) =>
     type === "plan-milestone" && criteria.length > 0
       ? [call("submit_plan", { slices: [{ id: "S01", tasks: [task("T03", "c", ["R001"])] }] })]
@@ -185,4 +186,32 @@ test("a workspace's repositories are built together, and each gets its own commi
   ]);
   expect(project.sh("git -C web log --format=%s; git -C web status --porcelain")).toBe("start\nA  new.txt");
   expect(project.sh("git diff --name-only HEAD^ -- ':!.gsd'; git status --porcelain")).toBe("src/a.sh\ntest/a.test.sh");
+});
+
+test("migrate and recover show a preview, apply only that, and leave the originals alone", async () => {
+  const project = await newProject({
+    files: {
+      ".planning/ROADMAP.md": "### Phase 1: One\n### Phase 2: Two\n",
+      ".planning/phases/01-one/01-01-PLAN.md": "Do it.",
+    },
+  });
+  const { sha256 } = await project.json("migrate");
+  project.write(".planning/phases/01-one/01-01-SUMMARY.md", "Did it.");
+  expect((await project.gsd(1, "migrate", `--preview=${sha256}`)).output).toContain("Nothing was imported");
+  expect(project.has(".gsd")).toBe(false);
+  await project.gsd(0, "migrate", `--preview=${(await project.json("migrate")).sha256}`);
+  expect((await project.gsd(0, "migrate", "--yes")).stdout).toContain("migrated before");
+
+  // Behind a link, with a database that is behind the markdown.
+  project.sh("mv .gsd ../state && ln -s ../state .gsd");
+  using sqlite = new DatabaseSync(join(project.dir, ".gsd/gsd.db"));
+  sqlite.exec(
+    `CREATE TABLE milestones AS SELECT 'M001' id; CREATE TABLE slices AS SELECT 'M001' milestone_id, 'S01' id`,
+  );
+  expect((await project.gsd(0, "status")).stdout).toContain("`gsd recover` follows the markdown");
+  await project.gsd(0, "recover", `--preview=${(await project.json("recover")).sha256}`);
+  await project.gsd(0, "rebuild", "markdown");
+  expect(await counts(project)).toBe("0/1 milestones, 1/1 tasks");
+  expect(project.read(`${M1}/slices/S01/S01-PLAN.md`)).toContain("(imported)");
+  expect(project.read(`${M1}/imported/slices/S01/tasks/T01-SUMMARY.md`)).toBe("Did it.");
 });

@@ -37,6 +37,10 @@ const tagged = (text: string, tag: string): string[] =>
     .slice(1)
     .map((part) => part.split(`</${tag}>`, 1)[0]?.trim() ?? "");
 
+const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
+const unescaped = (text: string): string =>
+  text.replace(/&(amp|lt|gt|quot|apos);/g, (entity, name) => ENTITIES[name] ?? entity);
+
 /** A plan is done when it has a summary. The roadmap's boxes only count for plans that have no file. */
 function plansOf({ paths, details, isTicked }: Phase, { read }: Tree): Plan[] {
   const own = paths.filter((path) => path.split("/").length === (path.startsWith("phases/") ? 3 : 4));
@@ -94,7 +98,9 @@ function entryOf({ title, isDone, text = "" }: Plan, at: number): string {
       ...tagged(text, "files").flatMap((names) => names.split(/[,\n]/)),
     ].map((path) => path.trim()),
   );
-  const commands = tagged(text, "verify").map((verify) => commandIn(tagged(verify, "automated")[0] ?? verify));
+  const commands = tagged(text, "verify").map((verify) =>
+    commandIn(unescaped(tagged(verify, "automated")[0] ?? verify)),
+  );
   return [
     `- ${box(isDone)} **${numbered("T", at + 1)}: ${clip(oneLine(title), 120)}**`,
     ...(files.length > 0
