@@ -9,6 +9,30 @@ const OTHER_BULLETS = /^([ \t]*)(?:[•◦▪▫‣●○■·⁃・][ \t]*|[–
 const FRONT_MATTER = /^---\n[\w-]+:.*\n(?:(?:[\w-]+:|[ \t]).*\n)*---\n/;
 const ABBREVIATION = /\b(?:e\.g|i\.e|vs|cf|approx|incl|Mr|Mrs|Ms|Dr|St|No|Fig)\.\s*$/;
 
+const PIECE_CHARS = 8000;
+
+/**
+ * The parser's time grows with the square of a text's length, so a long one is read in pieces that end before a
+ * heading. A piece that ends inside a block of code or HTML is read again with more.
+ */
+function parseInPieces(text: string): RootContent[] {
+  const pieces: RootContent[][] = [];
+  // A link may be defined far from where it is used.
+  const shortest = /^ {0,3}\[[^\]\n]+\]:/m.test(text) ? text.length : PIECE_CHARS;
+  for (let [start, length] = [0, shortest]; start < text.length; ) {
+    const heading = text.slice(start + length).search(/\n#{1,6} /);
+    const end = heading < 0 ? text.length : start + length + heading + 1;
+    const { children } = fromMarkdown(text.slice(start, end), {
+      extensions: [gfmTable()],
+      mdastExtensions: [gfmTableFromMarkdown()],
+    });
+    const mayGoOn = end < text.length && ["code", "html"].includes(children.at(-1)?.type ?? "");
+    if (!mayGoOn) pieces.push(children);
+    [start, length] = mayGoOn ? [start, 2 * (end - start)] : [end, shortest];
+  }
+  return pieces.flat();
+}
+
 export function parseMarkdown(text: string): RootContent[] {
   const tidy = text
     .replace(/^\ufeff/, "")
@@ -16,7 +40,7 @@ export function parseMarkdown(text: string): RootContent[] {
     .replaceAll("\u00a0", " ")
     .normalize("NFC");
   const body = tidy.replace(FRONT_MATTER, "").replace(OTHER_BULLETS, "$1- ");
-  return fromMarkdown(body, { extensions: [gfmTable()], mdastExtensions: [gfmTableFromMarkdown()] }).children;
+  return parseInPieces(body);
 }
 
 /** A node's words with code spans and link targets kept, and decoration dropped. */

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { cutSpec } from "../../src/core/criteria.ts";
 import { findCycle } from "../../src/core/graph.ts";
 import { decide } from "../../src/core/schedule.ts";
 import { commandIn } from "../../src/imports/command.ts";
@@ -240,4 +241,11 @@ test("a very long line is read", () => {
     (unit) => `- [ ] **S01: ${unit.repeat(50_000)}x\n${unit.repeat(50_000)}x`,
   );
   for (const text of lines) expect(readOutline(text, "S").items).toHaveLength(1);
+});
+
+test("a long text is cut into the same statements as its parts, also where code holds a heading", () => {
+  const part = (at) =>
+    `## Part ${at}\n\n- It does ${at}.\n\n${at % 3 ? "" : `\`\`\`\n${"# code\n".repeat(400)}\`\`\`\n\n`}`;
+  const parts = Array.from({ length: 30 }, (_, at) => part(at));
+  expect(cutSpec(parts.join("")).statements).toEqual(parts.flatMap((text) => cutSpec(text).statements));
 });

@@ -2,19 +2,18 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { nextId } from "../../core/ids.ts";
-import type { Milestone } from "../../core/model.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { UserError } from "../../core/stops.ts";
 import { listed, plural, table, unique } from "../../core/text.ts";
 import { deliveredOn } from "../../engine/committed.ts";
 import { writeDocuments } from "../../engine/files/begin.ts";
 import { readCheckout, type Site } from "../../engine/files/checkout.ts";
-import { adoptEdit, findEdits } from "../../engine/files/edits.ts";
+import { adoptEdit, type EditSite, findEdits, type HandEdit } from "../../engine/files/edits.ts";
 import { putMilestone, takeInFiles } from "../../engine/files/sync.ts";
 import { masked } from "../../engine/views.ts";
 import { findProject, requireProject } from "../../git/project.ts";
 import { frontValue } from "../../imports/front-matter.ts";
-import { readOldProject } from "../../imports/project.ts";
+import { type Found, readOldProject } from "../../imports/project.ts";
 import { convertPlanning } from "../../imports/v1/convert.ts";
 import { runLockFile, tryLock } from "../../store/lock.ts";
 import { headOfMilestone, type MilestoneHead } from "../../store/milestones.ts";
@@ -129,17 +128,29 @@ export const migrate = handler({
   render: renderImport,
 });
 
+const editSiteOf = (site: Site): EditSite => ({
+  ...site,
+  views: new ViewWriter(site.project.root, site.store),
+  earlier: [],
+});
+
+interface Recoverable {
+  found: Found[];
+  edited: { id: string; start: string; edits: HandEdit[] }[];
+  sha256: string;
+}
+
 /** The milestones that no run has begun, as their markdown has them, and the hand edits to the others. */
-async function recoverable(site: Site) {
+async function recoverable(site: Site): Promise<Recoverable> {
   const { milestones } = site.store;
   const all = milestones.heads().map(({ id }) => milestones.get(id));
   const begun = all.filter(({ start, status, imported }) => start || (status === "delivered" && !imported));
   const { found } = await readCheckout(site, new Set(begun.map(({ id }) => id)), true);
-  const editSite = { ...site, views: new ViewWriter(site.project.root, site.store), earlier: [] as Milestone[] };
+  const editSite = editSiteOf(site);
   const edited = await Promise.all(
     begun.filter(isUnfinished).map(async ({ id, start }) => ({ id, start, edits: await findEdits(editSite, id) })),
   );
-  return { found, editSite, edited, sha256: digestOf([found, edited]) };
+  return { found, edited, sha256: digestOf([found, edited]) };
 }
 
 export const recover = handler({
@@ -165,9 +176,12 @@ export const recover = handler({
       const { store, repository, secrets } = site;
       await takeInFiles(site);
       const from = store.journalEnd();
-      const { found: now, editSite, edited: edits } = await recoverable(site);
-      for (const entry of await secrets.redactData(now)) putMilestone(store, { ...entry, remarks: [] });
-      for (const { id, start, edits: own } of edits) {
+      const editSite = editSiteOf(site);
+      const begun = store.milestones.heads().filter(({ id }) => store.milestones.get(id).start);
+      const isUnbegun = ({ milestone }: Found): boolean => !begun.some(({ id }) => id === milestone.id);
+      for (const entry of await secrets.redactData(found.filter(isUnbegun)))
+        putMilestone(store, { ...entry, remarks: [] });
+      for (const { id, start, edits: own } of edited) {
         const earlier = await deliveredOn(repository, store, start);
         for (const edit of own) await adoptEdit({ ...editSite, earlier }, id, edit);
       }
