@@ -9,6 +9,7 @@ export default defineConfig({
     maxWorkers: 3,
     projects: [
       project("quick", "{core,parts,run}", 90_000),
+      project("features", "features", 180_000),
       project("system", "system", 600_000),
       project("soak", "soak", 7_200_000),
     ],

@@ -70,7 +70,7 @@ test("an interview scouts, waits for its answers, and writes the documents that 
   expect([plan.criteria.length, plan.brief.match(/Note on research|check.sh runs every/g).length]).toEqual([1, 5]);
   expect((await project.gsd(0, "discuss", "M001/S01")).stdout).toContain("C1 still stands");
   expect(project.read(".gsd/milestones/M001/M001-CONTEXT.md")).toMatch(
-    /## Decided in discussion\n\n- `b` prints its name.\n\n<code_context>/,
+    /<\/code_context>\n\n## Decided in discussion\n\n- `b` prints its name.\n$/,
   );
   await project.gsd(0, "auto");
   expect([
