@@ -1,5 +1,5 @@
 import { type Argument, type Command, command } from "../command.ts";
-import { RUN } from "./arguments.ts";
+import { MODEL, RUN } from "./arguments.ts";
 import PROMPTED from "./prompted.json" with { type: "json" };
 
 const workflows = () => import("../handlers/workflows/workflow.ts");
@@ -81,6 +81,48 @@ export const WORKFLOWS: Command[] = [
     summary: "List the workflows, or describe one",
     args: { words: words("info <name>") },
     load: async () => (await workflows()).templates,
+  }),
+  command({
+    name: "hooks",
+    group: "Workflows",
+    summary: "List the hooks, or accept this project's shell hooks",
+    args: { action: { type: "text", positional: true, choices: ["list", "trust"], doc: "What to do (default: list)" } },
+    variant: ({ action }) => ({ forPeople: action === "trust" }),
+    load: async () => (await import("../handlers/hooks.ts")).hooks,
+  }),
+  command({
+    name: "run-hook",
+    group: "Workflows",
+    summary: "Run a post-unit hook on one unit, and report its verdict",
+    args: {
+      name: { type: "text", positional: true, doc: "The hook" },
+      type: { type: "text", positional: true, doc: "The unit's type, such as execute-task" },
+      id: { type: "text", positional: true, doc: "Its id, such as M001/S01/T01" },
+      ...MODEL,
+    },
+    runsAgents: true,
+    load: async () => (await import("../handlers/hooks.ts")).runHook,
+  }),
+  command({
+    name: "extensions",
+    group: "Workflows",
+    summary: "List and manage extensions",
+    args: {
+      action: {
+        type: "text",
+        positional: true,
+        choices: ["list", "info", "install", "uninstall", "enable", "disable", "update", "validate"],
+        doc: "What to do (default: list)",
+      },
+      subject: {
+        type: "text",
+        positional: true,
+        doc: "An id; for install, a package, git URL or path; for validate, a path",
+      },
+      local: { type: "flag", short: "l", doc: "Install for this project only" },
+    },
+    variant: ({ action = "list" }) => ({ forPeople: !["list", "info"].includes(action) }),
+    load: async () => (await import("../handlers/extensions.ts")).extensions,
   }),
   ...prompted,
 ];

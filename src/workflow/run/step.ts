@@ -115,9 +115,13 @@ async function examine(
   const merged = combined && (await repository.commit(combined.tree, [tip], await repository.messageOf(own), true));
   const commit = merged ?? (isChanged ? own : tip);
   const mayDoubt = !store.attempts.current(unitOf(flow, step))?.returns.doubt;
-  const setback =
-    (isChanged ? await disprove(flow, step, commit, mayDoubt) : undefined) ??
-    (await verifyByShell(flow, step, files, () => furnish(flow, run.pool.engine, commit)));
+  const setback = await run.hooks.verifying(
+    unitOf(flow, step),
+    worktree.cwd,
+    async () =>
+      (isChanged ? await disprove(flow, step, commit, mayDoubt) : undefined) ??
+      (await verifyByShell(flow, step, files, () => furnish(flow, run.pool.engine, commit))),
+  );
   if (setback) return moveOnto(setback);
 
   await publish(inCheckout(run.project.root, state.folder), files, given, run.secrets);

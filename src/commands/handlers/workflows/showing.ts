@@ -1,17 +1,9 @@
 import { UserError } from "../../../core/stops.ts";
-import { clip, dollars, firstLine, indent, printable, table } from "../../../core/text.ts";
+import { clip, dollars, firstLine, indent, table } from "../../../core/text.ts";
 import { MODES, type Step, type Workflow } from "../../../workflow/definition/model.ts";
 import { discover, loadWorkflow, provenanceOf, type WorkflowFile } from "../../../workflow/library.ts";
 import type { FlowOutline } from "../../../workflow/state.ts";
-
-/** A value for `--json`, with its text. */
-export interface Shown {
-  text: string;
-  toJSON(): unknown;
-}
-
-export const shown = (value: unknown, text: string): Shown => ({ text: printable(text), toJSON: () => value });
-export const said = (message: string): Shown => shown({ message }, message);
+import { type Shown, shown } from "../../shown.ts";
 
 export function renderOutline({ id, name, status, cost, folder, steps }: FlowOutline): string {
   const rows = steps

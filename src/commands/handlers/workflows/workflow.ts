@@ -18,10 +18,11 @@ import {
 } from "../../../workflow/state.ts";
 import { type Context, type Handler, handler } from "../../command.ts";
 import { openStore } from "../../open-store.ts";
+import { type Shown, said, shown } from "../../shown.ts";
 import { findCommand } from "../../table/all.ts";
 import { sessionAction } from "../../table/workflows.ts";
 import type { RunResult } from "../runs.ts";
-import { renderOutline, type Shown, said, showLibrary, shown, showRuns, showWorkflow } from "./showing.ts";
+import { renderOutline, showLibrary, showRuns, showWorkflow } from "./showing.ts";
 
 type Args = FlowOptions & { words?: string[]; global?: boolean; project?: boolean; name?: string; all?: boolean };
 type Result = Shown | RunResult;
@@ -201,7 +202,7 @@ const handling = <Own extends Args>(run: (args: Own, context: Context) => Promis
       "text" in result
         ? result.text
         : [result.account && result.message, renderRun?.(result)].filter(Boolean).join("\n\n"),
-    exitCode: (result) => ("text" in result ? EXIT.done : result.exitCode),
+    exitCode: ({ exitCode }) => exitCode,
   });
 
 export const workflow = handling(perform);

@@ -1,0 +1,17 @@
+import { EXIT } from "../core/stops.ts";
+import { printable } from "../core/text.ts";
+
+/** The result of a command whose actions give different things: a value for `--json`, with its text. */
+export interface Shown {
+  text: string;
+  exitCode: number;
+  toJSON(): unknown;
+}
+
+export const shown = (value: unknown, text: string, exitCode: number = EXIT.done): Shown => ({
+  text: printable(text),
+  exitCode,
+  toJSON: () => value,
+});
+
+export const said = (message: string): Shown => shown({ message }, message);

@@ -1,0 +1,157 @@
+/** One session of a post-unit hook. */
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import Type, { type Static } from "typebox";
+import type { Role } from "../../agent/roles.ts";
+import { promptsOf } from "../../agent/templates.ts";
+import type { PostUnitHook } from "../../config/settings/hooks.ts";
+import { tailOf } from "../../core/ids.ts";
+import type { AnyUnit, Milestone, Task } from "../../core/model.ts";
+import { clip, firstLine, slug } from "../../core/text.ts";
+import type { Worktree } from "../../git/worktree.ts";
+import { isWithin, realLocation } from "../../guard/paths.ts";
+import { artifactPath, expand } from "../../hooks/prompt-hooks.ts";
+import { runErrand } from "../errand.ts";
+import type { Run } from "../run.ts";
+import { restore, startingTree, takeSnapshot } from "../units/snapshot.ts";
+import { prepare } from "../workspace.ts";
+
+const SPEC_CHARS = 16_000;
+
+export const say = promptsOf<{
+  "hooks/role": "instructions";
+  "hooks/brief":
+    | "name"
+    | "unit"
+    | "type"
+    | "id"
+    | "title"
+    | "about"
+    | "mayEdit"
+    | "start"
+    | "previous"
+    | "agent"
+    | "prompt"
+    | "retryOn";
+  tool: never;
+  rework: "name" | "id" | "report";
+}>("hooks/messages");
+
+const VERDICTS = ["pass", "advisory", "needs-rework", "needs-remediation", "needs-attention"] as const;
+const schema = Type.Object({
+  verdict: Type.Unsafe<(typeof VERDICTS)[number]>({ type: "string", enum: VERDICTS }),
+  report: Type.String(),
+});
+export type Verdict = Static<typeof schema>;
+
+export const objects = ({ verdict }: Verdict): boolean => verdict.startsWith("needs-");
+
+const HOOK: Role<{ submit_verdict: { description: string; schema: typeof schema } }> = {
+  name: "hook",
+  access: "write",
+  system: (instructions) => say("hooks/role", { instructions }),
+  endings: { submit_verdict: { description: say("tool"), schema } },
+};
+
+export const unitOfHook = (hook: PostUnitHook, subject: AnyUnit): AnyUnit => ({
+  type: `hook/${slug(hook.name)}`,
+  id: subject.id,
+});
+
+function describe({ spec, slices, tasks }: Milestone, id: string): string {
+  const under = tasks.filter((task) => task.status !== "dropped" && `${task.id}/`.startsWith(id && `${id}/`));
+  const lineOf = (task: Task): string =>
+    `- ${task.id} ${task.title} (${task.status}): ${task.do}\n  Check: ${task.check}`;
+  const sketches = slices
+    .filter((slice) => slice.sketch && !id)
+    .map((slice) => `- ${slice.id} ${slice.title} (a sketch)`);
+  return [
+    spec && `## Spec\n\n${clip(spec, SPEC_CHARS)}`,
+    `## Plan\n\n${clip([...under.map(lineOf), ...sketches].join("\n"), SPEC_CHARS)}`,
+  ]
+    .join("\n\n")
+    .trim();
+}
+
+function save({ project }: Run, hook: PostUnitHook, subject: AnyUnit, { verdict, report }: Verdict): void {
+  const name = hook.artifact ?? hook.on_block?.artifact;
+  const file = name && realLocation(join(project.root, artifactPath(subject.id, name)));
+  if (!file || !isWithin(realLocation(join(project.root, ".gsd")), file)) return;
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, `---\nverdict: ${verdict}\n---\n\n${report.trim()}\n`);
+}
+
+/** What the hook edited becomes the task's new snapshot, which is then checked like any other. */
+async function keepEdits(run: Run, worktree: Worktree, hook: PostUnitHook, task: Task): Promise<void> {
+  const { base = "", snapshot = "" } = task;
+  for (const name of [hook.artifact, hook.retry_on].flatMap((file) => file ?? [])) {
+    if (!(await worktree.resolve(`${snapshot}:${name}`)))
+      rmSync(join(worktree.cwd, name), { force: true, recursive: true });
+  }
+  if ((await worktree.stage(base, startingTree(task), task.files)) === (await worktree.treeOf(snapshot))) return;
+  const refused = await takeSnapshot(run, worktree, task.id, true);
+  if (refused)
+    run.store.note({ event: "warning", text: `The edits of the hook ${hook.name} were dropped: ${refused.headline}` });
+}
+
+/** Undefined where the session failed or yielded. With `task`, it runs on that task's work, which it may edit. */
+export function runHook(
+  run: Run,
+  hook: PostUnitHook,
+  subject: AnyUnit,
+  task?: Task,
+  previous?: string,
+): Promise<Verdict | undefined> {
+  const { store, milestone } = run;
+  const unit = unitOfHook(hook, subject);
+  return run.pool.lease({}, async (worktree) => {
+    // A session that was cut short has lost its worktree, and starts again.
+    store.attempts.close(unit, "withdrawn");
+    const own = milestone.tasks.find(({ id }) => id === tailOf(subject.id));
+    const unlanded = own?.status === "landed" ? undefined : own?.snapshot;
+    if (task) await restore(run, worktree, task, task.base ?? "");
+    else await prepare(run, worktree, unlanded ?? milestone.commit ?? milestone.tip);
+    let verdict: Verdict | undefined;
+    const brief = (): string =>
+      say("hooks/brief", {
+        ...{ name: hook.name, unit: `${unit.type} ${unit.id}`, type: subject.type, id: subject.id, previous },
+        ...{
+          title: own?.title ?? milestone.title,
+          about: describe(milestone, tailOf(subject.id)),
+          mayEdit: task !== undefined,
+        },
+        ...{ start: (milestone.origin ?? milestone.start).slice(0, 12), retryOn: hook.retry_on, agent: undefined },
+        prompt: expand(hook.prompt, subject.id),
+      });
+    const end = await runErrand(
+      { ...run, supervisor: run },
+      {
+        ...{
+          unit,
+          title: `Hook ${hook.name}`,
+          role: HOOK,
+          stage: "validation",
+          model: hook.model,
+          cwd: worktree.cwd,
+          brief,
+        },
+        endings: {
+          async submit_verdict(given) {
+            verdict = given;
+            return undefined;
+          },
+        },
+      },
+    );
+    if (end.kind !== "accepted" || !verdict) return undefined;
+    if (task) await keepEdits(run, worktree, hook, task);
+    save(run, hook, subject, verdict);
+    store.attempts.close(unit, "accepted");
+    store.note({
+      event: "hook-verdict",
+      unitId: unit.id,
+      text: `Hook ${hook.name}: ${verdict.verdict}. ${clip(firstLine(verdict.report), 200)}`,
+    });
+    return verdict;
+  });
+}

@@ -1,0 +1,47 @@
+/** What `pre_dispatch_hooks` and `post_unit_hooks` share: which units they name, their variables and their files. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { PreDispatchHook } from "../config/settings/hooks.ts";
+import type { AnyUnit } from "../core/model.ts";
+import { VIEWS_DIR } from "../views/document.ts";
+
+/** The unit types that hooks can name, each with the number of parts in its id. */
+export const UNIT_TYPES: Record<string, number> = {
+  ...{ "research-milestone": 1, "plan-milestone": 1, "plan-slice": 2, "refine-slice": 2, "replan-slice": 2 },
+  ...{ "execute-task": 3, "complete-slice": 2, "reassess-roadmap": 2, "run-uat": 2 },
+  ...{ "validate-milestone": 1, "complete-milestone": 1 },
+};
+
+export function expand(text: string, unitId: string): string {
+  const [milestoneId = "", sliceId = "", taskId = ""] = unitId.split("/");
+  const values = { milestoneId, sliceId, taskId };
+  return text.replace(/\{(milestoneId|sliceId|taskId)\}/g, (_, name: keyof typeof values) => values[name]);
+}
+
+/** From the top of the checkout. */
+export function artifactPath(unitId: string, name: string): string {
+  const [milestone, slice, task] = unitId.split("/");
+  const inside = task ? `slices/${slice}/tasks/${task}-` : slice ? `slices/${slice}/` : "";
+  return `${VIEWS_DIR}/${milestone}/${inside}${name}`;
+}
+
+/** One session plans the first slices with their milestone, so `plan-slice` names every unit that plans a slice. */
+const isNamed = (types: string[], type: string): boolean =>
+  types.includes(type) || (types.includes("plan-slice") && ["plan-milestone", "refine-slice"].includes(type));
+
+export const hooksBefore = (hooks: PreDispatchHook[], type: string): PreDispatchHook[] =>
+  hooks.filter(({ enabled = true, before }) => enabled && isNamed(before, type));
+
+export const skipperOf = (hooks: PreDispatchHook[], root: string, unit: AnyUnit): PreDispatchHook | undefined =>
+  hooksBefore(hooks, unit.type).find(
+    (hook) => hook.action === "skip" && (!hook.skip_if || existsSync(join(root, artifactPath(unit.id, hook.skip_if)))),
+  );
+
+/** The brief as these hooks leave it, each in its turn. A replaced brief still says which unit it is for. */
+export function briefThrough(hooks: PreDispatchHook[], unit: AnyUnit, brief: string): string {
+  return hooks.reduce((text, hook) => {
+    const own = (part = ""): string => expand(part, unit.id).trim();
+    if (hook.action === "replace") return `Unit: ${unit.type} ${unit.id}\n\n${own(hook.prompt)}`;
+    return hook.action === "modify" ? [own(hook.prepend), text, own(hook.append)].filter(Boolean).join("\n\n") : text;
+  }, brief);
+}

@@ -1,0 +1,58 @@
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "../../core/text.ts";
+import { findProject } from "../../git/project.ts";
+import { Secrets } from "../../guard/secrets.ts";
+import { distrust, loadHooks } from "../../hooks/config.ts";
+import { Dispatcher } from "../../hooks/dispatch.ts";
+import { Store } from "../../store/store.ts";
+
+/** Fires the shell hooks for what happens in the chat itself. */
+export function hooksExtension(pi: ExtensionAPI): void {
+  let dispatcher: Dispatcher | undefined;
+  /** Why the hooks could not be read. A guard may be among them, so no tool runs until that is mended. */
+  let broken: string | undefined;
+  pi.on("session_start", async (_, { cwd, hasUI, ui }) => {
+    const warn = (text: string): void => (hasUI ? ui.notify(text, "warning") : console.error(text));
+    const project = findProject(cwd);
+    const root = project?.root ?? cwd;
+    const store = project && new Store(project.stateDir);
+    try {
+      const hooks = loadHooks(project?.root, store);
+      const warning = distrust(root, hooks);
+      if (warning) warn(warning);
+      const signal = new AbortController().signal;
+      if (hooks.length > 0)
+        dispatcher = new Dispatcher(hooks, { root, secrets: new Secrets(process.env, root), signal, warn });
+    } catch (error) {
+      broken = messageOf(error);
+      warn(broken);
+    } finally {
+      store?.db.close();
+    }
+    await dispatcher?.fire("SessionStart", {});
+  });
+  pi.on("session_shutdown", async () => void (await dispatcher?.fire("SessionEnd", {})));
+  pi.on(
+    "agent_settled",
+    async ({ aborted }) => void (await dispatcher?.fire("Stop", { reason: aborted ? "cancelled" : "completed" })),
+  );
+  pi.on("input", async ({ text, source }) =>
+    (await dispatcher?.fire("UserPromptSubmit", { text, source }))?.veto ? { action: "handled" } : undefined,
+  );
+  pi.on("tool_call", async ({ toolCallId, toolName, input }, { cwd, signal }) => {
+    const reason = broken ?? (await dispatcher?.fire("PreToolUse", { toolCallId, toolName, input, cwd }, signal))?.veto;
+    return reason ? { block: true, reason } : undefined;
+  });
+  pi.on("tool_result", async ({ toolCallId, toolName, input, content, isError, details }, { cwd, signal }) => {
+    await dispatcher?.fire("PostToolUse", { toolCallId, toolName, input, content, isError, details, cwd }, signal);
+  });
+  pi.on("session_before_compact", async ({ branchEntries, signal }) =>
+    (await dispatcher?.fire("PreCompact", { branchEntries: branchEntries.length }, signal))?.veto
+      ? { cancel: true }
+      : undefined,
+  );
+  pi.on(
+    "session_compact",
+    async ({ fromExtension }) => void (await dispatcher?.fire("PostCompact", { fromExtension })),
+  );
+}
