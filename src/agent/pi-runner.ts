@@ -19,7 +19,7 @@ import type { Models } from "./models.ts";
 import { bullets, prompt } from "./prompts.ts";
 import { Providers } from "./providers.ts";
 import type { Role, ToolSpec } from "./roles.ts";
-import type { Assignment, AttemptRunner, SessionEnd } from "./runner.ts";
+import type { Assignment, AttemptRunner, SessionEnd, SessionHooks } from "./runner.ts";
 import { Session } from "./session.ts";
 import { type Host, type Kit, type Shelf, Toolbox } from "./toolbox.ts";
 import { toolsFor } from "./tools.ts";
@@ -38,6 +38,7 @@ export interface Services {
   bare: boolean;
   /** The optional tools. */
   kits: Shelf;
+  hooks?: SessionHooks;
   /** Throws `Halt` when no more may be spent. */
   checkBudget(): void;
   /** Gets the sessions' events, redacted. */
@@ -104,7 +105,9 @@ export class PiRunner implements AttemptRunner {
   }
 
   async run<Tools extends Record<string, ToolSpec>>(given: Assignment<Tools>): Promise<SessionEnd> {
-    const assignment = given as unknown as Assignment;
+    const { hooks } = this.services;
+    const assignment = hooks?.assign(given as unknown as Assignment) ?? (given as unknown as Assignment);
+    const watched = (tool: AgentTool): AgentTool => hooks?.watch(tool, assignment) ?? tool;
     const { project, commands, secrets, preferences, onEvent } = this.services;
     const { unitId, id } = assignment.attempt;
     const shell = commands.open(assignment.cwd, "work");
@@ -119,9 +122,17 @@ export class PiRunner implements AttemptRunner {
     const toolbox = new Toolbox(
       kits,
       async () => host,
-      (tool) => tools.push(tool),
+      (tool) => tools.push(watched(tool)),
     );
-    const tools: AgentTool[] = toolsFor({ assignment, project, commands, secrets, shell, defaultTimeoutMs, toolbox });
+    const tools: AgentTool[] = toolsFor({
+      assignment,
+      project,
+      commands,
+      secrets,
+      shell,
+      defaultTimeoutMs,
+      toolbox,
+    }).map(watched);
     if (kits.length > 0) tools.push(toolbox.loader());
     const known = transcript.messages.length;
     onEvent?.({ type: "agent_start", unitId });

@@ -29,6 +29,17 @@ export interface Assignment<Tools extends Record<string, ToolSpec> = Record<stri
   shouldYield(): boolean;
 }
 
+export interface WatchedTool {
+  name: string;
+  execute(id: string, input: never, ...rest: never[]): Promise<{ content: unknown; isError?: boolean }>;
+}
+
+/** What the user's hooks make of a session's assignment and of its tools. */
+export interface SessionHooks {
+  assign(assignment: Assignment): Assignment;
+  watch<Tool extends WatchedTool>(tool: Tool, assignment: Assignment): Tool;
+}
+
 export type SessionEnd =
   /** `text` is the reply of a role that has no ending call. */
   | { kind: "accepted" | "yielded"; text?: string }

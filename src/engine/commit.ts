@@ -71,7 +71,8 @@ function hooksOf(repository: Repository): Promise<string | undefined> {
   return folder;
 }
 
-export const hasHooks = async (repository: Repository): Promise<boolean> => (await hooksOf(repository)) !== undefined;
+export const hasHooks = async ({ repository, hooks }: Pick<Run, "repository" | "hooks">): Promise<boolean> =>
+  hooks.dispatcher.has("PreCommit") || (await hooksOf(repository)) !== undefined;
 
 export type Hooked = { tree: string; message: string } | { refusal: string };
 
@@ -79,7 +80,10 @@ export type Hooked = { tree: string; message: string } | { refusal: string };
  * Commits what is staged through the hooks, which may change the files and the message. One that reformats and fails
  * gets a second go.
  */
-export async function throughHooks(run: Run, worktree: Worktree, tree: string, message: string): Promise<Hooked> {
+export async function throughHooks(run: Run, worktree: Worktree, tree: string, given: string): Promise<Hooked> {
+  const asked = await run.hooks.preCommit(worktree, tree, given);
+  if ("refusal" in asked) return asked;
+  const { message } = asked;
   const folder = await hooksOf(run.repository);
   if (!folder || tree === (await worktree.treeOf("HEAD"))) return { tree, message };
   const gitVariables = Object.entries(gitEnvironment()).filter(

@@ -113,9 +113,11 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
       onEvent: invocation.onEvent,
     };
     crew.agents = pi && models && (await pi.PiRunner.start(services, models));
+    await workshop.hooks.start(supervisor.onError, { bare: options.bare, isAside: terms.isAside });
     return await job(crew);
   } finally {
     clearInterval(watch);
+    await workshop.hooks.end();
     detach?.();
     await closeWorkshop(workshop);
     store.db.close();

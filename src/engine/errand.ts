@@ -22,7 +22,13 @@ export type Errand<Tools extends Record<string, ToolSpec>> = Pick<
  * caller can post to it and run it again, until the caller closes it.
  */
 export async function runErrand<Tools extends Record<string, ToolSpec>>(
-  { project, store, secrets, agents, supervisor }: Crew,
+  {
+    project,
+    store,
+    secrets,
+    agents,
+    supervisor,
+  }: Omit<Crew, "supervisor" | "crashedAt"> & { supervisor: Pick<Crew["supervisor"], "isWindingDown"> },
   { unit, title, brief, ...rest }: Errand<Tools>,
 ): Promise<SessionEnd> {
   if (!agents) throw new Error(`${unitKey(unit)} was started in a run with no model`);

@@ -5,6 +5,7 @@ import { type Action, decide } from "../core/schedule.ts";
 import { answer } from "./controls.ts";
 import { deliver } from "./delivery/deliver.ts";
 import { land } from "./delivery/land.ts";
+import { withHooks } from "./hooks/gate.ts";
 import { noteIdleness } from "./idle.ts";
 import { check } from "./proof/check.ts";
 import { policyOf, type Run } from "./run.ts";
@@ -125,7 +126,9 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
       running.add(action);
       if (action.type === "plan" && run.options.mode === "auto") warming.push(warmPool(run, policy.jobs));
       track(
-        perform(run, action).then(() => (running.size === 1 || !movesCheckout() ? reportStrays() : undefined)),
+        withHooks(run, action, perform).then(() =>
+          running.size === 1 || !movesCheckout() ? reportStrays() : undefined,
+        ),
         () => running.delete(action),
       );
     }

@@ -12,6 +12,7 @@ import type { Project } from "../git/project.ts";
 import { Repository } from "../git/repository.ts";
 import { Sandbox } from "../guard/sandbox.ts";
 import { Secrets } from "../guard/secrets.ts";
+import { RunHooks } from "../hooks/run-hooks.ts";
 import type { Store } from "../store/store.ts";
 
 /** All that it takes to run a project's commands. It involves no model. */
@@ -24,6 +25,7 @@ export interface Workshop {
   sandbox: Sandbox;
   commands: Commands;
   checker: Checker;
+  hooks: RunHooks;
   signal: AbortSignal;
 }
 
@@ -64,15 +66,17 @@ export async function openWorkshop(
   const sandbox = await Sandbox.start(project, preferences);
   const commands = new Commands(project.stateDir, purpose, preferences, sandbox, secrets);
   const checker = new Checker(commands, new Slots(join(gsdHome(), "slots")), signal);
+  const repository = new Repository(project);
   return {
     project,
     store,
     preferences,
     secrets,
-    repository: new Repository(project),
+    repository,
     sandbox,
     commands,
     checker,
+    hooks: new RunHooks({ store, preferences, secrets, repository, signal }),
     signal,
   };
 }

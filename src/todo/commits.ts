@@ -46,7 +46,7 @@ export async function makeCommit(job: Job, draft: Draft, parent?: string): Promi
   const words = (await described(job, base, draft.tree)) || subjectOf(draft.kind, draft.subject);
   const whole = [prefixed(words), draft.body].filter(Boolean).join("\n\n");
   let made = { tree: draft.tree, message: printable(await crew.secrets.redact(`${whole}\n`)) };
-  if (await hasHooks(crew.repository)) {
+  if (await hasHooks(crew)) {
     // A hook that needs what a failed set-up left out says so itself.
     await tryPrepare(asRun(job), pool.engine, await repository.commit(made.tree, [base], "hooks", true));
     await pool.engine.run(["reset", "-q", "--soft", base]);

@@ -53,7 +53,7 @@ async function squashThroughHooks(
   message: string,
 ): Promise<{ commit: string; message: string }> {
   const { repository, pool } = run;
-  if (!(await hasHooks(repository))) return { commit: checked, message };
+  if (!(await hasHooks(run))) return { commit: checked, message };
   const tree = await repository.treeOf(checked);
   await prepare(run, pool.engine, checked);
   await pool.engine.run(["reset", "-q", "--soft", onto]);

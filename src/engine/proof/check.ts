@@ -1,6 +1,7 @@
 import { readInside } from "../../agent/briefs/material.ts";
 import { bullets, prompt } from "../../agent/prompts.ts";
 import { type CheckResult, describeResult } from "../../checks/checker.ts";
+import { taskUnit } from "../../core/ids.ts";
 import { missingMustHaves } from "../../core/measure.ts";
 import type { Proof } from "../../core/model.ts";
 import { clip, listed } from "../../core/text.ts";
@@ -160,7 +161,9 @@ export function check(run: Run, taskId: string): Promise<void> {
     const { snapshot = "" } = task;
     const base = startingTree(task);
     const changes = await run.repository.changes(base, snapshot);
-    const outcome = await examine({ run, worktree, task, base, snapshot, changes });
+    const outcome = await run.hooks.verifying(taskUnit(run.milestone, task), worktree.cwd, () =>
+      examine({ run, worktree, task, base, snapshot, changes }),
+    );
     if ("kind" in outcome) return sendBack(run, taskId, outcome);
     const supersedes = task.report?.supersedes ?? [];
     const deleted = changes.filter(({ after }) => !after).map(({ path }) => path);

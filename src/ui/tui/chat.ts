@@ -5,6 +5,7 @@ import { prepareLaunch } from "./launch.ts";
 import "../../agent/pi-setup.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { MASK, Secrets } from "../../guard/secrets.ts";
+import { hooksExtension } from "./hooks.ts";
 import { memoryExtension } from "./memory.ts";
 import { providersExtension } from "./providers.ts";
 import { toolsExtension } from "./tools.ts";
@@ -31,6 +32,7 @@ export async function chat(argv: string[]): Promise<void> {
   const factories = Object.entries({
     engine: engineExtension,
     guards: guardsExtension,
+    hooks: hooksExtension,
     memory: memoryExtension,
     providers: providersExtension,
     tools: toolsExtension,
