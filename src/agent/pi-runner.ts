@@ -99,8 +99,8 @@ export class PiRunner implements AttemptRunner {
     return role.system(this.instructions);
   }
 
-  modelFor(stage: Stage): { name: string; price: Price } {
-    const [{ name, model }] = this.models.routesFor(stage);
+  modelFor(stage: Stage, named?: Assignment["model"]): { name: string; price: Price } {
+    const [{ name, model }] = this.models.routesFor(stage, named);
     return { name, price: model.cost };
   }
 

@@ -53,5 +53,5 @@ export type SessionEnd =
 export interface AttemptRunner {
   run<Tools extends Record<string, ToolSpec>>(assignment: Assignment<Tools>): Promise<SessionEnd>;
   /** The first-choice model for a stage. */
-  modelFor(stage: Stage): { name: string; price: Price };
+  modelFor(stage: Stage, named?: ModelChoice): { name: string; price: Price };
 }

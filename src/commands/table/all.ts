@@ -11,7 +11,7 @@ import { STEER } from "./steer.ts";
 import { TODO } from "./todo.ts";
 import { TOOLS } from "./tools.ts";
 import { WATCH } from "./watch.ts";
-import { WORKFLOWS } from "./workflows.ts";
+import { SECOND_NAMES, WORKFLOWS } from "./workflows.ts";
 
 export const COMMANDS: Command[] = [
   ...BUILD,
@@ -25,7 +25,11 @@ export const COMMANDS: Command[] = [
   ...WORKFLOWS,
   ...SETTINGS_COMMANDS,
   ...MAINTAIN,
-];
+].map((entry) =>
+  SECOND_NAMES[entry.name]
+    ? { ...entry, aliases: [entry.aliases ?? [], SECOND_NAMES[entry.name] ?? []].flat() }
+    : entry,
+);
 
 export const findCommand = (name: string): Command | undefined =>
   COMMANDS.find((candidate) => candidate.name === name || candidate.aliases?.includes(name));

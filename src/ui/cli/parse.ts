@@ -17,7 +17,10 @@ export function parseCommandLine(argv: string[]): Invocation {
   const everyFlag = [...COMMANDS.map(({ args }) => args), COMMON_FLAGS, RUN_FLAGS].flatMap((args) =>
     Object.entries<Argument>(args),
   );
-  const known = Object.fromEntries(everyFlag.filter(([name, { positional }]) => !positional && name !== "resume"));
+  // Where commands give one flag different types, the first in the table decides whether it takes the next word.
+  const known = Object.fromEntries(
+    everyFlag.toReversed().filter(([name, { positional }]) => !positional && name !== "resume"),
+  );
   const isHeadless = argv[0] === "headless";
   const rest = isHeadless ? argv.slice(1) : argv;
   const tokens = tokensOf(rest, isHeadless ? { ...known, resume: { type: "text", doc: "" } } : known);
