@@ -1,7 +1,6 @@
 /** Loads the extensions that have asked to follow the engine. No other extension's code runs in a run. */
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { agentDir, readText } from "../config/paths.ts";
 import { duration, messageOf } from "../core/text.ts";
 import type { Follower } from "./dispatch.ts";
@@ -12,8 +11,13 @@ const mayHoldExtensions = (folder: string): boolean =>
   existsSync(join(folder, "extensions")) ||
   /"(packages|extensions)"/.test(readText(join(folder, "settings.json")) ?? "");
 
-const isLate = (job: unknown): Promise<boolean> =>
-  Promise.race([Promise.resolve(job).then(() => false), sleep(LIMIT_MS, true, { ref: false })]);
+/** Waits for `job`, but no longer than `ms`. True where it has not ended by then. */
+export function outlasts(job: unknown, ms: number): Promise<boolean> {
+  const { promise, resolve, reject } = Promise.withResolvers<boolean>();
+  const timer = setTimeout(resolve, ms, true);
+  Promise.resolve(job).then(() => resolve(false), reject);
+  return promise.finally(() => clearTimeout(timer));
+}
 
 export async function loadFollowers(root: string | undefined, warn: (text: string) => void): Promise<Follower[]> {
   if (![agentDir(), root && join(root, ".gsd")].some((folder) => folder && mayHoldExtensions(folder))) return [];
@@ -28,7 +32,7 @@ export async function loadFollowers(root: string | undefined, warn: (text: strin
     };
     const within = async (job: () => unknown): Promise<void> => {
       try {
-        if (!isOff && (await isLate(job()))) switchOff(`it did not answer within ${duration(LIMIT_MS)}.`);
+        if (!isOff && (await outlasts(job(), LIMIT_MS))) switchOff(`it did not answer within ${duration(LIMIT_MS)}.`);
       } catch (error) {
         switchOff(messageOf(error));
       }

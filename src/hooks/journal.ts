@@ -63,7 +63,7 @@ function jobFor(watch: Watch, { event, unitId, text }: JournalEntry): Job | unde
         unitId,
       });
   }
-  if (event === "delivered" || event === "part-delivered") {
+  if (/^(part-)?delivered$/.test(event) && store.milestones.heads().some((head) => head.id === id)) {
     const { commit, start } = store.milestones.get(id);
     const sha = event === "delivered" ? commit : start;
     return async () => {
@@ -77,7 +77,7 @@ function jobFor(watch: Watch, { event, unitId, text }: JournalEntry): Job | unde
   if (event !== "run-opened" && event !== "run-ended") return undefined;
   const run = store.runs.last();
   const milestoneId = run?.options.rushId ?? run?.options.milestoneId;
-  if (event === "run-opened") return () => dispatcher.fire("PreMilestone", { milestoneId: milestoneId ?? "" });
+  if (event === "run-opened") return async () => milestoneId && dispatcher.fire("PreMilestone", { milestoneId });
   const policy = store.fact<{ policy: Policy }>("planning basis")?.policy;
   const stop =
     run?.outcome ?? (milestoneId && policy ? decide(store.state(milestoneId), [], policy).stops[0] : undefined);

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Assignment, SessionHooks, WatchedTool } from "../agent/runner.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import type { AnyUnit } from "../core/model.ts";
@@ -10,7 +9,7 @@ import type { Secrets } from "../guard/secrets.ts";
 import type { Store } from "../store/store.ts";
 import { distrust, loadHooks } from "./config.ts";
 import { Dispatcher } from "./dispatch.ts";
-import { loadFollowers } from "./followers.ts";
+import { loadFollowers, outlasts } from "./followers.ts";
 import { watchJournal } from "./journal.ts";
 import { briefThrough, hooksBefore } from "./prompt-hooks.ts";
 
@@ -75,8 +74,8 @@ export class RunHooks implements SessionHooks {
     if (!this.lastEvents) return;
     const done = this.lastEvents().then(() => this.dispatcher.fire("SessionEnd", {}));
     const limit = this.parts.signal.aborted ? AFTER_STOP_MS : LAST_EVENTS_MS;
-    const isLate = await Promise.race([done.then(() => false), sleep(limit, true, { ref: false })]);
-    if (isLate) this.surroundings().warn("Hooks were still busy at the end of the run, and were ended.");
+    if (await outlasts(done, limit))
+      this.surroundings().warn("Hooks were still busy at the end of the run, and were ended.");
     this.dispatcher.followers = [];
     this.ending.abort();
     await done;

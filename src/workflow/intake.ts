@@ -6,7 +6,7 @@ import { UserError } from "../core/stops.ts";
 import { listed, slug } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
 import { mayChange } from "./definition/model.ts";
-import { defaultsOf } from "./definition/params.ts";
+import { defaultsOf, fill } from "./definition/params.ts";
 import { gather, type Request } from "./inputs.ts";
 import { inCheckout, keptFolder, put, readFiles, render } from "./run/files.ts";
 import { isWanted } from "./run/progress.ts";
@@ -68,9 +68,12 @@ export async function intake(crew: Crew, request: Request, options: FlowOptions)
     startedAt: Date.now(),
     steps: workflow.steps.map((step) => ({ id: step.id, of: step.id, status: "pending" })),
   };
-  // An argument that a command cannot take is refused before anything is spent.
-  for (const step of flow.steps)
-    if (isWanted(flow, step.of) && !definitionOf(flow, step).iterate) shellCommandOf(flow, step);
+  // An argument that a command cannot take, or that names no model, is refused before anything is spent.
+  for (const step of flow.steps.filter(({ of }) => isWanted(flow, of))) {
+    const { iterate, model = "" } = definitionOf(flow, step);
+    if (!iterate) shellCommandOf(flow, step);
+    crew.agents?.modelFor("execution", fill(model, values) || undefined);
+  }
   const [folder, kept] = [inCheckout(project.root, flow.folder), keptFolder(flow)];
   render(project.root, flow);
   for (const [path, content] of kept ? readFiles(inCheckout(project.root, kept)) : []) put(join(folder, path), content);

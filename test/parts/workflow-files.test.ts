@@ -8,6 +8,7 @@ import { promptedCommands } from "../../scripts/prompted.ts";
 import { COMMANDS } from "../../src/commands/table/all.ts";
 import PROMPTED from "../../src/commands/table/prompted.json" with { type: "json" };
 import { UserError } from "../../src/core/stops.ts";
+import { parseCommandLine } from "../../src/ui/cli/parse.ts";
 import { fillCommand, readArguments } from "../../src/workflow/definition/params.ts";
 import { parseWorkflow } from "../../src/workflow/definition/parse.ts";
 import {
@@ -244,6 +245,17 @@ test("each bundled step says what it may change and leaves something to check; t
   expect(PROMPTED).toEqual(promptedCommands());
   const names = COMMANDS.flatMap(({ name, aliases = [] }) => [name, ...aliases]);
   expect(names).toEqual([...new Set(names)]);
+});
+
+test.each([
+  ["health --repair", "doctor", { fix: true }],
+  ["plan-phase M002/S01 --model a/b", "dispatch", { phase: "plan", milestone: "M002", model: "a/b" }],
+  ["execute-phase M002 --jobs 2", "auto", { resume: "M002", jobs: 2 }],
+  ["autonomous", "auto", {}],
+  ["phase move M002 1", "queue", { action: "move", what: ["M002", "1"] }],
+  ["headless --context spec.md new-milestone", "new-milestone", { context: "spec.md" }],
+])("gsd %s is %s", (line, name, args) => {
+  expect(parseCommandLine(line.split(" "))).toMatchObject({ command: { name }, args });
 });
 
 test("the project's workflow beats the global one, which beats the bundled one", () => {

@@ -1,4 +1,6 @@
-import { type Argument, type Command, command } from "../command.ts";
+import { headOf } from "../../core/ids.ts";
+import { type Argument, type ArgumentsOf, type Command, command } from "../command.ts";
+import { flagName, RUN_FLAGS } from "../flags.ts";
 import { MODEL, RUN } from "./arguments.ts";
 import PROMPTED from "./prompted.json" with { type: "json" };
 
@@ -42,6 +44,62 @@ const prompted = PROMPTED.map(({ name, summary, args, params }) =>
     load: async () => (await workflows()).prompted(name, params as unknown as Record<string, string>) as never,
   }),
 );
+
+/** Names of GSD 2's prompt-driven commands that mean one of the engine's own, by that command. */
+export const SECOND_NAMES: Record<string, string[]> = {
+  auto: ["autonomous"],
+  discuss: ["discuss-phase"],
+  prefs: ["settings"],
+  queue: ["phase", "workstreams"],
+  visualize: ["manager"],
+  worktree: ["workspace"],
+};
+
+/** Those whose arguments differ from the engine's command. */
+const forwarding = <const Spec extends Record<string, Argument>>(
+  name: string,
+  summary: string,
+  args: Spec,
+  forwards: (given: ArgumentsOf<Spec>) => string[],
+): Command =>
+  command({
+    name,
+    group: "Workflows",
+    summary,
+    args,
+    forwards,
+    load: () => Promise.reject(new Error(`${name} only forwards`)),
+  });
+
+const flagsOf = (given: object, known: object): string[] =>
+  Object.entries(given).flatMap(([name, value]) =>
+    name in known ? flagName(name) + (value === true ? "" : `=${value}`) : [],
+  );
+
+const unit = {
+  type: "text",
+  positional: true,
+  doc: "A milestone, or a slice of one (default: the one in hand)",
+} as const;
+const PLANNING = { ...MODEL, ...RUN_FLAGS };
+const EXECUTING = { ...RUN, ...RUN_FLAGS };
+
+const forwarded = [
+  forwarding("plan-phase", "The same as dispatch plan", { unit, ...PLANNING }, (given) => [
+    ...["dispatch", "plan", ...(given.unit ? [headOf(given.unit)] : [])],
+    ...flagsOf(given, PLANNING),
+  ]),
+  forwarding("execute-phase", "The same as auto, for one milestone", { unit, ...EXECUTING }, (given) => [
+    ...["auto", ...(given.unit ? ["--resume", headOf(given.unit)] : [])],
+    ...flagsOf(given, EXECUTING),
+  ]),
+  forwarding(
+    "health",
+    "The same as doctor",
+    { repair: { type: "flag", doc: "As doctor --fix" }, context: { type: "flag", doc: "As the command context" } },
+    ({ repair, context }) => (context ? ["context"] : repair ? ["doctor", "--fix"] : ["doctor"]),
+  ),
+];
 
 export const WORKFLOWS: Command[] = [
   command({
@@ -125,4 +183,5 @@ export const WORKFLOWS: Command[] = [
     load: async () => (await import("../handlers/extensions.ts")).extensions,
   }),
   ...prompted,
+  ...forwarded,
 ];

@@ -88,8 +88,10 @@ function act(run: Run, hook: PostUnitHook, subject: Subject, given: Verdict, las
     given.verdict === "needs-attention" ||
     returns >= Math.min(hook.max_cycles ?? 1, MOST_CYCLES);
   const message = say("rework", { name: hook.name, id: subject.id, report: standing.report });
-  const hold = (text?: string): void =>
+  const hold = (told: string, text?: string): void => {
+    store.attempts.post(store.attempts.resume({ type: "execute-task", id: subject.id }, subject.id), told);
     patchTask(run, taskId ?? "", { event: "task-returned", text }, { status: "working" });
+  };
   if (!holds || (needsUser && !isBlocking)) {
     if (given.verdict !== "pass")
       flag(run, `The hook ${hook.name} on ${subject.id}: ${clip(firstLine(given.report), 300)}`);
@@ -99,11 +101,10 @@ function act(run: Run, hook: PostUnitHook, subject: Subject, given: Verdict, las
       ? ({ kind: "decision", unitId: subject.id, unitType: "execute-task" } as const)
       : ({ kind: "approval", unitId: run.id } as const);
     store.questions.ask({ ...waiting, question, options: ["yes"] });
-    if (taskId) hold();
+    if (taskId) hold(`${message}\n\n${say("held")}`);
     Object.assign(standing, { state: "asked", question: store.questions.open(run.id).at(-1)?.id });
   } else if (taskId && (action.startsWith("retry") || milestone.kind === "quick")) {
-    store.attempts.post(store.attempts.resume(taskUnit(milestone, { id: taskId }), taskOf(run, taskId).title), message);
-    hold(`Sent back by the hook ${hook.name}.`);
+    hold(message, `Sent back by the hook ${hook.name}.`);
     Object.assign(standing, { state: "returned", returns: returns + 1 });
   } else {
     overrule(store, run.id, "needs-remediation", message);

@@ -34,6 +34,7 @@ export const say = promptsOf<{
     | "prompt"
     | "retryOn";
   tool: never;
+  held: never;
   rework: "name" | "id" | "report";
 }>("hooks/messages");
 

@@ -1,5 +1,5 @@
 /** Turns what a step changed in the project into a commit, if it is allowed. */
-import { basename, matchesGlob } from "node:path";
+import { basename, join, matchesGlob } from "node:path";
 import { bullets, prompt } from "../../agent/prompts.ts";
 import { taskMessage } from "../../core/commit-message.ts";
 import { isManifest } from "../../core/manifests.ts";
@@ -11,7 +11,7 @@ import type { Setback } from "../../engine/returns.ts";
 import { type Change, GitError } from "../../git/git.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import { definitionOf, type StepRun } from "../state.ts";
-import { put, RUN_DIR } from "./files.ts";
+import { hide, RUN_DIR } from "./files.ts";
 import { type Flow, filled } from "./flow.ts";
 import { say } from "./prompts.ts";
 
@@ -64,7 +64,8 @@ export async function commitOf(flow: Flow, step: StepRun, worktree: Worktree, ba
       : undefined;
   };
 
-  put(`${worktree.cwd}/${RUN_DIR}/.gitignore`, "*\n");
+  // The session may have removed what hides the run's files from git.
+  hide(join(worktree.cwd, RUN_DIR));
   const tree = await worktree.stage(base, base, []).catch((error) => {
     if (error instanceof GitError && error.stop.kind !== "disk" && !run.signal.aborted) return error;
     throw error;

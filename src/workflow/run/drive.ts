@@ -46,6 +46,7 @@ export async function drive(flow: Flow, ask: Asker | undefined): Promise<Stop | 
   const running = new Set<string>();
   const offered = new Map<number, AbortController>();
   let pending = 0;
+  let isAsking = false;
   let wake = Promise.withResolvers<void>();
   const track = (job: Promise<unknown>): void => {
     pending++;
@@ -66,12 +67,18 @@ export async function drive(flow: Flow, ask: Asker | undefined): Promise<Stop | 
       track(job.catch(supervisor.onError).finally(() => running.delete(id)));
     }
     for (const question of store.questions.open(flow.id)) {
-      if (!ask || offered.has(question.id) || flow.declined.has(question.unitId.slice(flow.id.length + 1))) continue;
+      if (!ask || isAsking || offered.has(question.id) || flow.declined.has(question.unitId.slice(flow.id.length + 1)))
+        continue;
       const withdraw = new AbortController();
       offered.set(question.id, withdraw);
       const record = async (text?: string): Promise<unknown> =>
         text?.trim() && !withdraw.signal.aborted && answer(store, question.id, await secrets.redact(text));
-      track(ask(question, withdraw.signal).then(record));
+      isAsking = true;
+      track(
+        ask(question, withdraw.signal)
+          .then(record)
+          .finally(() => (isAsking = false)),
+      );
     }
   };
 

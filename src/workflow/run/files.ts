@@ -1,8 +1,18 @@
 /** A run's own files: its plans and reports. Each step works on a copy, and what passes goes to the run's folder. */
 import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
-import { existsSync, globSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
+import {
+  existsSync,
+  globSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { basename, dirname, join, relative, sep } from "node:path";
 import { stringify } from "yaml";
 import { UserError } from "../../core/stops.ts";
 import { slug } from "../../core/text.ts";
@@ -24,11 +34,11 @@ const hashOf = (content: Buffer): string => createHash("sha256").update(content)
 
 /** The plain files in a folder. Links are not followed, and hidden files and dependencies are left out. */
 export function pathsIn(folder: string): string[] {
-  if (realLocation(folder) !== join(realLocation(dirname(folder)), relative(dirname(folder), folder))) return [];
+  const own = join(realLocation(dirname(folder)), basename(folder));
   return globSync("**", { cwd: folder, withFileTypes: true, exclude: ({ name }) => name === "node_modules" })
     .filter((entry) => entry.isFile())
     .map((entry) => relative(folder, join(entry.parentPath, entry.name)).replaceAll(sep, "/"))
-    .filter((path) => !RENDERS.includes(path));
+    .filter((path) => !RENDERS.includes(path) && realLocation(join(folder, path)) === join(own, path));
 }
 
 export const bytesIn = (folder: string): number =>
@@ -52,10 +62,15 @@ export function inCheckout(root: string, path: string): string {
   throw new UserError(`${path} leads out of the project's own files, so a workflow cannot write there.`);
 }
 
+export function hide(folder: string): void {
+  if (!lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) rmSync(folder, { force: true });
+  put(join(folder, ".gitignore"), "*\n");
+}
+
 /** Makes `folder` hold these files, out of git's sight. */
 export function lay(folder: string, files: Files): Given {
   rmSync(folder, { recursive: true, force: true });
-  put(join(folder, ".gitignore"), "*\n");
+  hide(folder);
   for (const [path, content] of files) put(join(folder, path), content);
   return Object.fromEntries(
     [...files].map(([path, content]) => [path, { size: content.length, hash: hashOf(content) }]),

@@ -38,9 +38,10 @@ async function furnish(flow: Flow, worktree: Worktree, commit: string): Promise<
   for (const path of (await run.repository.uncommitted()).keys()) {
     const [from, to] = [join(run.project.root, path), join(worktree.cwd, path)];
     const stat = lstatSync(from, { throwIfNoEntry: false });
-    if (stat?.isDirectory() || isEnvFile(basename(path)) || path.startsWith(`${RUN_DIR}/`)) continue;
+    const isSubmodule = stat?.isDirectory() && lstatSync(to, { throwIfNoEntry: false })?.isDirectory();
+    if (isSubmodule || isEnvFile(basename(path))) continue;
     rmSync(to, { force: true, recursive: true });
-    if (stat) cpSync(from, to, { verbatimSymlinks: true });
+    if (stat?.isFile() || stat?.isSymbolicLink()) cpSync(from, to, { verbatimSymlinks: true });
   }
 }
 

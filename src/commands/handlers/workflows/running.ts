@@ -76,24 +76,19 @@ async function followUp(context: Context, root: string, flow: FlowRun): Promise<
   return spec ? engine(command === "auto" ? "auto" : "plan", join(root, spec)) : delivered;
 }
 
-type Aim =
-  | { id: string; workflow: Workflow; given: Values }
-  | { id?: undefined; workflow: Workflow; given: Values; words: string[] };
-
-async function execute(context: Context, aim: Aim, options: FlowOptions): Promise<RunResult> {
+async function execute(
+  context: Context,
+  aim: { id?: string; workflow: Workflow; given: Values },
+  options: FlowOptions,
+): Promise<RunResult> {
   const { workflow, given } = aim;
-  const repeatAs = (words: string[], run?: string) => ({ command: "workflow", args: { ...options, words, run } });
   // A model that an argument names for one step, such as a second reviewer, must not give way to --model.
   const namesModel = workflow.steps.some(({ model = "" }) => placeholdersIn(model).some((name) => given[name]));
   const overrides =
     namesModel && options.model
       ? Object.fromEntries(Object.keys(STAGES).map((stage) => [`models.${stage}`, options.model]))
       : undefined;
-  const terms = {
-    overrides,
-    mayInit: workflow.mode === "auto-milestone",
-    repeat: repeatAs(aim.id === undefined ? aim.words : ["resume", aim.id]),
-  };
+  const terms = { overrides, mayInit: workflow.mode === "auto-milestone" };
   let { id = "" } = aim;
   const own = await errand(
     context,
@@ -105,7 +100,9 @@ async function execute(context: Context, aim: Aim, options: FlowOptions): Promis
       const read = async (...words: string[]): Promise<string> => (await call(context, words)).text;
       id ||= await intake(crew, { workflow, given, cwd: context.cwd, read }, options);
       flows.patch(id, { event: "workflow-aimed" }, { options: { ...flows.get(id).options, ...options } });
-      store.runs.aim(store.runs.last()?.id ?? 0, { ...crew.options, repeat: repeatAs(["resume", id], id) });
+      const repeat = { command: "workflow", args: { words: ["resume", id], run: id } };
+      store.runs.aim(store.runs.last()?.id ?? 0, { ...crew.options, repeat });
+      context.hooks.onAimed?.();
       // The budget of `--budget` counts this run's own spend.
       crew.options = { ...crew.options, jobs: options.jobs, milestoneId: id };
       return { stop: await runFlow(crew, id, context.hooks.ask) };
@@ -138,8 +135,7 @@ export function start(context: Context, name: string, words: string[], options: 
   const file = findWorkflow(findProject(context.cwd)?.root, context.cwd, name);
   const workflow = loadWorkflow(file);
   if (file.source === "project" || file.source === "global") context.say(`Running ${file.path}`);
-  const again = ["run", file.source === "file" ? file.path : name, ...words];
-  return execute(context, { workflow, given: readArguments(workflow, words), words: again }, options);
+  return execute(context, { workflow, given: readArguments(workflow, words) }, options);
 }
 
 export async function resume(context: Context, flow: FlowRun, options: FlowOptions): Promise<RunResult> {
