@@ -69,7 +69,7 @@ export function obey({ brief, id }) {
   if (rules.includes("with your tests alone")) {
     return [...calls, write(`src/${name}.sh`, "echo new\n"), test(name, "new"), finish({ check })];
   }
-  const allowed = /may change only: ([^ ,]+?)[.,] /.exec(rules)?.[1] ?? "docs";
+  const allowed = /may change only: (\S+?)[.,] /.exec(rules)?.[1] ?? "docs";
   const path = ALLOWED_FILES[allowed] ?? (allowed.startsWith(".github") ? ".github/workflows/ci.yml" : "CHANGELOG.md");
   return [
     ...calls,
