@@ -65,6 +65,8 @@ export interface FlowRun {
   /** The milestone that it is about. */
   milestoneId?: string;
   steps: StepRun[];
+  /** The step that the engine adds where the finished work fails its checks. */
+  mend?: Step;
   /** The quick task that delivers its changes, and the spec that it saved. */
   delivery?: string;
   spec?: string;
@@ -75,8 +77,17 @@ export const unitOf = (flow: Pick<FlowRun, "id">, step: Pick<StepRun, "id">): An
   id: `${flow.id}/${step.id}`,
 });
 
-export const definitionOf = ({ workflow }: FlowRun, step: StepRun): Step =>
-  workflow.steps.find(({ id }) => id === step.of) as Step;
+/** No file can give a step this id. */
+export const MEND = "+mend";
+
+export const definitionOf = ({ workflow, mend }: FlowRun, step: StepRun): Step =>
+  (workflow.steps.find(({ id }) => id === step.of) ?? mend) as Step;
+
+/**
+ * Whether the project's checks wait for the end of the run. A step that declares nothing of its changes, as in GSD 2's
+ * files, may be one of several that only work together, such as the files of a rename.
+ */
+export const isCheckedLast = ({ id, changes, proof }: Step): boolean => id === MEND || (!changes && !proof);
 
 export const isOver = ({ status }: StepRun): boolean => ["complete", "skipped", "expanded"].includes(status);
 export const isOpen = ({ status }: FlowRun): boolean => status !== "complete" && status !== "cancelled";

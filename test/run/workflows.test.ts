@@ -244,6 +244,28 @@ test("a test for old code must catch a planted bug, and the project's checks mus
   expect(project.sh("git show --name-only --format=; cat src/a.sh")).toBe("test/a.test.sh\necho right");
 });
 
+test("steps that only work together are checked together, and what then fails is mended", async () => {
+  const project = await newProject({
+    preferences,
+    files: {
+      "src/a.sh": "echo a\n",
+      "test/a.test.sh": "bash use.sh\n",
+      "use.sh": "bash src/a.sh\n",
+      ...flow([{ id: "move" }, { id: "follow", requires: ["move"] }]),
+    },
+    script: replies({
+      move: [[bash("mv src/a.sh src/c.sh"), finish()]],
+      follow: [[write("use.sh", "bash src/see.sh\n"), finish({ summary: "Rename a to c." })]],
+      "+mend1": [[write("use.sh", "bash src/c.sh\n"), finish()]],
+    }),
+  });
+  const { exitCode, text } = await inProcess(project)("workflow", "own");
+  expect(exitCode, text).toBe(0);
+  expect(project.model.requests.map(stepOf)).toEqual(["move", "follow", "+mend1"]);
+  expect(news(project, "+mend1")[0]).toContain("not ok 1 - test/a.test.sh");
+  expect(project.sh("git log -1 --format=%s; bash use.sh")).toBe("feat: rename a to c\na");
+});
+
 test("debug asks, waits and is continued by its slug; a thread keeps its file and what that replaced", async () => {
   const project = await newProject({
     preferences,

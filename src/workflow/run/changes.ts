@@ -10,7 +10,7 @@ import { objectionsTo, throughHooks } from "../../engine/commit.ts";
 import type { Setback } from "../../engine/returns.ts";
 import { type Change, GitError } from "../../git/git.ts";
 import type { Worktree } from "../../git/worktree.ts";
-import { definitionOf, type StepRun } from "../state.ts";
+import { definitionOf, type FlowRun, isCheckedLast, type StepRun } from "../state.ts";
 import { hide, RUN_DIR } from "./files.ts";
 import { type Flow, filled } from "./flow.ts";
 import { say } from "./prompts.ts";
@@ -35,7 +35,13 @@ export const isAllowed = (allowed: string[], path: string): boolean =>
       : path === rule || matchesGlob(undotted(path), undotted(rule)) || path.startsWith(rule.replace(/\/?$/, "/")),
   );
 
+export const allowedTo = (flow: FlowRun, step: StepRun): string[] =>
+  (definitionOf(flow, step).changes ?? ["any"]).map((rule) => filled(flow, step, rule));
+
 export const flaw = (headline: string, message: string): Setback => ({ kind: "flaw", headline, message });
+
+export const refusedByHook = (output: string): Setback =>
+  flaw(`a commit hook refused it:\n${output}`, prompt("hook-refused", { output }));
 
 async function forbidden({ crew }: Flow, allowed: string[], changes: Change[]): Promise<string[]> {
   const outside = changes.filter(({ path }) => !isAllowed(allowed, path));
@@ -51,8 +57,9 @@ async function forbidden({ crew }: Flow, allowed: string[], changes: Change[]): 
 /** The step's work as one commit on `base`, which is `base` itself where it changed nothing. */
 export async function commitOf(flow: Flow, step: StepRun, worktree: Worktree, base: string): Promise<string | Setback> {
   const { run, state } = flow;
-  const { changes = ["any"], proof, name } = definitionOf(state, step);
-  const allowed = changes.map((rule) => filled(state, step, rule));
+  const definition = definitionOf(state, step);
+  const { proof, name } = definition;
+  const allowed = allowedTo(state, step);
   const refused = (problems: string[]): Setback =>
     flaw(`its commit was refused: ${problems.join("; ")}`, prompt("commit-refused", { problems: bullets(problems) }));
   const objection = async (tree: string): Promise<Setback | undefined> => {
@@ -77,11 +84,12 @@ export async function commitOf(flow: Flow, step: StepRun, worktree: Worktree, ba
   const message = taskMessage(run.milestone, newTask({ id: step.id, title: name, do: "", check: "", report }), type);
   const objected = await objection(tree);
   if (objected) return objected;
-  // A hook that runs the tests would refuse one that is meant to fail. Hooks see it again at delivery.
-  const hooked = proof === "fails" ? { tree, message } : await throughHooks(run, worktree, tree, message);
-  if ("refusal" in hooked) {
-    return flaw(`a commit hook refused it:\n${hooked.refusal}`, prompt("hook-refused", { output: hooked.refusal }));
-  }
+  // A hook that runs the tests would refuse work that is not whole yet. Hooks see it again at the end.
+  const hooked =
+    proof === "fails" || isCheckedLast(definition)
+      ? { tree, message }
+      : await throughHooks(run, worktree, tree, message);
+  if ("refusal" in hooked) return refusedByHook(hooked.refusal);
   const again = hooked.tree === tree ? undefined : await objection(hooked.tree);
   return again ?? run.repository.commit(hooked.tree, [base], hooked.message, true);
 }

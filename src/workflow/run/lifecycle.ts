@@ -1,87 +1,22 @@
 /** The two ends of a run: taking it up, and handing its result on. */
 import { existsSync, globSync } from "node:fs";
-import { basename, join } from "node:path";
-import { describeResult } from "../../checks/checker.ts";
+import { join } from "node:path";
 import { readText } from "../../config/paths.ts";
-import { taskMessage } from "../../core/commit-message.ts";
-import { nextId, unitKey } from "../../core/ids.ts";
-import { newMilestone, newTask } from "../../core/model.ts";
+import { unitKey } from "../../core/ids.ts";
 import { isUnfinished } from "../../core/queue.ts";
-import { Halt, type Stop } from "../../core/stops.ts";
-import { clip, firstLine, slug, unique } from "../../core/text.ts";
+import type { Stop } from "../../core/stops.ts";
+import { slug } from "../../core/text.ts";
 import { verdict } from "../../engine/controls.ts";
 import type { Crew } from "../../engine/crew.ts";
 import type { Asker } from "../../engine/loop.ts";
 import { describeCeiling } from "../../engine/supervisor.ts";
 import type { Pool } from "../../git/pool.ts";
-import { definitionOf, type FlowRun, type StepRun, tipRef, unitOf } from "../state.ts";
+import { type FlowRun, type StepRun, unitOf } from "../state.ts";
+import { needsMending, packUp } from "./delivery.ts";
 import { drive } from "./drive.ts";
 import { inCheckout, keep, put } from "./files.ts";
 import { Flow } from "./flow.ts";
-import { firstFailure, takeBaseline } from "./proof.ts";
-
-/** Makes the run's changes one commit, and that the landed task of a quick milestone, which the engine delivers. */
-async function packUp(flow: Flow): Promise<void> {
-  const { repository, store, preferences } = flow.crew;
-  const { state } = flow;
-  const { id, workflow, start, tip, target = "", baseline } = state;
-  const tree = await repository.treeOf(tip);
-  if (state.delivery || tree === (await repository.treeOf(start))) return;
-  const changing = state.steps.filter(({ landed }) => landed);
-  const checks = unique(changing.flatMap(({ landed }) => landed?.check ?? []));
-  const failure = await firstFailure(flow, tip, checks);
-  if (failure) {
-    const cause = `Nothing is delivered, as on the finished work ${describeResult(failure)}\nThe work is at ${tipRef(id)}.`;
-    throw new Halt("unmet", cause, `gsd workflow cancel ${id}`);
-  }
-  const summaries = changing.map(({ report }) => report?.summary.trim() ?? "");
-  const main = changing.findLast((step) => definitionOf(state, step).proof !== "fails" && !step.item);
-  const title = clip(firstLine(main?.report?.summary ?? `${workflow.name}: ${changing.length} items`), 60);
-  const others = summaries.filter((_, at) => changing[at] !== main).map((summary) => `- ${firstLine(summary)}`);
-  const summary = [main?.report?.summary ?? `Run ${workflow.name}.`, others.join("\n")].filter(Boolean).join("\n\n");
-  const isProven = changing.some(({ landed }) => landed?.proof === "proven");
-  const task = newTask({
-    ...{ id: "S01/T01", title, do: workflow.description, status: "landed" },
-    check: checks.length > 1 ? checks.map((check) => `(\n${check}\n)`).join(" && ") : (checks[0] ?? ""),
-    report: {
-      summary: changing.length === 1 ? (summaries[0] ?? "") : summary,
-      learned: [],
-      supersedes: changing.flatMap(({ report }) => report?.supersedes ?? []),
-    },
-    proof: {
-      level: isProven ? "proven" : checks.length > 0 ? "passed" : "unverified",
-      note: isProven ? undefined : checks.length > 0 ? "its checks need not fail first" : "it has no check of its own",
-      ...{ weakened: [], changed: (await repository.changes(start, tip)).map(({ path }) => path) },
-    },
-  });
-  const taken = [
-    ...store.milestones.heads().map((head) => head.id),
-    ...(await repository.refs("refs/heads/milestone/")).map((ref) => basename(ref)),
-  ];
-  const slices = [{ id: "S01", title, demo: "", depends: [], discussed: true }];
-  const milestone = newMilestone({
-    id: nextId("Q", taken, 3),
-    title,
-    kind: "quick",
-    source: id,
-    target,
-    start,
-    baseline,
-    slices,
-  });
-  const commit = await repository.commit(
-    tree,
-    [start],
-    taskMessage(milestone, task, preferences["git.commit_type"] ?? workflow.commit_type),
-  );
-  store.db.change({ event: "workflow-packed" }, () => {
-    store.milestones.add(
-      { ...milestone, tip: commit, tasks: [{ ...task, commit }] },
-      { event: "milestone-added", unitId: milestone.id },
-    );
-    flow.patch({ event: "workflow-handing" }, { delivery: milestone.id });
-  });
-}
+import { takeBaseline } from "./proof.ts";
 
 /** The text that `hand_to` names, if the run wrote it. */
 export function handedText(root: string, { workflow, folder }: FlowRun): string | undefined {
@@ -140,8 +75,10 @@ export async function runFlow(crew: Crew, id: string, ask: Asker | undefined): P
   flow.patch({ event: "workflow-opened", text: lines.join("\n") }, { status: "running", steps: steps.map(forgive) });
   const work = async (): Promise<Stop | undefined> => {
     if (target && workflow.steps.some(({ changes }) => changes?.length)) await takeBaseline(flow);
-    const stop = await drive(flow, ask);
-    if (stop || supervisor.crash) return stop;
+    do {
+      const stop = await drive(flow, ask);
+      if (stop || supervisor.crash) return stop;
+    } while (await needsMending(flow));
     await packUp(flow);
     keep(project.root, flow.state);
     await removeWorktrees(flow.run.pool, id);

@@ -116,8 +116,8 @@ export function dueSteps(state: FlowRun): StepRun[] {
 }
 
 export const isWanted = ({ values, workflow }: Pick<FlowRun, "values" | "workflow">, stepId: string): boolean =>
-  workflow.steps.some(
-    ({ id, when, unless }) => id === stepId && (!when || isOn(values[when])) && !(unless && isOn(values[unless])),
+  workflow.steps.every(
+    ({ id, when, unless }) => id !== stepId || ((!when || isOn(values[when])) && !(unless && isOn(values[unless]))),
   );
 
 /** Does all that needs no model. A step that is switched off still waits its turn, so that those after it do too. */

@@ -51,6 +51,7 @@ export const say = promptsOf<
     "mutation-missed": "check";
     "mutation-unfit": "path";
     "gate-feedback": "feedback";
+    mend: "problem";
   }
 >("workflows/messages");
 

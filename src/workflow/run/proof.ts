@@ -7,6 +7,7 @@ import { discover } from "../../checks/discover.ts";
 import { newTask } from "../../core/model.ts";
 import { isCodePath, isTestPath } from "../../core/test-files.ts";
 import { failuresAt } from "../../engine/baseline.ts";
+import { throughHooks } from "../../engine/commit.ts";
 import { type Candidate, flawIn } from "../../engine/proof/candidate.ts";
 import { failFirst } from "../../engine/proof/fail-first.ts";
 import { protect, weakenedTests } from "../../engine/proof/protected.ts";
@@ -14,8 +15,8 @@ import type { Setback } from "../../engine/returns.ts";
 import { flag, notice } from "../../engine/run.ts";
 import { checkEngineTree, isFailure, prepare, settle, tryPrepare } from "../../engine/workspace.ts";
 import { defaultsOf, fillCommand, UnsafeValue } from "../definition/params.ts";
-import { definitionOf, type FlowRun, type StepRun } from "../state.ts";
-import { flaw } from "./changes.ts";
+import { definitionOf, type FlowRun, isCheckedLast, type StepRun } from "../state.ts";
+import { flaw, refusedByHook } from "./changes.ts";
 import { type Files, lay, RUN_DIR } from "./files.ts";
 import { type Flow, filled, valuesFor } from "./flow.ts";
 import { say } from "./prompts.ts";
@@ -71,7 +72,7 @@ export async function verifyByShell(
 
 async function candidateOf(
   { run }: Flow,
-  step: StepRun,
+  step: Pick<StepRun, "id" | "report">,
   check: string,
   base: string,
   snapshot: string,
@@ -133,7 +134,7 @@ async function ownProof(candidate: Candidate, step: StepRun, proof: string | und
 }
 
 /** The first of the project's checks, and of the steps' `checks`, that does not hold on `commit`. */
-export async function firstFailure({ run }: Flow, commit: string, checks: string[]): Promise<CheckResult | undefined> {
+async function firstFailure({ run }: Flow, commit: string, checks: string[]): Promise<CheckResult | undefined> {
   const setup = await tryPrepare(run, run.pool.engine, commit);
   return setup ?? (await checkEngineTree(run, checks)).find((result) => isFailure(run, result));
 }
@@ -146,20 +147,25 @@ export async function disprove(
   mayDoubt: boolean,
 ): Promise<Setback | undefined> {
   const { run, state } = flow;
-  const { proof } = definitionOf(state, step);
+  const definition = definitionOf(state, step);
+  const { proof } = definition;
+  const red = state.steps.flatMap(
+    ({ id, landed }) => (id !== step.id && landed?.proof === "red" && landed.check) || [],
+  );
   await takeBaseline(flow);
+  if (isCheckedLast(definition) && red.length === 0) return undefined;
   const setup = await tryPrepare(run, run.pool.engine, commit);
   if (setup) return flawIn(setup, (result) => prompt("setup-failed", { result }));
   const candidate = await candidateOf(flow, step, step.report?.check ?? "", state.tip, commit);
   const own = await ownProof(candidate, step, proof);
   if (own || proof === "fails") return own;
 
-  const others = state.steps.flatMap(({ id, landed }) => (id !== step.id && landed?.check ? landed : []));
-  for (const { check = "" } of others.filter((landed) => landed.proof === "red")) {
+  for (const check of red) {
     // From the run's start, so that mending the test instead of the code does not count.
     const setback = await notProven(await candidateOf(flow, step, check, state.start, commit));
     if (setback) return setback;
   }
+  if (isCheckedLast(definition)) return undefined;
   const failure = await firstFailure(flow, commit, []);
   if (failure) return failed(failure);
   const protection = await protect(candidate);
@@ -172,6 +178,31 @@ export async function disprove(
   const broken = earlier.length > 0 && (await firstFailure(flow, commit, earlier));
   if (broken) return failed(broken);
   for (const what of protection.weakened) flag(run, `${step.id} weakened a test: ${what}`);
-  for (const { what, why } of step.report?.supersedes ?? []) flag(run, `${step.id} replaced ${what}: ${why}`);
+  return undefined;
+}
+
+/** What is wrong with the run's work as a whole. */
+export async function disproveWhole(flow: Flow): Promise<Setback | undefined> {
+  const { run, state } = flow;
+  const { engine } = run.pool;
+  const { steps, start, tip } = state;
+  const failure = await firstFailure(
+    flow,
+    tip,
+    steps.flatMap(({ landed }) => landed?.check ?? []),
+  );
+  if (failure) return failed(failure);
+  const supersedes = steps.flatMap(({ report }) => report?.supersedes ?? []);
+  if (steps.some((step) => step.landed && isCheckedLast(definitionOf(state, step)))) {
+    const whole = { id: flow.id, report: { summary: "", supersedes } };
+    const { flaw: found, weakened } = await protect(await candidateOf(flow, whole, "", start, tip));
+    if (found) return found;
+    await engine.checkout(tip);
+    await engine.run(["reset", "-q", "--soft", start]);
+    const hooked = await throughHooks(run, engine, await engine.treeOf(tip), await engine.messageOf(tip));
+    if ("refusal" in hooked) return refusedByHook(hooked.refusal);
+    for (const what of weakened) flag(run, `A test was weakened: ${what}`);
+  }
+  for (const { what, why } of supersedes) flag(run, `${what} was replaced: ${why}`);
   return undefined;
 }

@@ -1,0 +1,97 @@
+/** The last look at a run's changes, and their way to the user's branch. */
+import { basename } from "node:path";
+import { CAPS } from "../../core/caps.ts";
+import { taskMessage } from "../../core/commit-message.ts";
+import { nextId } from "../../core/ids.ts";
+import { newMilestone, newTask } from "../../core/model.ts";
+import { Halt } from "../../core/stops.ts";
+import { clip, firstLine, unique } from "../../core/text.ts";
+import { mayChange, type Step } from "../definition/model.ts";
+import { definitionOf, MEND, type StepRun, tipRef } from "../state.ts";
+import { allowedTo } from "./changes.ts";
+import type { Flow } from "./flow.ts";
+import { say } from "./prompts.ts";
+import { disproveWhole } from "./proof.ts";
+
+/** Checks the finished work. Where it falls short, a step is added to mend it, and the result is true. */
+export async function needsMending(flow: Flow): Promise<boolean> {
+  const { id, workflow, steps, start, tip, delivery } = flow.state;
+  const setback = tip === start || delivery ? undefined : await disproveWhole(flow);
+  if (!setback) return false;
+  const earlier = steps.filter(({ of }) => of === MEND);
+  if (earlier.length >= CAPS.rounds || earlier.at(-1)?.status === "skipped") {
+    const cause = `Nothing is delivered, as on the finished work ${setback.headline}\nThe work is at ${tipRef(id)}.`;
+    throw new Halt("unmet", cause, `gsd workflow cancel ${id}`);
+  }
+  const mend: Step = {
+    ...{ id: MEND, name: "Mend the finished work", prompt: say("mend", { problem: setback.message }) },
+    ...{ requires: [], contextFrom: workflow.steps.map((step) => step.id), produces: [] },
+    changes: unique(
+      steps.filter((step) => mayChange(definitionOf(flow.state, step))).flatMap((step) => allowedTo(flow.state, step)),
+    ),
+  };
+  const step: StepRun = { id: `${MEND}${earlier.length + 1}`, of: MEND, status: "pending" };
+  const text = `The finished work needs mending: ${clip(firstLine(setback.headline), 300)}`;
+  flow.patch({ event: "workflow-mending", text }, { mend, steps: [...steps, step] });
+  return true;
+}
+
+/** Makes the run's changes one commit, and that the landed task of a quick milestone, which the engine delivers. */
+export async function packUp(flow: Flow): Promise<void> {
+  const { repository, store, preferences } = flow.crew;
+  const { state } = flow;
+  const { id, workflow, start, tip, target = "", baseline } = state;
+  const tree = await repository.treeOf(tip);
+  if (state.delivery || tree === (await repository.treeOf(start))) return;
+  const changing = state.steps.filter(({ landed }) => landed);
+  const checks = unique(changing.flatMap(({ landed }) => landed?.check ?? []));
+  const summaries = changing.map(({ report }) => report?.summary.trim() ?? "");
+  const main = changing.findLast(
+    (step) => definitionOf(state, step).proof !== "fails" && !step.item && step.of !== MEND,
+  );
+  const title = clip(firstLine(main?.report?.summary ?? `${workflow.name}: ${changing.length} items`), 60);
+  const others = summaries.filter((_, at) => changing[at] !== main).map((summary) => `- ${firstLine(summary)}`);
+  const summary = [main?.report?.summary ?? `Run ${workflow.name}.`, others.join("\n")].filter(Boolean).join("\n\n");
+  const isProven = changing.some(({ landed }) => landed?.proof === "proven");
+  const task = newTask({
+    ...{ id: "S01/T01", title, do: workflow.description, status: "landed" },
+    check: checks.length > 1 ? checks.map((check) => `(\n${check}\n)`).join(" && ") : (checks[0] ?? ""),
+    report: {
+      summary: changing.length === 1 ? (summaries[0] ?? "") : summary,
+      learned: [],
+      supersedes: changing.flatMap(({ report }) => report?.supersedes ?? []),
+    },
+    proof: {
+      level: isProven ? "proven" : checks.length > 0 ? "passed" : "unverified",
+      note: isProven ? undefined : checks.length > 0 ? "its checks need not fail first" : "it has no check of its own",
+      ...{ weakened: [], changed: (await repository.changes(start, tip)).map(({ path }) => path) },
+    },
+  });
+  const taken = [
+    ...store.milestones.heads().map((head) => head.id),
+    ...(await repository.refs("refs/heads/milestone/")).map((ref) => basename(ref)),
+  ];
+  const slices = [{ id: "S01", title, demo: "", depends: [], discussed: true }];
+  const milestone = newMilestone({
+    id: nextId("Q", taken, 3),
+    title,
+    kind: "quick",
+    source: id,
+    target,
+    start,
+    baseline,
+    slices,
+  });
+  const commit = await repository.commit(
+    tree,
+    [start],
+    taskMessage(milestone, task, preferences["git.commit_type"] ?? workflow.commit_type),
+  );
+  store.db.change({ event: "workflow-packed" }, () => {
+    store.milestones.add(
+      { ...milestone, tip: commit, tasks: [{ ...task, commit }] },
+      { event: "milestone-added", unitId: milestone.id },
+    );
+    flow.patch({ event: "workflow-handing" }, { delivery: milestone.id });
+  });
+}
