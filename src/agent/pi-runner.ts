@@ -26,6 +26,7 @@ import { toolsFor } from "./tools.ts";
 import { Transcript } from "./transcript.ts";
 
 const INSTRUCTIONS_CHARS = 32_000;
+const SUBAGENT_ENV = { GSD_SUBAGENT_CHILD: "1" };
 
 export interface Services {
   project: Project;
@@ -95,6 +96,12 @@ export class PiRunner implements AttemptRunner {
     return this;
   }
 
+  /** A runner whose sessions also end on `signal`. */
+  until(signal: AbortSignal): PiRunner {
+    const services = { ...this.services, signal: AbortSignal.any([this.services.signal, signal]) };
+    return Object.create(this, { services: { value: services } });
+  }
+
   systemPrompt(role: Role): string {
     return role.system(this.instructions);
   }
@@ -110,7 +117,7 @@ export class PiRunner implements AttemptRunner {
     const watched = (tool: AgentTool): AgentTool => hooks?.watch(tool, assignment) ?? tool;
     const { project, commands, secrets, preferences, onEvent } = this.services;
     const { unitId, id } = assignment.attempt;
-    const shell = commands.open(assignment.cwd, "work");
+    const shell = commands.open(assignment.cwd, "work", assignment.attempt.type === "subagent" ? SUBAGENT_ENV : {});
     const defaultTimeoutMs =
       (preferences["auto_supervisor.stalled_tool_timeout_minutes"] ??
         preferences["auto_supervisor.idle_timeout_minutes"]) * 60_000;
@@ -147,7 +154,7 @@ export class PiRunner implements AttemptRunner {
     }
   }
 
-  private hostFor({ attempt, role, cwd }: Assignment, shell: Shell, transcript: Transcript): Host {
+  private hostFor({ attempt, role, cwd, shouldYield }: Assignment, shell: Shell, transcript: Transcript): Host {
     const { attempts } = this.services.store;
     return {
       ...this.services,
@@ -160,6 +167,7 @@ export class PiRunner implements AttemptRunner {
       messages: () => transcript.messages,
       model: () => attempts.get(attempt.id).model || undefined,
       runner: async () => this,
+      shouldYield,
     };
   }
 

@@ -1,6 +1,6 @@
 /** Optional tools. Each kit costs a session one line until the session loads it. */
 import type { AgentTool, AgentToolResult } from "@earendil-works/pi-agent-core";
-import type { ImageContent, Message, Usage } from "@earendil-works/pi-ai";
+import { type ImageContent, type Message, toToolDeclaration, type Usage } from "@earendil-works/pi-ai";
 import Type, { type Static, type TSchema } from "typebox";
 import type { Shell } from "../checks/shell.ts";
 import type { Preferences } from "../config/settings/table.ts";
@@ -40,6 +40,8 @@ export interface Host extends Site, Pick<Services, "store" | "secrets" | "comman
   /** The session's model, as `provider/id`. */
   model(): string | undefined;
   runner(): Promise<PiRunner>;
+  /** The run is winding down, so no further request should be paid for. */
+  shouldYield(): boolean;
 }
 
 export type Reply = string | { text: string; images?: ImageContent[]; isError?: boolean; usage?: Usage };
@@ -50,7 +52,18 @@ export interface KitTool<Schema extends TSchema = TSchema> extends ToolSpec<Sche
   run(args: Static<Schema>, signal: AbortSignal): Promise<Reply>;
 }
 
+/** One of these words, in the form that every provider takes. */
+export const choiceOf = <const T extends string>(values: readonly T[]) =>
+  Type.Unsafe<T>({ type: "string", enum: values });
+
 export const kitTool = <Schema extends TSchema>(tool: KitTool<Schema>): KitTool => tool as KitTool;
+
+/** Something that a kit has running in the background, as the user sees it. */
+export interface Activity {
+  label: string;
+  output?(): Promise<string>;
+  stop(): Promise<unknown>;
+}
 
 export interface OpenKit {
   tools?: KitTool[];
@@ -58,8 +71,7 @@ export interface OpenKit {
   guide?: string;
   /** What to add to the result of an edit or write of this file. */
   afterEdit?(path: string, signal: AbortSignal): Promise<string | undefined>;
-  /** A line for each thing that it has running, for the user. */
-  running?(): string[];
+  running?(): Activity[];
   close?(): Promise<unknown>;
 }
 
@@ -79,6 +91,22 @@ type Loaded = { kits: string[]; tools: string[] };
 
 const loadedBy = (message: Message): Loaded | undefined =>
   message.role === "toolResult" && message.toolName === LOAD ? (message.details as Loaded | undefined) : undefined;
+
+/**
+ * The conversation with each loaded tool declared where it was loaded, and the tools that are left to declare at its
+ * start. A provider that takes declarations in mid-conversation then keeps its cache.
+ */
+export function declareInPlace(tools: AgentTool[], messages: Message[]): { first: AgentTool[]; messages: Message[] } {
+  const undeclared = new Set(tools);
+  const due: AgentTool[] = [];
+  const placed = messages.flatMap((message, at): Message[] => {
+    const names = loadedBy(message)?.tools ?? [];
+    due.push(...tools.filter((tool) => names.includes(tool.name) && undeclared.delete(tool)));
+    if (due.length === 0 || messages[at + 1]?.role === "toolResult") return [message];
+    return [message, { role: "system", content: "", toolsAdded: due.splice(0).map(toToolDeclaration), timestamp: 0 }];
+  });
+  return { first: [...undeclared], messages: placed };
+}
 
 /** One session's optional tools. */
 export class Toolbox {
@@ -151,7 +179,7 @@ export class Toolbox {
     return notes.flatMap((text) => (text ? [{ type: "text" as const, text }] : []));
   }
 
-  running(): string[] {
+  running(): Activity[] {
     return [...this.opened.values()].flatMap((kit) => kit.running?.() ?? []);
   }
 

@@ -38,8 +38,8 @@ const result = (text: string, isError = false): AgentToolResult => ({
 });
 
 /** Why a file tool may not use this path. */
-function refusalOf(
-  { assignment: { cwd }, project, commands }: ToolContext,
+export function refusalOf(
+  { cwd, project, commands }: Pick<ToolContext, "project" | "commands"> & { cwd: string },
   given: string,
   writes: boolean,
 ): string | undefined {
@@ -67,7 +67,8 @@ function confined(tool: AgentTool, context: ToolContext): AgentTool {
       const given = String((params as { path: string }).path);
       const isMasked = writes && JSON.stringify(params).includes(MASK);
       const refusal =
-        refusalOf(context, given, writes) ?? (isMasked ? prompt("masked-write", { mask: MASK }) : undefined);
+        refusalOf({ ...context, cwd: context.assignment.cwd }, given, writes) ??
+        (isMasked ? prompt("masked-write", { mask: MASK }) : undefined);
       if (refusal) return result(refusal, true);
       // Pi gets the place that was judged, so that it cannot read the path another way.
       const path = locate(given, context.assignment.cwd);

@@ -13,6 +13,7 @@ import { classify, type Fault } from "../core/provider-faults.ts";
 import { duration } from "../core/text.ts";
 import { isExpiredAwsLogin, tierFields } from "./endpoints.ts";
 import type { Route } from "./models.ts";
+import { declareInPlace } from "./toolbox.ts";
 
 export interface TurnRequest {
   runtime: ModelRuntime;
@@ -40,17 +41,18 @@ export async function takeTurn(request: TurnRequest): Promise<{ fault: Fault; me
   const silence = new AbortController();
   const idle = new AwakeTimer(idleMs, () => silence.abort());
   const thinking = clampThinkingLevel(route.model, route.thinking);
+  const { first, messages } = declareInPlace(tools, request.messages);
   const system: Message = {
     role: "system",
     content: request.system,
-    toolsAdded: tools.map(toToolDeclaration),
+    toolsAdded: first.map(toToolDeclaration),
     timestamp: 0,
   };
   let response: { status?: number; headers: Record<string, string> } = { headers: {} };
   let reply: AssistantMessage | undefined;
   try {
     await runAgentLoopContinue(
-      { messages: [system, ...request.messages], tools },
+      { messages: [system, ...messages], tools },
       {
         model: route.model,
         reasoning: thinking === "off" ? undefined : thinking,

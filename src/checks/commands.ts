@@ -8,6 +8,7 @@ import { printable } from "../core/text.ts";
 import { commandEnvironment } from "../guard/environment.ts";
 import type { Access, Sandbox } from "../guard/sandbox.ts";
 import type { Secrets } from "../guard/secrets.ts";
+import { shellWord } from "../guard/shell-words.ts";
 import { type Execution, Shell } from "./shell.ts";
 
 const KEPT_LOGS = 200;
@@ -51,6 +52,23 @@ export class Commands {
     const env = { ...commandEnvironment(cwd, this.preferences["sandbox.env"]), ...extraEnv };
     const wrap = (script: string): Promise<string> => this.sandbox.wrap(script, cwd, access);
     return new Shell({ cwd, env, scratch: this.scratch, wrap });
+  }
+
+  /**
+   * How to start a program that is spoken to over its standard streams, in a sandbox of its own. Its arguments and
+   * `extraEnv` travel in a variable, where other users cannot see them and they take effect only inside.
+   */
+  async program(
+    cwd: string,
+    argv: string[],
+    extraEnv: Record<string, string> = {},
+    folder = cwd,
+  ): Promise<{ command: string; args: string[]; env: Record<string, string>; cwd: string }> {
+    const exports = Object.entries(extraEnv).map(([name, value]) => `export ${shellWord(`${name}=${value}`)}`);
+    const line = [`cd ${shellWord(folder)}`, "unset GSD_PROGRAM", ...exports, `exec ${argv.map(shellWord).join(" ")}`];
+    const env = { ...commandEnvironment(cwd, this.preferences["sandbox.env"]), GSD_PROGRAM: line.join(" && ") };
+    const script = await this.sandbox.wrap('eval "$GSD_PROGRAM"', cwd, "work");
+    return { command: "bash", args: ["--norc", "-c", script], env, cwd };
   }
 
   /** Output as it may be shown or kept: plain, redacted, and with paths relative to the worktree. */

@@ -12,16 +12,16 @@ import { AwakeTimer } from "./awake.ts";
  */
 const SUPERVISOR = `
 set -m
-groups=
+groups=()
 while IFS= read -r -d '' op && IFS= read -r -d '' id && IFS= read -r -d '' line; do
-  if [ "$op" = kill ]; then kill -KILL -- "-$newest"; fi
-  alive=; for group in $groups; do kill -0 -- "-$group" && alive="$alive $group"; done; groups=$alive
+  if [ "$op" = kill ] && [ "\${groups[$id]}" ]; then kill "-$line" -- "-\${groups[$id]}"; fi
+  for old in "\${!groups[@]}"; do kill -0 -- "-\${groups[$old]}" || unset "groups[$old]"; done
   if [ "$op" = run ]; then
     ( trap : TERM INT HUP; "$BASH" -o pipefail -c "$line" >"$GSD_SHELL/$id" 2>&1 </dev/null; echo "$id $?" ) &
-    newest=$!; groups="$groups $newest"
+    groups[$id]=$!
   fi
 done 2>/dev/null
-for group in $groups; do kill -KILL -- "-$group"; done 2>/dev/null
+for group in "\${groups[@]}"; do kill -KILL -- "-$group"; done 2>/dev/null
 if [ $$ -gt 3 ] && [ -d /proc/self ]; then
   marker="GSD_SHELL=$GSD_SHELL"
   for file in $(unset GSD_SHELL; grep -lsxzF "$marker" /proc/[0-9]*/environ); do
@@ -52,7 +52,18 @@ export interface Execution {
   isCut: boolean;
 }
 
-function readOutput(file: string): Pick<Execution, "output" | "isCut"> {
+/** A command that has been started. */
+export interface Running {
+  /** Holds its output, not yet redacted. */
+  file: string;
+  ended: Promise<Pick<Execution, "code" | "ended">>;
+  /** Its output so far, or with `lastBytes` only the whole lines at the end of it. */
+  read(lastBytes?: number): Pick<Execution, "output" | "isCut">;
+  /** Signals its process group. */
+  kill(signal: "TERM" | "KILL"): void;
+}
+
+function readOutput(file: string, lastBytes?: number): Pick<Execution, "output" | "isCut"> {
   if (!existsSync(file)) return { output: "", isCut: false };
   const descriptor = openSync(file, "r");
   const read = (start: number, length: number): string => {
@@ -61,22 +72,25 @@ function readOutput(file: string): Pick<Execution, "output" | "isCut"> {
   };
   try {
     const { size } = fstatSync(descriptor);
+    if (lastBytes && size > lastBytes) {
+      return { output: read(size - lastBytes, lastBytes).replace(/^.*\n(?=.)/, ""), isCut: true };
+    }
     if (size <= HEAD_BYTES + TAIL_BYTES) return { output: read(0, size), isCut: false };
     const gap = `\n[… ${size - HEAD_BYTES - TAIL_BYTES} bytes …]\n`;
     return { output: read(0, HEAD_BYTES) + gap + read(size - TAIL_BYTES, TAIL_BYTES), isCut: true };
   } finally {
     closeSync(descriptor);
-    rmSync(file, { force: true });
   }
 }
 
-/** Runs commands one at a time. A command is over when its shell exits, whatever it left holding the output. */
+/** Runs commands. A command is over when its shell exits, whatever it left holding the output. */
 export class Shell {
   private readonly options: ShellOptions;
-  private readonly folder: string;
-  private child: ChildProcessWithoutNullStreams | undefined;
+  /** Private and temporary, and writable inside the sandbox. */
+  readonly folder: string;
+  private child: Promise<ChildProcessWithoutNullStreams> | undefined;
   private closed: Promise<unknown> = Promise.resolve();
-  private onEnd: ((id: string | undefined, code?: number) => void) | undefined;
+  private readonly awaited = new Map<string, (end: Awaited<Running["ended"]>) => void>();
   private complaints = "";
   private count = 0;
 
@@ -85,7 +99,7 @@ export class Shell {
     this.folder = join(options.scratch, randomUUID());
   }
 
-  private async start(): Promise<ChildProcessWithoutNullStreams> {
+  private async supervise(): Promise<ChildProcessWithoutNullStreams> {
     const { cwd, env, wrap } = this.options;
     const script = await wrap(SUPERVISOR);
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
@@ -101,48 +115,63 @@ export class Shell {
     child.on("error", complain).stdin.on("error", complain);
     child.stderr.on("data", complain);
     createInterface({ input: child.stdout }).on("line", (line) =>
-      this.onEnd?.(line.split(" ")[0], Number(line.split(" ")[1])),
+      this.awaited.get(line.split(" ")[0] ?? "")?.({ code: Number(line.split(" ")[1]), ended: "exited" }),
     );
     this.closed = new Promise((done) => child.once("exit", done).once("error", done)).then(() => {
       this.child = undefined;
-      this.onEnd?.(undefined);
+      for (const end of this.awaited.values()) end({ code: undefined, ended: "lost" });
     });
     return child;
   }
 
-  async run(command: string, timeoutMs: number, signal: AbortSignal): Promise<Execution> {
-    this.child ??= await this.start();
-    if (signal.aborted) return { code: undefined, ended: "aborted", output: "", isCut: false };
+  /** Starts a command and leaves it running. The signal, a flood of output and `close` end it. */
+  async start(command: string, signal: AbortSignal): Promise<Running> {
+    this.child ??= this.supervise();
+    const child = await this.child;
     const id = String(++this.count);
     const file = join(this.folder, id);
-    const send = (op: string, line = ""): unknown =>
-      this.child?.stdin.write(`${op}\0${id}\0${line.replaceAll("\0", "")}\0`);
-    const { promise, resolve } = Promise.withResolvers<Pick<Execution, "code" | "ended">>();
-    const end = (ended: Execution["ended"]): void => resolve({ code: undefined, ended });
-    const abort = (): void => end("aborted");
-    const deadline = new AwakeTimer(timeoutMs, () => end("timed-out"));
-    const watch = setInterval(
-      () => (statSync(file, { throwIfNoEntry: false })?.size ?? 0) > FLOOD_BYTES && end("flooded"),
-      500,
-    );
+    const send = (op: string, line = ""): void =>
+      void child.stdin.write(`${op}\0${id}\0${line.replaceAll("\0", "")}\0`);
+    const { promise, resolve } = Promise.withResolvers<Awaited<Running["ended"]>>();
+    const abort = (): void => resolve({ code: undefined, ended: "aborted" });
+    const watch = setInterval(() => {
+      const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+      if (size > FLOOD_BYTES) resolve({ code: undefined, ended: "flooded" });
+    }, 500);
     signal.addEventListener("abort", abort);
-    this.onEnd = (endedId, code) => {
-      if (endedId === undefined) end("lost");
-      else if (endedId === id) resolve({ code, ended: "exited" });
-    };
-    send("run", command);
-    const result = await promise;
+    this.awaited.set(id, resolve);
+    if (signal.aborted) abort();
+    else send("run", command);
+    const ended = promise.then((end) => {
+      clearInterval(watch);
+      signal.removeEventListener("abort", abort);
+      this.awaited.delete(id);
+      send(end.ended === "exited" ? "tidy" : "kill", "KILL");
+      return end;
+    });
+    return { file, ended, read: (lastBytes) => readOutput(file, lastBytes), kill: (name) => send("kill", name) };
+  }
+
+  async run(command: string, timeoutMs: number, signal: AbortSignal): Promise<Execution> {
+    const overdue = new AbortController();
+    const running = await this.start(command, AbortSignal.any([signal, overdue.signal]));
+    const deadline = new AwakeTimer(timeoutMs, () => overdue.abort());
+    const { code, ended } = await running.ended;
     deadline.stop();
-    clearInterval(watch);
-    signal.removeEventListener("abort", abort);
-    send(result.ended === "exited" ? "tidy" : "kill");
-    const { output, isCut } = readOutput(file);
-    return { ...result, isCut, output: result.ended === "lost" ? output + this.complaints : output };
+    const { output, isCut } = running.read();
+    rmSync(running.file, { force: true });
+    return {
+      code,
+      ended: ended === "aborted" && !signal.aborted ? "timed-out" : ended,
+      isCut,
+      output: ended === "lost" ? output + this.complaints : output,
+    };
   }
 
   /** Ends every process that its commands started. */
   async close(): Promise<void> {
-    this.child?.stdin.end();
+    // A supervisor that could not start has failed its first command already.
+    (await this.child?.catch(() => undefined))?.stdin.end();
     await this.closed;
     rmSync(this.folder, { recursive: true, force: true });
   }

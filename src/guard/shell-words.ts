@@ -50,3 +50,6 @@ export const onlyReads = (line: string): boolean =>
       READERS.has(program) || (program === "git" && /^(log|show|diff|status|grep|blame|ls-files)$/.test(rest[0] ?? ""))
     );
   });
+
+/** Text as one word of a bash command line. */
+export const shellWord = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;

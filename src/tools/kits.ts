@@ -1,12 +1,39 @@
 import { skillShelf } from "../agent/skills/offer.ts";
-import type { Shelf } from "../agent/toolbox.ts";
+import { promptsOf } from "../agent/templates.ts";
+import type { Kit, Shelf } from "../agent/toolbox.ts";
 import { memoryShelf } from "../memory/shelf.ts";
+import { findChromium } from "./browser/find.ts";
+import { languageServers } from "./lsp/servers.ts";
+import { mcpKits } from "./mcp/servers.ts";
+import { usableAgents } from "./subagents/definitions.ts";
+
+type Name = "web" | "jobs" | "browser" | "lsp" | "subagents";
+
+const summaryOf = promptsOf<Record<Name, never>>("tools/summaries");
+
+const kit = (name: Name, code: () => Promise<Pick<Kit, "open">>): Kit => ({
+  name,
+  summary: summaryOf(name),
+  open: async (host) => (await code()).open(host),
+});
+
+/** A kit that could not work here is not listed. */
+const builtIn: Shelf = (site) => {
+  const mayRun = site.access !== "read";
+  return [
+    kit("web", () => import("./web/kit.ts")),
+    mayRun && kit("jobs", () => import("./jobs.ts")),
+    mayRun && findChromium(site.preferences) && kit("browser", () => import("./browser/kit.ts")),
+    mayRun && languageServers(site).length > 0 && kit("lsp", () => import("./lsp/kit.ts")),
+    usableAgents(site).length > 0 && kit("subagents", () => import("./subagents/kit.ts")),
+  ].flatMap((offered) => offered || []);
+};
 
 /** A shelf is read at the start of every chat, so it imports its kits' code only when one is opened. */
-const SHELVES: Shelf[] = [memoryShelf, skillShelf];
+const SHELVES: Shelf[] = [builtIn, mcpKits, memoryShelf, skillShelf];
 
 /** Every kit that a session may load. */
-export const kitsAt: Shelf = async (site) =>
-  (await Promise.all(SHELVES.map((shelf) => shelf(site))))
-    .flat()
-    .filter(({ name }) => !site.preferences.avoid_skills.includes(name));
+export const kitsAt: Shelf = async (site) => {
+  const off = [...site.preferences["tools.disabled"], ...site.preferences.avoid_skills];
+  return (await Promise.all(SHELVES.map((shelf) => shelf(site)))).flat().filter(({ name }) => !off.includes(name));
+};

@@ -19,6 +19,7 @@ const { metafile } = await build({
   entryPoints: globSync("src/**/*.ts"),
   bundle: true,
   packages: "external",
+  external: ["./node_modules/*"],
   platform: "node",
   format: "esm",
   splitting: true,

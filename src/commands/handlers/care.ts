@@ -11,6 +11,8 @@ import { loosenings, TRUST_FACT } from "../../engine/workshop.ts";
 import { requireProject } from "../../git/project.ts";
 import { storeFile } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
+import { trustServers } from "../../tools/mcp/servers.ts";
+import { projectAt } from "../../tools/place.ts";
 import { type Context, handler } from "../command.ts";
 import { openStore } from "../open-store.ts";
 import { renderEntries } from "../report/journal.ts";
@@ -89,13 +91,14 @@ export const cleanup = handler({
 
 export const trust = handler({
   run(_: unknown, { cwd }: Context) {
-    const { root, stateDir } = requireProject(cwd);
+    const { root, stateDir } = projectAt(cwd);
     const trusted = loosenings(loadPreferences(root));
-    new Store(stateDir, true).setFact(TRUST_FACT, trusted, { event: "trusted" });
-    return { trusted };
+    const store = new Store(stateDir, true);
+    store.setFact(TRUST_FACT, trusted, { event: "trusted" });
+    return { trusted: [...trusted, ...trustServers(root, store)] };
   },
   render: ({ trusted }) =>
     trusted.length > 0
       ? `Accepted, until they change:\n${indent(trusted.join("\n"))}`
-      : "This project's preferences do not change the sandbox.",
+      : "This project's preferences do not change the sandbox, and it defines no MCP server.",
 });

@@ -96,7 +96,7 @@ export const DECIDE: Command[] = [
   command({
     name: "trust",
     group: "Decide",
-    summary: "Accept the sandbox settings in this project's preferences",
+    summary: "Accept this project's sandbox settings and MCP servers",
     args: {},
     forPeople: true,
     load: async () => (await care()).trust,

@@ -1,3 +1,38 @@
-import type { Command } from "../command.ts";
+import { type Command, command } from "../command.ts";
 
-export const TOOLS: Command[] = [];
+export const MCP_ACTIONS = [
+  "status",
+  "check",
+  "discover",
+  "test",
+  "enable",
+  "disable",
+  "import",
+  "delete",
+  "init",
+  "login",
+  "logout",
+] as const;
+
+export const TOOLS: Command[] = [
+  command({
+    name: "mcp",
+    group: "Settings",
+    summary: "Manage MCP servers. `mcp add`, `remove` and `list` are Pi's, with their own --help",
+    forPeople: true,
+    args: {
+      action: { type: "text", positional: true, choices: MCP_ACTIONS, doc: "What to do (default: status)" },
+      name: { type: "text", positional: true, doc: "The server (default: all, where that makes sense)" },
+    },
+    destroys: true,
+    load: async () => (await import("../handlers/mcp.ts")).mcp,
+  }),
+  command({
+    name: "subagent",
+    aliases: ["subagents"],
+    group: "Settings",
+    summary: "List the subagents: bundled, yours and the project's",
+    args: {},
+    load: async () => (await import("../handlers/subagent.ts")).subagent,
+  }),
+];

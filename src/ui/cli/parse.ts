@@ -5,7 +5,7 @@ import { COMMANDS, findCommand } from "../../commands/table/all.ts";
 import { UserError } from "../../core/stops.ts";
 
 /** Pi's own subcommands. Its `update` is not among them: that would replace gsd with Pi. */
-const PI_COMMANDS = ["install", "remove", "uninstall", "list", "auth", "mcp"];
+const PI_COMMANDS = ["install", "remove", "uninstall", "list", "auth"];
 
 export type Invocation =
   | { kind: "command"; command: Command; args: Record<string, unknown>; flags: Flags; isHeadless: boolean }
@@ -14,6 +14,7 @@ export type Invocation =
 
 /** Flags may come anywhere, so the command is the first word that is not a flag's value. */
 export function parseCommandLine(argv: string[]): Invocation {
+  if (argv[0] === "mcp" && ["add", "remove", "list"].includes(argv[1] ?? "")) return { kind: "chat" };
   const everyFlag = [...COMMANDS.map(({ args }) => args), COMMON_FLAGS, RUN_FLAGS].flatMap((args) =>
     Object.entries<Argument>(args),
   );

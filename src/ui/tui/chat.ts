@@ -8,6 +8,7 @@ import { MASK, Secrets } from "../../guard/secrets.ts";
 import { hooksExtension } from "./hooks.ts";
 import { memoryExtension } from "./memory.ts";
 import { providersExtension } from "./providers.ts";
+import { systemPromptExtension } from "./system-prompt.ts";
 import { toolsExtension } from "./tools.ts";
 
 function guardsExtension(pi: ExtensionAPI): void {
@@ -36,6 +37,7 @@ export async function chat(argv: string[]): Promise<void> {
     memory: memoryExtension,
     providers: providersExtension,
     tools: toolsExtension,
+    prompt: systemPromptExtension,
   });
   const extensionFactories = factories.map(([name, factory]) => ({ name: `gsd-${name}`, factory, hidden: true }));
   await main(await prepareLaunch(argv), { extensionFactories });

@@ -1,6 +1,4 @@
 /** The optional tools in the chat. Until one is loaded, no store is opened and no sandbox started. */
-import { createHash } from "node:crypto";
-import { join } from "node:path";
 import {
   convertToLlm,
   type ExtensionAPI,
@@ -9,17 +7,13 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { PiRunner } from "../../agent/pi-runner.ts";
 import { type Host, type Site, Toolbox } from "../../agent/toolbox.ts";
-import { gsdHome } from "../../config/paths.ts";
 import { type LoadedPreferences, loadPreferences } from "../../config/preferences.ts";
 import { messageOf } from "../../core/text.ts";
-import { findProject, type Project } from "../../git/project.ts";
 import { locate } from "../../guard/paths.ts";
 import { kitsAt } from "../../tools/kits.ts";
-
-function projectAt(cwd: string): Project {
-  const stateDir = join(gsdHome(), "folders", createHash("sha256").update(cwd).digest("hex").slice(0, 16));
-  return findProject(cwd) ?? { root: cwd, commonDir: stateDir, stateDir };
-}
+import { kitOf } from "../../tools/mcp/servers.ts";
+import { projectAt } from "../../tools/place.ts";
+import { registerToolCommands, tell } from "./tool-commands.ts";
 
 const messagesOf = ({ sessionManager }: ExtensionContext): ReturnType<Host["messages"]> =>
   convertToLlm(sessionManager.getBranch().flatMap((entry) => (entry.type === "message" ? [entry.message] : [])));
@@ -61,6 +55,7 @@ async function openHost(
     messages: () => messagesOf(context),
     model: () => context.model && `${context.model.provider}/${context.model.id}`,
     runner: () => (runner ??= startRunner()),
+    shouldYield: () => false,
     async close() {
       await shell.close();
       await closeWorkshop(workshop);
@@ -74,15 +69,27 @@ export function toolsExtension(pi: ExtensionAPI): void {
   let toolbox: Toolbox | undefined;
   let host: Awaited<ReturnType<typeof openHost>> | undefined;
 
+  registerToolCommands(pi, () => toolbox?.running() ?? [], ending.signal);
+  // This tells Pi that the servers which extensions register are looked after. They are read when a session starts.
+  pi.on("mcp_servers_change", () => undefined);
   pi.on("session_start", async (_, context) => {
-    const warn = (text: string): void => (context.hasUI ? context.ui.notify(text, "warning") : console.error(text));
+    const warn = (text: string): void => tell(context, text, "warning");
     try {
       const project = projectAt(context.cwd);
       const loaded = loadPreferences(project.root);
       const site: Site = { project, preferences: loaded.values, role: "chat", access: "write" };
       const offer = (tool: unknown): void => pi.registerTool(tool as ToolDefinition);
       const lend = async (): Promise<Host> => (host ??= await openHost(pi, context, site, loaded, ending.signal));
-      const kits = await kitsAt(site);
+      const ofExtensions = pi
+        .getMcpServers()
+        .map(({ name, config, extensionPath }) =>
+          kitOf({ name, definition: { ...config }, file: extensionPath, needsTrust: false }),
+        );
+      const kits = [...(await kitsAt(site)), ...ofExtensions].filter(
+        ({ name }, at, all) =>
+          all.findIndex((kit) => kit.name === name) === at &&
+          !(name.startsWith("mcp:") && process.argv.includes("--no-mcp")),
+      );
       if (kits.length === 0) return;
       toolbox = new Toolbox(kits, lend, offer);
       offer(toolbox.loader());

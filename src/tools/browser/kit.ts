@@ -1,0 +1,136 @@
+import { pathToFileURL } from "node:url";
+import { closest } from "fastest-levenshtein";
+import { type BrowserContextOptions, devices } from "playwright-core";
+import Type, { type Static } from "typebox";
+import { type Host, type KitTool, kitTool, type OpenKit, type Reply } from "../../agent/toolbox.ts";
+import { locate } from "../../guard/paths.ts";
+import { urlOf } from "../untrusted.ts";
+import { within } from "../waiting.ts";
+import { act, actSchema } from "./act.ts";
+import { capture, captureSchema, keptFile } from "./capture.ts";
+import { prompt } from "./prompts.ts";
+import { read, readSchema } from "./read.ts";
+import { type Mock, Tabs } from "./tabs.ts";
+
+const CALL_SECONDS = 120;
+
+const pixels = Type.Optional(Type.Integer({ minimum: 100, maximum: 4000 }));
+const openSchema = Type.Object({
+  url: Type.String({ minLength: 1 }),
+  device: Type.Optional(Type.String()),
+  width: pixels,
+  height: pixels,
+  dark: Type.Optional(Type.Boolean()),
+  state: Type.Optional(Type.String()),
+});
+const mockSchema = Type.Object({
+  url: Type.String({ minLength: 1 }),
+  status: Type.Optional(Type.Integer({ minimum: 200, maximum: 599 })),
+  body: Type.Optional(Type.String()),
+  abort: Type.Optional(Type.Boolean()),
+  remove: Type.Optional(Type.Boolean()),
+});
+
+function profileOf(
+  host: Host,
+  { device, width, height, dark, state }: Static<typeof openSchema>,
+): BrowserContextOptions | undefined {
+  const known = Object.keys(devices);
+  const name = device && known.find((each) => each.toLowerCase() === device.toLowerCase());
+  if (device && !name) throw new Error(prompt("no-device", { device, nearest: closest(device, known) }));
+  const options = {
+    ...(name && devices[name]),
+    ...((width || height) && { viewport: { width: width ?? 1280, height: height ?? 720 } }),
+    ...(dark !== undefined && { colorScheme: dark ? ("dark" as const) : ("light" as const) }),
+    ...(state && { storageState: keptFile(host, state, "json", true) }),
+  };
+  return Object.keys(options).length > 0 ? options : undefined;
+}
+
+function addressOf(given: string, cwd: string): URL {
+  if (/^(localhost|127\.0\.0\.1)(:\d+)?(\/|$)/.test(given)) return urlOf(`http://${given}`);
+  return /^[a-z][a-z+-]+:/i.test(given) ? urlOf(given) : pathToFileURL(locate(given, cwd));
+}
+
+async function visit(tabs: Tabs, args: Static<typeof openSchema>): Promise<Reply> {
+  const url = addressOf(args.url.trim(), tabs.host.cwd);
+  const refusal = await tabs.refusalOf(url);
+  if (refusal) throw new Error(refusal);
+  const page = await tabs.ensure(profileOf(tabs.host, args));
+  const response = await page.goto(url.href);
+  tabs.script.push(`await page.goto(${JSON.stringify(url.href)});`);
+  await tabs.settle();
+  return tabs.describe(response && !response.ok() ? `HTTP ${response.status()}` : "");
+}
+
+function typeOf(body: string): string {
+  try {
+    JSON.parse(body);
+    return "application/json";
+  } catch {
+    return /^\s*</.test(body) ? "text/html" : "text/plain";
+  }
+}
+
+function mockOf({ url, status = 200, body = "", abort }: Static<typeof mockSchema>): Mock {
+  const reply = { status, body, contentType: `${typeOf(body)}; charset=utf-8` };
+  const call = abort ? "abort()" : `fulfill(${JSON.stringify(reply)})`;
+  return {
+    code: `await page.route(${JSON.stringify(url)}, (route) => route.${call});`,
+    // The page may have gone meanwhile.
+    answer: (route) => (abort ? route.abort() : route.fulfill(reply)).catch(() => undefined),
+  };
+}
+
+export async function open(host: Host): Promise<OpenKit> {
+  const tabs = new Tabs(host);
+  /** A script that never returns has no time limit in Playwright. */
+  const limited = (tool: KitTool): KitTool => ({
+    ...tool,
+    async run(args, signal) {
+      const reply = await within(CALL_SECONDS * 1000, signal, tool.run(args, signal)).catch(async (error) => {
+        if (signal.aborted) await tabs.close();
+        throw error;
+      });
+      if (reply !== undefined) return reply;
+      await tabs.close();
+      throw new Error(prompt("hung", { seconds: CALL_SECONDS }));
+    },
+  });
+  const tools = [
+    kitTool({
+      name: "browser_open",
+      description: prompt("tool-open"),
+      schema: openSchema,
+      run: (args) => visit(tabs, args),
+    }),
+    kitTool({
+      name: "browser_act",
+      description: prompt("tool-act"),
+      schema: actSchema,
+      run: ({ steps }) => act(tabs, steps),
+    }),
+    kitTool({
+      name: "browser_read",
+      description: prompt("tool-read"),
+      schema: readSchema,
+      run: (args) => read(tabs, args),
+    }),
+    kitTool({
+      name: "browser_capture",
+      description: prompt("tool-capture"),
+      schema: captureSchema,
+      run: (args) => capture(tabs, args),
+    }),
+    kitTool({
+      name: "browser_mock",
+      description: prompt("tool-mock"),
+      schema: mockSchema,
+      async run(args) {
+        await tabs.mock(args.url, args.remove ? undefined : mockOf(args));
+        return prompt("mocks", { patterns: [...tabs.mocks.keys()].join(", ") || prompt("none") });
+      },
+    }),
+  ];
+  return { guide: prompt("guide"), tools: tools.map(limited), close: () => tabs.close() };
+}

@@ -1,0 +1,102 @@
+import { calculateCost, type Usage } from "@earendil-works/pi-ai";
+import type { Host } from "../../agent/toolbox.ts";
+import { TOOL_KEYS, toolKey } from "../../config/tool-keys.ts";
+import { charged } from "../../core/budget.ts";
+import { headOf } from "../../core/ids.ts";
+import { clip, messageOf, oneLine } from "../../core/text.ts";
+import { untrusted } from "../untrusted.ts";
+import { type Caller, callService } from "./http.ts";
+import { prompt } from "./prompts.ts";
+
+const GEMINI_MODEL = "gemini-flash-latest";
+
+export interface Query {
+  query: string;
+  count?: number;
+  since?: "day" | "week" | "month" | "year";
+}
+
+interface Found {
+  answer?: string;
+  hits: { title?: string; url?: string; text?: string }[];
+  usage?: Usage;
+}
+
+type Engine = (query: Query & { count: number }, caller: Caller, host: Host) => Promise<Found>;
+
+const brave: Engine = async ({ query, count, since }, caller) => {
+  const fields = {
+    q: query,
+    count: String(count),
+    text_decorations: "false",
+    ...(since && { freshness: `p${since[0]}` }),
+  };
+  const reply: { web?: { results?: { title: string; url: string; description?: string }[] } } = JSON.parse(
+    await callService("brave", `/res/v1/web/search?${new URLSearchParams(fields)}`, caller),
+  );
+  return { hits: (reply.web?.results ?? []).map((hit) => ({ ...hit, text: hit.description })) };
+};
+
+const tavily: Engine = async ({ query, count, since }, caller) => {
+  const reply: { results?: { title: string; url: string; content?: string }[] } = JSON.parse(
+    await callService("tavily", "/search", caller, { query, max_results: count, time_range: since }),
+  );
+  return { hits: (reply.results ?? []).map((hit) => ({ ...hit, text: hit.content })) };
+};
+
+interface GeminiReply {
+  candidates?: {
+    content?: { parts?: { text?: string }[] };
+    groundingMetadata?: { groundingChunks?: { web?: { uri: string; title: string } }[] };
+  }[];
+  usageMetadata?: { promptTokenCount?: number; totalTokenCount?: number };
+}
+
+/** This one is a model, so its tokens count against the budget. */
+const google: Engine = async ({ query, count, since }, caller, host) => {
+  const { models, services } = await host.runner();
+  services.checkBudget();
+  const body = { contents: [{ parts: [{ text: prompt("ask", { query, since }) }] }], tools: [{ google_search: {} }] };
+  const { candidates: [{ content, groundingMetadata } = {}] = [], usageMetadata }: GeminiReply = JSON.parse(
+    await callService("google", `/v1beta/models/${GEMINI_MODEL}:generateContent`, caller, body),
+  );
+  const { promptTokenCount: input = 0, totalTokenCount: totalTokens = input } = usageMetadata ?? {};
+  const tokens = { input, output: totalTokens - input, cacheRead: 0, cacheWrite: 0 };
+  const usage = { ...tokens, totalTokens, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 } };
+  const model = models.runtime.getModel("google", GEMINI_MODEL);
+  if (model) calculateCost(model, usage);
+  const { attempts } = host.store;
+  const unit = { type: "web-search", id: `${headOf(host.unit.id)}/search` };
+  const attempt = attempts.resume(unit, "Search with Gemini");
+  attempts.record(attempt, `google/${GEMINI_MODEL}`, charged({ ...tokens, cost: usage.cost.total }), "");
+  attempts.close(unit, "accepted");
+  const sources = (groundingMetadata?.groundingChunks ?? []).slice(0, count);
+  return {
+    answer: content?.parts?.map(({ text = "" }) => text).join(""),
+    hits: sources.map(({ web }) => ({ title: web?.title, url: web?.uri })),
+    usage,
+  };
+};
+
+const ENGINES = { tavily, brave, google };
+type Name = keyof typeof ENGINES;
+
+/** Asks the chosen provider. With none chosen, each that has a key is tried until one answers. */
+export async function search(query: Query, caller: Caller, host: Host): Promise<{ text: string; usage?: Usage }> {
+  const chosen = caller.preferences.search_provider.replace("gemini", "google");
+  const wanted = (chosen in ENGINES ? [chosen] : Object.keys(ENGINES)) as Name[];
+  const failures: string[] = [];
+  for (const name of wanted.filter((each) => toolKey(each))) {
+    try {
+      const { answer, hits, usage } = await ENGINES[name]({ ...query, count: query.count ?? 5 }, caller, host);
+      const entries = hits.map(({ title, url, text = "" }) => `${title}\n${url}\n${clip(oneLine(text), 600)}`.trim());
+      const text = [answer, ...entries].filter(Boolean).join("\n\n");
+      return { text: text ? untrusted(name, text) : prompt("nothing"), usage };
+    } catch (error) {
+      caller.signal.throwIfAborted();
+      failures.push(messageOf(error));
+    }
+  }
+  const variables = wanted.map((name) => TOOL_KEYS[name].variable).join(" or ");
+  throw new Error(failures.join("\n") || prompt("no-key", { variables }));
+}
