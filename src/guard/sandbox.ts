@@ -10,6 +10,7 @@ import { UserError } from "../core/stops.ts";
 import { messageOf, oneLine } from "../core/text.ts";
 import { envFilesOf } from "./env-files.ts";
 import { commandEnvironment } from "./environment.ts";
+import { shellWord } from "./shell-words.ts";
 
 /** Set-up may read what an install needs: registry logins, and the checkout's `.env` files. Hooks may make a commit. */
 export type Access = "work" | "setup" | "hooks";
@@ -164,7 +165,10 @@ export class Sandbox {
     mkdirSync(empty, { recursive: true });
     process.chdir(empty);
     try {
-      return await SandboxManager.wrapWithSandbox(script, "bash", { filesystem });
+      // With a network of its own, the library names a temporary folder that does not exist.
+      return await SandboxManager.wrapWithSandbox(`export TMPDIR=${shellWord(tmpdir())}\n${script}`, "bash", {
+        filesystem,
+      });
     } finally {
       process.chdir(here);
     }

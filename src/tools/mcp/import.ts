@@ -2,7 +2,7 @@
 import { appendFileSync, existsSync, globSync, mkdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { type ParseError, parse as parseJsonc } from "jsonc-parser/lib/esm/main.js";
+import JSON5 from "json5";
 import { parse as parseToml } from "smol-toml";
 import { readText } from "../../config/paths.ts";
 import { isWithin, realLocation } from "../../guard/paths.ts";
@@ -75,9 +75,7 @@ export function converted(entry: Definition): Definition {
 function entriesIn(file: string, root: string): [string, unknown][] {
   const text = readText(file)?.trim();
   if (!text) return [];
-  const errors: ParseError[] = [];
-  const settings = file.endsWith(".toml") ? parseToml(text) : parseJsonc(text, errors, { allowTrailingComma: true });
-  if (errors.length > 0) throw new SyntaxError();
+  const settings = file.endsWith(".toml") ? parseToml(text) : JSON5.parse(text);
   const { mcpServers, servers, mcp_servers, mcp, projects } = settings;
   return [projects?.[root]?.mcpServers, mcpServers, servers, mcp_servers, mcp].filter(isRecord).flatMap(Object.entries);
 }

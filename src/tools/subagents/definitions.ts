@@ -33,10 +33,19 @@ function accessOf(tools: string[]): Agent["access"] {
   return tools.some((tool) => /bash|shell/.test(tool)) ? "run" : "read";
 }
 
+/** Other agents' definitions often hold a description that is not valid YAML, as with a colon in it. */
+function fieldsOf(front: string): Record<string, unknown> {
+  try {
+    return parse(front, { logLevel: "error" }) ?? {};
+  } catch {
+    return Object.fromEntries(front.matchAll(/^(\w+): +(.+)$/gm).map(([, key, value]) => [key, value]));
+  }
+}
+
 /** Throws why the text defines no agent. */
 export function parseAgent(text: string): Omit<Agent, "source" | "file"> {
   const [, front, system = ""] = /^\s*---[ \t]*\n([\s\S]*?)\n---[ \t]*(?:\n([\s\S]*))?$/.exec(text) ?? [];
-  const { name, description, tools, model, conflicts_with } = parse(front ?? "", { logLevel: "error" }) ?? {};
+  const { name, description, tools, model, conflicts_with } = fieldsOf(front ?? "");
   if (typeof name !== "string" || typeof description !== "string") {
     throw new Error("its front matter needs a name and a description");
   }
