@@ -5,7 +5,7 @@ import Type, { type Static, type TSchema } from "typebox";
 import type { Shell } from "../checks/shell.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import { digest } from "../core/test-output.ts";
-import { messageOf, unique } from "../core/text.ts";
+import { messageOf, printable, unique } from "../core/text.ts";
 import type { Project } from "../git/project.ts";
 import type { PiRunner, Services } from "./pi-runner.ts";
 import type { Role, ToolSpec } from "./roles.ts";
@@ -196,7 +196,8 @@ function adapted(tool: KitTool, { secrets, commands, signal: ending }: Host): Ag
     parameters: tool.schema,
     executionMode: "sequential",
     async execute(_id, params, signal) {
-      const reply = await tool.run(await secrets.redactData(params), signal ?? ending);
+      const failed = (error: unknown): Reply => ({ text: printable(messageOf(error)), isError: true });
+      const reply = await tool.run(await secrets.redactData(params), signal ?? ending).catch(failed);
       const { text: raw, images = [], ...rest } = typeof reply === "string" ? { text: reply } : reply;
       const whole = await secrets.redact(raw);
       const text =

@@ -116,12 +116,12 @@ test("subagents are read as people save them, the project's first, and planners 
   expect(usable("refine-slice")).toBe("fixer:run scout:run");
 });
 
-test("any text is a subagent or a plain refusal", () => {
+test("any text is a subagent or a plain refusal", async () => {
   const line = fc.oneof(
     fc.constantFrom("---", "name: a", "description: b", "tools: {a: 1}", "- x", "name: [", "*a", "model: 3"),
     fc.string(),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(line), (lines) => {
       try {
         expect(parseAgent(`---\n${lines.join("\n")}\n---\n`).name).toMatch(/^\S/);
@@ -167,9 +167,9 @@ test("an isolated copy brings all of its changes back or none, and leaves the re
   expect(sh(original, "find .git -type f | sort | xargs cksum")).toBe(repository);
 });
 
-test("a server's edits land where it means them, whatever the line ends", () => {
+test("a server's edits land where it means them, whatever the line ends", async () => {
   const lines = fc.array(fc.array(fc.constantFrom("old", "😀", "older", "é")).map((words) => words.join(" ")));
-  fc.assert(
+  await fc.assert(
     fc.property(lines, fc.constantFrom("\n", "\r\n"), fc.constantFrom("", "\ufeff"), (given, end, mark) => {
       const edits = given.flatMap((text, line) =>
         [...text.matchAll(/\bold\b/g)].map(({ index }) => ({
@@ -184,8 +184,8 @@ test("a server's edits land where it means them, whatever the line ends", () => 
   expect(positionOf("// $a\nlet x$a = o.$a;", "$a")).toEqual({ line: 1, character: 12 });
 });
 
-test("a quoted word reaches a program unchanged", () => {
-  const words = Array.from(fc.sample(fc.string({ unit: fc.constantFrom(..."'\"\\$`!*{},~ \n;a") }), 200));
+test("a quoted word reaches a program unchanged", async () => {
+  const words = await fc.sample(fc.string({ unit: fc.constantFrom(..."'\"\\$`!*{},~ \n;a") }), 200);
   const printed = execFileSync("bash", ["-c", `printf '%s\\0' ${words.map(shellWord).join(" ")}`], {
     encoding: "utf8",
   });
@@ -227,6 +227,9 @@ test("MCP servers are merged, checked, switched and deleted, and a project's nee
   await run("enable", "a");
   await run("enable", "quiet");
   expect(await run("status")).not.toMatch(/disabled|trust/);
+  await run("disable", "asleep");
+  await run("enable", "asleep");
+  expect(await run("status", "asleep")).toContain("enabled");
   await run("delete", "b");
   await run("init");
   expect(notices).toEqual([expect.stringContaining("deletes the definition of b")]);

@@ -183,10 +183,10 @@ test("addresses are classified, and host lists matched", () => {
   ]);
 });
 
-test("no text can close the mark around it", () => {
+test("no text can close the mark around it", async () => {
   const piece = fc.constantFrom("<", "/", "untrusted", "UNTRUSTED", ">", '"', " ", "\u200b", "\x1b[0m", "\n");
   const text = fc.array(piece).map((pieces) => pieces.join(""));
-  fc.assert(
+  await fc.assert(
     fc.property(text, text, (source, body) => {
       expect(untrusted(source, body).match(/<\/?untrusted/gi)).toEqual(["<untrusted", "</untrusted"]);
     }),

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { call } from "../support/model.ts";
 import { newProject, until } from "../support/project.ts";
-import { freePort, installed, load, openKits, toolNames } from "../support/tools.ts";
+import { freePort, installed, load, openKits, standIn, toolNames } from "../support/tools.ts";
 
 const bin = join(
   installed("@modelcontextprotocol/server-everything@2026.8.31", "@modelcontextprotocol/server-filesystem@2026.8.31"),
@@ -82,4 +82,48 @@ test("a server over HTTP gives images and resources, and only its read-only tool
   const rules = { mod: { blocked_servers: ["remote"] }, m: {} };
   const blocked = await openKits(["mcp:remote"], { files, preferences: { "claude_code_mcp.per_model": rules } });
   expect(blocked.loaded).toContain("keeps the MCP server");
+});
+
+test("a server of .mcp.json that wants OAuth is signed in to, and out of", async () => {
+  const server = await standIn(({ method: verb, path, headers, query, body }) => {
+    const { url } = server;
+    if (path.startsWith("/.well-known/oauth-protected-resource"))
+      return { resource: `${url}/mcp`, authorization_servers: [url] };
+    if (path === "/.well-known/oauth-authorization-server") {
+      const endpoints = ["authorization", "token", "registration"].map((name) => [
+        `${name}_endpoint`,
+        `${url}/${name}`,
+      ]);
+      return {
+        issuer: url,
+        ...Object.fromEntries(endpoints),
+        response_types_supported: ["code"],
+        code_challenge_methods_supported: ["S256"],
+      };
+    }
+    if (path === "/registration") return { ...JSON.parse(body), client_id: "client" };
+    if (path === "/authorization") return [302, { location: `${query.redirect_uri}?code=c&state=${query.state}` }, ""];
+    if (path === "/token") return { access_token: "granted", token_type: "Bearer" };
+    if (headers.authorization !== "Bearer granted") return [401, { "www-authenticate": "Bearer" }, ""];
+    const { id, params } = JSON.parse(body || "{}");
+    if (id === undefined) return [verb === "POST" ? 202 : 405, {}, ""];
+    const serverInfo = { name: "private", version: "1" };
+    return {
+      jsonrpc: "2.0",
+      id,
+      result: { protocolVersion: params?.protocolVersion, capabilities: {}, serverInfo, tools: [] },
+    };
+  });
+  const project = await newProject({
+    files: { ".mcp.json": config({ team: { type: "http", url: `${server.url}/mcp` } }), "bin/xdg-open": "#!/bin/sh\n" },
+  });
+  await project.gsd(0, "trust");
+  expect((await project.gsd(1, "mcp", "test")).output).toContain("gsd mcp login team");
+  const login = project.start(["mcp", "login", "team"], { env: { PATH: `${project.dir}/bin:${process.env.PATH}` } });
+  await until(() => login.seen.output.includes("/authorization?"));
+  await fetch(/http\S+\/authorization\S+/.exec(login.seen.output)[0]);
+  expect((await login).output).toContain("Signed in");
+  await project.gsd(0, "mcp", "test");
+  await project.gsd(0, "mcp", "logout", "team");
+  await project.gsd(1, "mcp", "test");
 });

@@ -153,13 +153,19 @@ function init(root: string): Result {
   return { notes: [`${file} now offers gsd to other agents, as the server ${OWN_SERVER}.`] };
 }
 
-function change(action: "enable" | "disable" | "delete", { name, file }: Server): Result {
+function change(action: "enable" | "disable" | "delete", { name, file }: Server, root: string): Result {
   editServers(file, (servers) => {
     const { enabled: _, disabled: __, ...rest } = servers[name] as Definition;
     servers[name] = action === "disable" ? { ...rest, enabled: false } : rest;
     // An entry that only switched off a server of the user's has nothing left to say.
     if (action === "delete" || (action === "enable" && Object.keys(rest).length === 0)) delete servers[name];
   });
+  const isStillOff =
+    action === "enable" && readServers(root).servers.some((each) => each.name === name && !isEnabled(each));
+  if (isStillOff)
+    editServers(file, (servers) =>
+      Object.assign(servers, { [name]: { ...(servers[name] as Definition), enabled: true, disabled: false } }),
+    );
   return { notes: [`${name} is ${action}d in ${file}.`] };
 }
 
@@ -198,7 +204,9 @@ async function run(
   }
   if (!name) throw new UserError(`Say which server: gsd mcp ${action} <name>`);
   if (action === "delete") await context.confirm(`This deletes the definition of ${name} from ${first.file}.`);
-  return action === "login" || action === "logout" ? signIn(action, first, store, context) : change(action, first);
+  return action === "login" || action === "logout"
+    ? signIn(action, first, store, context)
+    : change(action, first, project.root);
 }
 
 export const mcp = {

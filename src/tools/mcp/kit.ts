@@ -105,5 +105,6 @@ export async function open(server: Server, host: Host): Promise<OpenKit> {
   const offered = connection.tools
     .filter(({ name }) => getMcpToolExposure(connection.entry.config, name) !== "hidden")
     .filter(({ annotations }) => host.access !== "read" || annotations?.readOnlyHint === true);
-  return { ...toolsOf(connection, await host.secrets.redactData(offered)), close: () => connection.close() };
+  const { tools, guide = "" } = toolsOf(connection, await host.secrets.redactData(offered));
+  return { tools, guide: await host.secrets.redact(guide), close: () => connection.close() };
 }
