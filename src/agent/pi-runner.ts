@@ -56,6 +56,16 @@ function withoutPartialCalls(event: AgentEvent): object | undefined {
   return update.type.startsWith("toolcall") ? undefined : { ...event, message, assistantMessageEvent: update };
 }
 
+/** News of background work rides on the next result. In the inbox it would reopen a session that has just ended. */
+const withNotices = (tool: AgentTool, notices: string[]): AgentTool => ({
+  ...tool,
+  async execute(...call) {
+    const result = await tool.execute(...call);
+    const news = notices.splice(0).map((text) => ({ type: "text" as const, text: `\n${text}` }));
+    return { ...result, content: [...result.content, ...news] };
+  },
+});
+
 /** Runs attempts in this process, on Pi's agent loop, providers and file tools. */
 export class PiRunner implements AttemptRunner {
   readonly services: Services;
@@ -122,14 +132,15 @@ export class PiRunner implements AttemptRunner {
       (preferences["auto_supervisor.stalled_tool_timeout_minutes"] ??
         preferences["auto_supervisor.idle_timeout_minutes"]) * 60_000;
     const transcript = new Transcript(transcriptFile(project.stateDir, assignment.attempt), assignment.cwd, secrets);
-    const host = this.hostFor(assignment, shell, transcript);
+    const notices: string[] = [];
+    const host = this.hostFor(assignment, shell, transcript, notices);
     // A role's list is read once, so that it is the same in all of a run's sessions.
     const kits = this.kits.get(host.role) ?? (await this.services.kits(host));
     this.kits.set(host.role, kits);
     const toolbox = new Toolbox(
       kits,
       async () => host,
-      (tool) => tools.push(watched(tool)),
+      (tool) => tools.push(withNotices(watched(tool), notices)),
     );
     const tools: AgentTool[] = toolsFor({
       assignment,
@@ -139,12 +150,15 @@ export class PiRunner implements AttemptRunner {
       shell,
       defaultTimeoutMs,
       toolbox,
-    }).map(watched);
+    })
+      .map(watched)
+      .map((tool) => (tool.name in assignment.role.endings ? tool : withNotices(tool, notices)));
     if (kits.length > 0) tools.push(toolbox.loader());
     const known = transcript.messages.length;
     onEvent?.({ type: "agent_start", unitId });
     try {
-      for (const problem of await toolbox.restore(transcript.messages)) host.notify(problem);
+      for (const problem of await toolbox.restore(transcript.messages))
+        host.store.attempts.post(assignment.attempt, problem);
       return await new Session(this, assignment, tools, transcript).run();
     } finally {
       onEvent?.({ type: "agent_end", unitId, messages: transcript.messages.slice(known) });
@@ -154,7 +168,12 @@ export class PiRunner implements AttemptRunner {
     }
   }
 
-  private hostFor({ attempt, role, cwd, shouldYield }: Assignment, shell: Shell, transcript: Transcript): Host {
+  private hostFor(
+    { attempt, role, cwd, shouldYield }: Assignment,
+    shell: Shell,
+    transcript: Transcript,
+    notices: string[],
+  ): Host {
     const { attempts } = this.services.store;
     return {
       ...this.services,
@@ -163,7 +182,7 @@ export class PiRunner implements AttemptRunner {
       cwd,
       unit: { type: attempt.type, id: attempt.unitId },
       shell,
-      notify: (text) => attempts.post(attempt, text),
+      notify: (text) => void notices.push(text),
       messages: () => transcript.messages,
       model: () => attempts.get(attempt.id).model || undefined,
       runner: async () => this,

@@ -25,6 +25,8 @@ export interface Site extends Pick<Role, "access"> {
   preferences: Preferences;
   /** A role's name, or `chat`. */
   role: string;
+  /** Leave out what the project defines. */
+  bare?: boolean;
 }
 
 /** What a session lends to the kits that it loads. */
@@ -33,7 +35,7 @@ export interface Host extends Site, Pick<Services, "store" | "secrets" | "comman
   unit: { type: string; id: string };
   /** In the sandbox. All that it starts ends with the session. */
   shell: Shell;
-  /** Tells the model something before its next request, and wakes an idle chat. */
+  /** Tells the model something with its next tool result, or wakes an idle chat. */
   notify(text: string): void;
   /** The conversation so far. */
   messages(): Message[];

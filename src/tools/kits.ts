@@ -35,5 +35,10 @@ const SHELVES: Shelf[] = [builtIn, mcpKits, memoryShelf, skillShelf];
 /** Every kit that a session may load. */
 export const kitsAt: Shelf = async (site) => {
   const off = [...site.preferences["tools.disabled"], ...site.preferences.avoid_skills];
-  return (await Promise.all(SHELVES.map((shelf) => shelf(site)))).flat().filter(({ name }) => !off.includes(name));
+  const kits = (await Promise.all(SHELVES.map((shelf) => shelf(site)))).flat();
+  // Skills come last, and their authors may have chosen a name of ours.
+  const isFirst = (kit: Kit): boolean => kits.find(({ name }) => name === kit.name) === kit;
+  return kits
+    .map((kit) => (isFirst(kit) ? kit : { ...kit, name: `${kit.name}-skill` }))
+    .filter(({ name }) => !off.includes(name));
 };

@@ -56,14 +56,15 @@ test("a session that may only look is offered nothing that changes things, and k
     },
   };
   const { host } = await openKits([], { files: { ".mcp.json": JSON.stringify(servers) }, preferences: PLAIN });
-  const names = (site) =>
-    kitsAt({ ...host, ...site })
+  const names = async (site) =>
+    (await kitsAt({ ...host, ...site }))
       .map(({ name }) => name)
       .filter((name) => /^(web|jobs|browser|lsp|subagents|mcp:.*)$/.test(name));
-  expect(names({ access: "read" })).toEqual(["web", "subagents", "mcp:remote"]);
+  expect(await names({ access: "read" })).toEqual(["web", "subagents", "mcp:remote"]);
   expect(new Set(usableAgents({ ...host, access: "read" }).map(({ access }) => access))).toEqual(new Set(["read"]));
+  expect(await names({ access: "read", bare: true })).toEqual(["web", "subagents"]);
   const preferences = { ...host.preferences, "tools.disabled": ["web", "browser", "lsp", "mcp:remote"] };
-  expect(names({ preferences, role: "subagent-scout" })).toEqual(["jobs", "mcp:local"]);
+  expect(await names({ preferences, role: "subagent-scout" })).toEqual(["jobs", "mcp:local"]);
 });
 
 test("loaded tools are declared after the results of the turn that loaded them, or else at the start", () => {

@@ -39,7 +39,10 @@ test("after a crash a unit has its tools back and resumes its subagent, and no j
           subagent({ agent: "worker", task: "Write a", isolated: true }),
         ],
         () => [call("job", { action: "start", command: server }), subagent({ action: "status" })],
-        () => [subagent({ action: "resume", runId: runIdIn(news) })],
+        () => [
+          call("job", { action: "start", command: "echo quick" }),
+          subagent({ action: "resume", runId: runIdIn(news) }),
+        ],
         () => [done()],
       ];
       return steps[turn]();
@@ -56,6 +59,7 @@ test("after a crash a unit has its tools back and resumes its subagent, and no j
   expect(project.delivered()).toEqual(["a", "b"]);
   const [ofA, [ofB]] = ["a", "b"].map((name) => project.model.of("execute-task", name));
   expect(ofA.at(-1).news).toMatch(/: done; .*\nWrote a\.\n\nIts changes were applied: src\/a.sh, test\/a.test.sh/);
+  expect(ofA.at(-1).news).toContain("exited with code 0\nquick");
   expect(project.model.of("subagent").map(({ turn }) => turn)).toEqual([0, 1, 1]);
   expect([ofB.tools, ofB.messages[0]]).toEqual([ofA[0].tools, ofA[0].messages[0]]);
   expect(toolNames(ofA[2])).toEqual([...toolNames(ofB), "job", "subagent"]);

@@ -46,7 +46,7 @@ export async function openKits(names, { files = {}, preferences = {}, env = {}, 
   };
   const tools = new Map();
   const toolbox = new Toolbox(
-    kitsAt(host),
+    await kitsAt(host),
     async () => host,
     (tool) => tools.set(tool.name, tool),
   );

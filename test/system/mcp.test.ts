@@ -119,7 +119,9 @@ test("a server of .mcp.json that wants OAuth is signed in to, and out of", async
   });
   await project.gsd(0, "trust");
   expect((await project.gsd(1, "mcp", "test")).output).toContain("gsd mcp login team");
-  const login = project.start(["mcp", "login", "team"], { env: { PATH: `${project.dir}/bin:${process.env.PATH}` } });
+  const login = project.start(["mcp", "login", "team", "-l", "--timeout", "60"], {
+    env: { PATH: `${project.dir}/bin:${process.env.PATH}` },
+  });
   await until(() => login.seen.output.includes("/authorization?"));
   await fetch(/http\S+\/authorization\S+/.exec(login.seen.output)[0]);
   expect((await login).output).toContain("Signed in");

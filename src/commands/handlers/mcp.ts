@@ -16,6 +16,7 @@ import {
   projectFiles,
   readServers,
   type Server,
+  userFile,
 } from "../../tools/mcp/servers.ts";
 import { projectAt } from "../../tools/place.ts";
 import { findProgram } from "../../tools/programs.ts";
@@ -23,6 +24,13 @@ import type { Context } from "../command.ts";
 import type { MCP_ACTIONS } from "../table/tools.ts";
 
 type Lent = Pick<Context, "cwd" | "signal" | "say" | "confirm">;
+
+interface Args {
+  action?: (typeof MCP_ACTIONS)[number];
+  name?: string;
+  local?: boolean;
+  timeout?: number;
+}
 
 interface Row {
   name: string;
@@ -98,7 +106,7 @@ async function test(servers: Server[], project: Project, signal: AbortSignal, sh
 }
 
 /** Pi signs in only to servers in its own files, so it is shown this one in a folder of its own. */
-async function signIn(action: string, server: Server, store: Store, { say }: Lent): Promise<Result> {
+async function signIn(words: string[], server: Server, store: Store, { say }: Lent): Promise<Result> {
   if (!isTrusted(server, store)) throw new UserError(`The project's server ${server.name} ${UNTRUSTED} first.`);
   const [{ configOf }, { runMcpCommand }] = await Promise.all([
     import("../../tools/mcp/connect.ts"),
@@ -108,7 +116,7 @@ async function signIn(action: string, server: Server, store: Store, { say }: Len
   const problems: string[] = [];
   try {
     writeFileSync(join(folder, "mcp.json"), JSON.stringify({ mcpServers: { [server.name]: configOf(server) } }));
-    await runMcpCommand([action, server.name], {
+    await runMcpCommand([...words, server.name], {
       cwd: folder,
       agentDir: folder,
       log: say,
@@ -166,19 +174,19 @@ function change(action: "enable" | "disable" | "delete", { name, file }: Server,
     editServers(file, (servers) =>
       Object.assign(servers, { [name]: { ...(servers[name] as Definition), enabled: true, disabled: false } }),
     );
-  return { notes: [`${name} is ${action}d in ${file}.`] };
+  return { notes: [`Server ${name}: ${action}d in ${file}.`] };
 }
 
-async function run(
-  { action = "status", name }: { action?: (typeof MCP_ACTIONS)[number]; name?: string },
-  context: Lent,
-): Promise<Result> {
+async function run({ action = "status", name, local, timeout }: Args, context: Lent): Promise<Result> {
+  if (!name && /^(enable|disable|delete|login|logout)$/.test(action)) {
+    throw new UserError(`Say which server: gsd mcp ${action} <name>`);
+  }
   const project = projectAt(context.cwd);
   if (action === "init") return init(project.root);
   if (action === "import" || (action === "discover" && !name))
     return fromOthers(project.root, name, action === "import");
   const { servers: all, problems } = readServers(project.root);
-  const servers = all.filter((server) => !name || server.name === name);
+  const servers = all.filter((server) => (!name || server.name === name) && (!local || server.file !== userFile()));
   const [first] = servers;
   if (!first && !name) return { notes: [NONE], problems };
   if (!first) {
@@ -202,16 +210,14 @@ async function run(
       problems,
     };
   }
-  if (!name) throw new UserError(`Say which server: gsd mcp ${action} <name>`);
   if (action === "delete") await context.confirm(`This deletes the definition of ${name} from ${first.file}.`);
   return action === "login" || action === "logout"
-    ? signIn(action, first, store, context)
+    ? signIn(action === "login" && timeout ? [action, "--timeout", String(timeout)] : [action], first, store, context)
     : change(action, first, project.root);
 }
 
 export const mcp = {
-  run: async (args: Parameters<typeof run>[0], context: Lent) =>
-    new Secrets(process.env).redactData(await run(args, context)),
+  run: async (args: Args, context: Lent) => new Secrets(process.env).redactData(await run(args, context)),
   render: ({ rows = [], notes = [], problems = [] }: Result) =>
     printable(
       [table(rows.map(({ name, state, detail }) => [name, state, detail])), ...problems, ...notes]

@@ -23,6 +23,8 @@ export const TOOLS: Command[] = [
     args: {
       action: { type: "text", positional: true, choices: MCP_ACTIONS, doc: "What to do (default: status)" },
       name: { type: "text", positional: true, doc: "The server (default: all, where that makes sense)" },
+      local: { type: "flag", short: "l", doc: "Only the project's servers" },
+      timeout: { type: "count", doc: "Seconds to wait for a sign-in" },
     },
     destroys: true,
     load: async () => (await import("../handlers/mcp.ts")).mcp,

@@ -96,8 +96,10 @@ export const kitOf = (server: Server): Kit => ({
 });
 
 /** A session that may only look starts no program. */
-export const mcpKits: Shelf = ({ project, access }) =>
+export const mcpKits: Shelf = ({ project, access, bare }) =>
   readServers(project.root)
-    .servers.filter((server) => isEnabled(server) && server.definition.exposure !== "hidden")
+    .servers.filter(
+      (server) => isEnabled(server) && !(bare && server.needsTrust) && server.definition.exposure !== "hidden",
+    )
     .filter(({ definition }) => access !== "read" || !("command" in definition))
     .map(kitOf);

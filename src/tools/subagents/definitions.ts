@@ -90,13 +90,17 @@ export function readAgents(root: string, scope = "both"): { agents: Agent[]; pro
 const OLD_NAMES: Record<string, string> = { "refine-slice": "plan-slice", "replan-slice": "plan-slice" };
 
 /** A subagent has none of its own. A session that may not write is offered none that does. */
-export function usableAgents({ project, preferences, role, access }: Site, unitType = "", scope?: string): Agent[] {
+export function usableAgents(
+  { project, preferences, role, access, bare }: Site,
+  unitType = "",
+  scope?: string,
+): Agent[] {
   if (role.startsWith(SUBAGENT)) return [];
   const types = [unitType, OLD_NAMES[unitType] ?? unitType];
   const allowed = types.map((type) => preferences.planning_subagents[type]?.allowed).find(Boolean);
   const isHarmless = (agent: Agent): boolean =>
     agent.access !== "write" || preferences.planning_subagent_registry[agent.name]?.read_only_specialist === true;
-  return readAgents(project.root, scope)
+  return readAgents(project.root, bare ? "user" : scope)
     .agents.filter((agent) => access === "write" || isHarmless(agent))
     .filter(
       ({ name, conflictsWith }) =>

@@ -50,7 +50,7 @@ const roleOf = ({ name, system, access }: Agent): Role => ({
 
 function canCall({ models }: PiRunner, model: string): boolean {
   try {
-    return models.routesFor("subagent", false, model).length > 0;
+    return models.routesFor("subagent", model).length > 0;
   } catch (error) {
     if (error instanceof UserError) return false;
     throw error;

@@ -6,12 +6,12 @@ import {
   type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import type { PiRunner } from "../../agent/pi-runner.ts";
-import { type Host, type Site, Toolbox } from "../../agent/toolbox.ts";
+import { type Host, type Kit, type Site, Toolbox } from "../../agent/toolbox.ts";
 import { type LoadedPreferences, loadPreferences } from "../../config/preferences.ts";
 import { messageOf } from "../../core/text.ts";
 import { locate } from "../../guard/paths.ts";
 import { kitsAt } from "../../tools/kits.ts";
-import { kitOf } from "../../tools/mcp/servers.ts";
+import { isEnabled, kitOf } from "../../tools/mcp/servers.ts";
 import { projectAt } from "../../tools/place.ts";
 import { registerToolCommands, tell } from "./tool-commands.ts";
 
@@ -64,6 +64,23 @@ async function openHost(
   };
 }
 
+/** With the MCP servers that extensions have registered. */
+async function kitsOf(pi: ExtensionAPI, site: Site): Promise<Kit[]> {
+  const own = await kitsAt(site);
+  if (process.argv.includes("--no-mcp")) return own.filter(({ name }) => !name.startsWith("mcp:"));
+  const registered = pi
+    .getMcpServers()
+    .map(({ name, config, extensionPath: file }) => ({ name, definition: { ...config }, file, needsTrust: false }));
+  const taken = [...own.map(({ name }) => name), ...site.preferences["tools.disabled"]];
+  return [
+    ...own,
+    ...registered
+      .filter(isEnabled)
+      .map(kitOf)
+      .filter(({ name }) => !taken.includes(name)),
+  ];
+}
+
 export function toolsExtension(pi: ExtensionAPI): void {
   const ending = new AbortController();
   let toolbox: Toolbox | undefined;
@@ -80,16 +97,7 @@ export function toolsExtension(pi: ExtensionAPI): void {
       const site: Site = { project, preferences: loaded.values, role: "chat", access: "write" };
       const offer = (tool: unknown): void => pi.registerTool(tool as ToolDefinition);
       const lend = async (): Promise<Host> => (host ??= await openHost(pi, context, site, loaded, ending.signal));
-      const ofExtensions = pi
-        .getMcpServers()
-        .map(({ name, config, extensionPath }) =>
-          kitOf({ name, definition: { ...config }, file: extensionPath, needsTrust: false }),
-        );
-      const kits = [...(await kitsAt(site)), ...ofExtensions].filter(
-        ({ name }, at, all) =>
-          all.findIndex((kit) => kit.name === name) === at &&
-          !(name.startsWith("mcp:") && process.argv.includes("--no-mcp")),
-      );
+      const kits = await kitsOf(pi, site);
       if (kits.length === 0) return;
       toolbox = new Toolbox(kits, lend, offer);
       offer(toolbox.loader());
