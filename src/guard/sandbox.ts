@@ -10,6 +10,7 @@ import { UserError } from "../core/stops.ts";
 import { messageOf, oneLine } from "../core/text.ts";
 import { envFilesOf } from "./env-files.ts";
 import { commandEnvironment } from "./environment.ts";
+import { isWithin } from "./paths.ts";
 import { shellWord } from "./shell-words.ts";
 
 /** Set-up may read what an install needs: registry logins, and the checkout's `.env` files. Hooks may make a commit. */
@@ -138,12 +139,13 @@ export class Sandbox {
     // In a monorepo the whole worktree is writable, as installs and lock files are at its top.
     const [root, cwd] = [topOf(this.places.root, folder), topOf(place, folder)];
     const logins = inHome(REGISTRY_LOGINS).filter((path) => /auth|password|:\/\/[^/\s]*@/i.test(readText(path) ?? ""));
-    const envFiles = cwd === root ? [] : envFilesOf(root);
+    const isInCheckout = isWithin(root, cwd) && !isWithin(join(gsdHome(), "worktrees"), cwd);
+    const envFiles = isInCheckout ? [] : envFilesOf(root);
     const own = this.preferences["sandbox.allow_write"].map((path) =>
       resolve(root, path.replace(/^~(?=\/|$)/, homedir())),
     );
     const repository =
-      access === "hooks" ? guardedFromHooks({ ...this.places, root }, cwd) : [cwd === root ? "" : root, commonDir];
+      access === "hooks" ? guardedFromHooks({ ...this.places, root }, cwd) : [isInCheckout ? "" : root, commonDir];
     // The checkout and the settings may lie in a temporary folder, which is writable as a whole.
     const guarded = [
       ...repository,

@@ -88,7 +88,7 @@ test("the chat's subagents run side by side, in a chain and in the background, w
       if (type === "subagent") return `Did: ${turn ? news : taskOf(request)}`;
       const steps = [
         () => [load("subagents")],
-        () => [subagent({ tasks: [1, 2, 3, 4, 5, 6].map((at) => ({ agent: "scout", task: `Look ${at}` })) })],
+        () => [subagent({ tasks: [1, 2, 3, 4, 5, 6].map((at) => ({ id: at, agent: "scout", task: `Look ${at}` })) })],
         () => [
           subagent({
             chain: [

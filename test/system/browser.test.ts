@@ -137,6 +137,10 @@ test("pages are read, pictured, compared, emulated and printed, and a login is k
   const pdf = (await use("browser_capture", { kind: "pdf" })).replace("Saved ", "");
   expect(readFileSync(pdf, "latin1")).toMatch(/^%PDF/);
 
+  await use("browser_read", { what: "evaluate", value: "document.body.style.height = '300000px'" });
+  const tall = (await use("browser_capture", { kind: "screenshot", full: true })).replace("Saved ", "");
+  expect(PNG.sync.read(readFileSync(tall)).height).toBe(8000);
+
   await use("browser_capture", { kind: "state", name: "ann" });
   const probe = {
     what: "evaluate",

@@ -1,4 +1,4 @@
-// Needs tmux.
+// Needs tmux and bubblewrap.
 import { expect, onTestFinished, test } from "vitest";
 import { call } from "../support/model.ts";
 import { BIN, isRunning, newProject, uniqueSleep, until } from "../support/project.ts";
@@ -32,4 +32,20 @@ test("the chat is woken when a job ends, lists and stops jobs, and leaves none b
   await send("/mcp Enter", "There are no MCP servers");
   await send("C-d", "exit 0");
   expect(isRunning(left)).toBe(false);
+});
+
+test("a job of a chat in a subfolder is sandboxed, and can write there", async () => {
+  const job = call("job", {
+    action: "start",
+    command: "touch made ../.git/made; cat ~/.gsd/agent/*; echo end",
+    pattern: "^end",
+  });
+  const project = await newProject({
+    files: { "app/a": "" },
+    script: ({ turn }) => [[load("jobs")], [job]][turn] ?? "Done",
+  });
+  project.dir += "/app";
+  await project.gsd(0, "-p", "Go");
+  expect([project.has("made"), project.has("../.git/made")]).toEqual([true, false]);
+  expect(project.model.requests[2].news).toMatch(/^Ready(?!.*baseUrl)/s);
 });

@@ -13,6 +13,7 @@ import { testOf } from "./act.ts";
 import { prompt } from "./prompts.ts";
 import type { Tabs } from "./tabs.ts";
 
+const LONGEST_PIXELS = 8000;
 const ZOOMED_PIXELS = 1200;
 
 export const captureSchema = Type.Object({
@@ -55,9 +56,9 @@ async function pictured(text: string, png: Buffer): Promise<Reply> {
 
 async function screenshot(tabs: Tabs, { target, full }: Args): Promise<Buffer> {
   const options = { animations: "disabled", scale: "css" } as const;
-  return target
-    ? (await tabs.locate(target)).screenshot(options)
-    : tabs.page.screenshot({ ...options, fullPage: full });
+  if (target) return (await tabs.locate(target)).screenshot(options);
+  const clip = { x: 0, y: 0, width: LONGEST_PIXELS, height: LONGEST_PIXELS };
+  return tabs.page.screenshot(full ? { ...options, fullPage: true, clip } : options);
 }
 
 /** Drawn again at the larger size, so that small text is sharp. */

@@ -9,6 +9,7 @@ import {
 import Type from "typebox";
 import { type Host, type KitTool, kitTool, type OpenKit, type Reply } from "../../agent/toolbox.ts";
 import { clip, firstLine, messageOf } from "../../core/text.ts";
+import { projectAt } from "../place.ts";
 import { connect } from "./connect.ts";
 import { getMcpToolExposure, type McpServerConnection } from "./pi.ts";
 import { prompt } from "./prompts.ts";
@@ -98,7 +99,8 @@ function toolsOf(connection: McpServerConnection, offered: Tool[]): OpenKit {
 
 export async function open(server: Server, host: Host): Promise<OpenKit> {
   if (!isForModel(server.name, host)) throw new Error(prompt("not-for-model", { name: server.name }));
-  const connection = await connect(server, host, host.signal).catch((error) => {
+  // Paths in a definition are relative to the top of the checkout, wherever the session is.
+  const connection = await connect(server, { ...host, cwd: projectAt(host.cwd).root }, host.signal).catch((error) => {
     host.store.note({ event: "warning", text: messageOf(error) });
     throw error;
   });

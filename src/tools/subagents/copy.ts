@@ -1,5 +1,7 @@
 /** A private copy of a checkout, with a repository of its own, so that the real one gets no objects, refs or worktrees. */
-import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { Git } from "../../git/git.ts";
@@ -8,7 +10,7 @@ import { isEnvFile } from "../../guard/env-files.ts";
 
 const DEPENDENCIES = ["node_modules", ".venv"];
 const BASE = "refs/gsd/base";
-const SETTINGS = ["user.name=gsd", "user.email=gsd@localhost", "commit.gpgsign=false"];
+const SETTINGS = ["user.name=gsd", "user.email=gsd@localhost", "commit.gpgsign=false", "core.compression=0"];
 const FILES_AT_ONCE = 64;
 
 let applying: Promise<unknown> = Promise.resolve();
@@ -52,6 +54,7 @@ export class Copy {
         paths.slice(at, at + FILES_AT_ONCE).map((path) => cp(join(original, path), join(folder, path), options)),
       );
     }
+    // Every file counts as big, so that git writes one pack and not an object for each.
     await git.run(["-c", "core.bigFileThreshold=1", "add", "-Af"]);
     await git.run(["commit", "-q", "--allow-empty", "-m", "The files at the start"]);
     for (const name of DEPENDENCIES) {
@@ -84,7 +87,13 @@ export class Copy {
     return this.git.run(["diff-index", "--cached", "-p", BASE]);
   }
 
+  /** Deleting many files takes long, so a process of its own does that. */
   remove(): void {
-    rmSync(this.folder, REMOVAL);
+    if (!existsSync(this.folder)) return;
+    const trash = `${this.folder}.trash-${randomUUID()}`;
+    renameSync(this.folder, trash);
+    spawn("rm", ["-rf", trash], { detached: true, stdio: "ignore" })
+      .on("error", () => rmSync(trash, REMOVAL))
+      .unref();
   }
 }

@@ -150,7 +150,15 @@ class Subagents {
     if (action) return this.manage(args, signal);
     const forms = [agent && task ? [{ agent, task }] : [], tasks ?? [], chain ?? []].filter(({ length }) => length > 0);
     if (forms.length !== 1) throw new Error(prompt("one-form"));
-    const given = forms.flat().map((order) => ({ model, cwd, context, isolated, agentScope, ...order }));
+    const given = forms.flat().map((order: Order) => ({
+      agent: order.agent,
+      task: order.task,
+      model: order.model || model,
+      cwd: order.cwd || cwd,
+      isolated: order.isolated ?? isolated,
+      context,
+      agentScope,
+    }));
     return this.start(given, { ...args, followUp: undefined }, signal);
   }
 }
