@@ -59,5 +59,5 @@ export function addServer(id: string, baseUrl: string, models: { id: string; con
 
 const markerFile = (): string => join(agentDir(), "setup-done");
 
-export const hasSeenWizard = (): boolean => existsSync(markerFile());
+export const isFirstRun = (): boolean => !existsSync(markerFile()) && !existsSync(join(agentDir(), "models.json"));
 export const markWizardSeen = (): void => replaceFile(markerFile(), "");

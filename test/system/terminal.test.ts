@@ -128,7 +128,7 @@ test("a model's text cannot reach the terminal as an escape sequence, and NO_COL
   await terminal.press("Escape");
   await terminal.shows("? /gsd answer");
   await terminal.press("C-M-g");
-  await terminal.shows(/T02 Add b[\s\S]*printf/);
+  await terminal.shows(/\[Tasks\][\s\S]*│ bash printf/);
   look(terminal, "21");
   await terminal.press("Escape");
   await terminal.type("/gsd answer");
@@ -162,7 +162,7 @@ test("a second Escape stops at once, and quitting leaves no process behind", asy
 
 test("the chat's commands complete, suggest, confirm and report", async () => {
   const project = await newProject({
-    script: ({ type, turn }) => !type && (turn === 0 ? [asks(STYLE)] : "Hello from the script"),
+    script: ({ type, turn }) => (type ? undefined : turn === 0 ? [asks(STYLE)] : "Hello from the script"),
   });
   await project.gsd(0, "plan", "spec.md");
   const terminal = await openChat(project, { rows: 40 }, "--worktree side");
@@ -238,7 +238,8 @@ test("the first run finds a local server's models and takes a tool key, and is n
   await terminal.press("Space", "Enter");
   await terminal.shows("The key for Brave Search");
   await terminal.type(key);
-  await terminal.shows(/Model +llama-cpp\/large[\s\S]*Tool keys +brave/);
+  await terminal.shows(/66k.* large/);
+  await sleep(300);
   look(terminal, "42");
   await terminal.type("hi");
   await terminal.shows("Hello from the script");
@@ -268,7 +269,7 @@ test("the wizard can be skipped for good, and from the command line it offers Pi
   await again.press("Enter");
   await again.shows("Brave Search");
   await again.press("Escape");
-  await again.shows(/Model +local\/model[\s\S]*exit 0/);
+  await again.shows(/Which model\? local[\s\S]*Model +local\/model[\s\S]*exit 0/);
   look(again, "51");
 });
 

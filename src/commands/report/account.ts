@@ -177,6 +177,7 @@ export function renderAccount(account: Account): string {
         : `${target ? `delivered to ${target}` : "finished before the import"}${commit ? ` as ${commit.slice(0, 7)}` : ""}`,
     held: `finished, and held back from ${target}`,
     open: "not finished",
+    stopped: account.stops[0]?.kind === "paused" ? "paused" : undefined,
   }[state as string];
   const step = (part: Account["steps"][number]): string =>
     `${part.type.split("-")[0]} ${spend.cost > 0 ? dollars(part.cost) : tokenCount(part.input + part.output + part.cacheRead + part.cacheWrite).split(" ")[0]}`;
@@ -191,7 +192,7 @@ export function renderAccount(account: Account): string {
     `  Tasks     ${tasks.done} of ${tasks.total} landed${account.imported > 0 ? ` (${account.imported} imported, not proven)` : ""}`,
     counts.length > 0 && `  Criteria  ${counts.join(", ")}`,
     steps.length > 0 &&
-      `  Cost      ${describeSpend(spend)}, ${duration(account.elapsedMs)} (${steps.map(step).join(", ")})`,
+      `  Cost      ${describeSpend(spend)}, ${duration(account.elapsedMs)}\n            (${steps.map(step).join(", ")})`,
     list(
       "Running",
       account.running.map(({ unitId, doing }) => `${unitId} ${doing}`),

@@ -1,4 +1,4 @@
-/** Puts the engine into Pi's chat: `/gsd`, the widget, the keys and the first-run wizard. */
+/** Puts the engine into Pi's chat: `/gsd`, the widget and the keys. */
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isKeyRelease, isKeyRepeat, matchesKey, Text } from "@earendil-works/pi-tui";
 import { noModelHelp } from "../../agent/no-model.ts";
@@ -6,7 +6,6 @@ import type { Command } from "../../commands/command.ts";
 import { complete } from "../../commands/complete.ts";
 import { findCommand } from "../../commands/table/all.ts";
 import { messageOf } from "../../core/text.ts";
-import { hasSeenWizard } from "../../setup/agent-files.ts";
 import { Cockpit } from "./cockpit.ts";
 import { wordsOf } from "./job.ts";
 import { crop, themed } from "./paint.ts";
@@ -60,11 +59,9 @@ function takeScreen(context: ExtensionContext, cockpit: Cockpit): void {
   setTimeout(() => void cockpit.watch.refresh());
 }
 
-function findModel(context: ExtensionContext, cockpit: Cockpit): void {
+function requireModel(context: ExtensionContext): void {
   if (context.modelRegistry.getAvailable().length > 0) return;
-  if (context.mode === "tui" && !hasSeenWizard()) {
-    cockpit.run(findCommand("setup") as Command, []).then((ending) => cockpit.report(ending), complain);
-  } else if (context.hasUI) context.ui.notify(noModelHelp(), "warning");
+  if (context.hasUI) context.ui.notify(noModelHelp(), "warning");
   else {
     console.error(noModelHelp());
     process.exit(1);
@@ -77,7 +74,7 @@ export function engineExtension(pi: ExtensionAPI): void {
     const cockpit = cockpitAt(context);
     stage.context = context;
     if (context.mode === "tui") takeScreen(context, cockpit);
-    findModel(context, cockpit);
+    requireModel(context);
   });
   pi.on("session_shutdown", async ({ reason }) => {
     stage.context = undefined;

@@ -45,7 +45,7 @@ export function showDialog(dialog: Dialog, signal?: AbortSignal): Promise<string
     (done) =>
       new DialogView(staysAbove ? { ...dialog, detail: undefined } : dialog, plain, () => tui.terminal.rows, done),
     (answer) => ({
-      render: (width) => wrap(painted(plain, answerLine(dialog, answer)), width),
+      render: (width) => wrap(painted(plain, answerLine(dialog, answer)), width - 1).map((line) => ` ${line}`),
       invalidate: () => undefined,
     }),
   );
