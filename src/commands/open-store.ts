@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Site } from "../engine/files/checkout.ts";
-import { seenIn, stampOf } from "../engine/files/stamp.ts";
-import { Git } from "../git/git.ts";
+import { hasChanged, seenIn } from "../engine/files/stamp.ts";
 import { findProject, type Project, requireProject } from "../git/project.ts";
 import { storeFile } from "../store/database.ts";
 import { Store } from "../store/store.ts";
@@ -31,9 +30,8 @@ async function open(cwd: string, mayCreate: boolean): Promise<Opened> {
   const exists = existsSync(storeFile(project.stateDir));
   const store = new Store(project.stateDir, mayCreate && !exists && hasPlans(project));
   if (!exists && !hasPlans(project)) return { project, store };
-  const { stamp, watched } = seenIn(store);
   // A live run moves HEAD and writes views all the time, and reads the files itself at its start and its end.
-  if (!store.runs.live() && stamp !== stampOf(project.root, await new Git(project.root).resolve("HEAD"), watched)) {
+  if (!store.runs.live() && (await hasChanged(project.root, store))) {
     const { takeInFiles } = await import("../engine/files/sync.ts");
     await takeInFiles(await siteOf({ project, store }));
   }

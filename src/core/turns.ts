@@ -9,7 +9,7 @@ import type { Slice, State, Unit } from "./model.ts";
  */
 export function turnsOf(state: State, done: Set<string>, most?: number): (slice: Slice) => boolean {
   const { milestone, questions, failures } = state;
-  const limit = most ?? (milestone.imported ? 1 : undefined);
+  const limit = most ?? (milestone.imported && milestone.source.startsWith("text:") ? 1 : undefined);
   if (limit === undefined) return () => true;
   const bySlice = tasksBySlice(milestone);
   const areDone = (needs: string[]): boolean => needs.every((id) => done.has(id));

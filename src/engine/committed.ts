@@ -57,17 +57,21 @@ export const isNamedIn = (commits: Map<string, string>, { id, tasks }: Milestone
   [id, ...tasks.map((task) => `${id}/${task.id}`)].some((unitId) => commits.has(unitId));
 
 /**
- * The store's delivered milestones that `commit` holds, oldest first. One that was reset away or reverted does not
+ * The store's delivered milestones that the commit holds, oldest first. One that was reset away or reverted does not
  * count.
  */
-export async function deliveredOn(repository: Repository, store: Store, commit: string): Promise<Milestone[]> {
+export async function deliveredOn(repository: Repository, store: Store, start: string): Promise<Milestone[]> {
+  // A milestone that is only known from files has no start yet.
+  const commit = start || "HEAD";
   const delivered = store.milestones
     .heads()
     .filter(({ status }) => status === "delivered")
     .map(({ id }) => store.milestones.get(id))
     .filter(bearsOnProof);
   const summaries = await repository.blobs(delivered.map(({ id }) => `${commit}:${milestoneView(id, "SUMMARY")}`));
-  const unsure = delivered.filter(({ commit: own, start }, at) => own !== start && !saysDelivered(summaries[at]));
+  const unsure = delivered.filter(
+    (milestone, at) => milestone.commit !== milestone.start && !saysDelivered(summaries[at]),
+  );
   const commits = unsure.length > 0 ? await commitsByUnit(repository, commit) : new Map();
   return delivered.filter((milestone) => !unsure.includes(milestone) || isNamedIn(commits, milestone));
 }

@@ -12,6 +12,8 @@ import { clip, listed, oneLine, slug } from "../core/text.ts";
 import { VIEWS_DIR } from "../views/document.ts";
 import { memberPaths, startAt } from "./children.ts";
 import { deliveredOn, importCommitted } from "./committed.ts";
+import { hasChanged } from "./files/stamp.ts";
+import { takeInFiles } from "./files/sync.ts";
 import { readSpec, sourceOfFile, sourceOfText, withSpec } from "./spec.ts";
 import type { Workshop } from "./workshop.ts";
 
@@ -88,6 +90,7 @@ function sourceOf(workshop: Workshop, request: Request): string {
 /** The milestone to run. It is a delivered one when there is nothing new to do. */
 export async function intake(workshop: Workshop, request: Request): Promise<string> {
   const { store, repository, project, secrets } = workshop;
+  if (await hasChanged(project.root, store)) await takeInFiles(workshop);
   const text = await secrets.redact(request.text);
   const isDraft = request.kind === "idea";
   const source = sourceOf(workshop, { ...request, text });
@@ -106,7 +109,7 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
   if (open) {
     const { delivery, start } = store.milestones.get(open.id);
     if (delivery || kind === "quick" || spec === undefined) return open.id;
-    const earlier = await deliveredOn(repository, store, start || "HEAD");
+    const earlier = await deliveredOn(repository, store, start);
     store.milestones.update(open.id, { event: "spec-read" }, (milestone) =>
       store.questions.withdrawDropped(withSpec({ ...workshop, earlier }, milestone, spec).milestone),
     );

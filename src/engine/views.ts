@@ -9,6 +9,7 @@ import { milestoneView, VIEWS_DIR } from "../views/document.ts";
 import { readFiles } from "../views/folder.ts";
 import { renderViews } from "../views/render.ts";
 import { adoptEdit, findEdits } from "./files/edits.ts";
+import { requireNoRival } from "./files/rivals.ts";
 import type { Run } from "./run.ts";
 
 export const masked = (secrets: Secrets, views: Map<string, string>): Map<string, string> =>
@@ -68,7 +69,12 @@ export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
   return async (whole = false) => {
     if (run.milestone.kind === "quick" || run.milestone.slices.length === 0 || run.milestone.delivery) return;
     const edits = run.milestone.status === "open" ? await findEdits(run, run.id, seen) : [];
-    if (edits.length > 0 && !(await isOnLine())) return seen.clear();
+    if (edits.length > 0) {
+      // Another branch's files, or a teammate's under the same id, are not edits.
+      for (const { path } of edits) seen.delete(path);
+      if (!(await isOnLine())) return;
+      await requireNoRival(run);
+    }
     for (const edit of edits) await adoptEdit(run, run.id, edit);
 
     const { milestone } = run;

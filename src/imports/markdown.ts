@@ -96,7 +96,11 @@ function sliceOf(documents: Documents, filed: string[], item: Item, remarks: str
     goal: sectionOf(rest, "Goal"),
     depends: dependsOf(item),
     mustHaves: pointsOf(sectionOf(rest, "Must-Haves")),
-    background: [bodyOf(documents(`${id} CONTEXT`) ?? ""), bodyOf(documents(`${id} CONTINUE`) ?? "")]
+    background: [
+      item.text.join("\n").trim() && `${id}: ${item.text.join("\n").trim()}`,
+      bodyOf(documents(`${id} CONTEXT`) ?? ""),
+      bodyOf(documents(`${id} CONTINUE`) ?? ""),
+    ]
       .join("\n\n")
       .trim(),
     tasks,

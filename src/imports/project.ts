@@ -3,7 +3,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Milestone } from "../core/model.ts";
 import { requirementOwners } from "../core/requirements.ts";
+import { printable } from "../core/text.ts";
+import type { Note } from "../store/notes.ts";
 import { byName, readPlanFile, readRootFile } from "../views/folder.ts";
+import { linesOf, sectionOf } from "../views/outline.ts";
 import { type Exported, exportedFrom, readDatabase, readManifest } from "./database.ts";
 import { MILESTONE_ID, readMarkdown } from "./markdown.ts";
 import { type OldMilestone, toMilestone } from "./plan.ts";
@@ -15,13 +18,26 @@ export interface Found {
   remarks: string[];
 }
 
+export type Jotting = Pick<Note, "kind" | "text">;
+
 export interface OldProject extends Omit<Exported, "milestones"> {
   found: Found[];
+  notes: Jotting[];
   warnings: string[];
 }
 
 const doneIn = ({ slices }: OldMilestone): number =>
   slices.flatMap(({ tasks }) => tasks).filter(({ progress }) => progress === "done").length;
+
+/** Captures that still wait for triage, and those that triage put off. */
+const capturesIn = (text: string): Jotting[] =>
+  text.split(/^### /m).flatMap((entry): Jotting[] => {
+    const [words, status, classification] = ["Text", "Status", "Classification"].map((name) =>
+      sectionOf(linesOf(entry), name),
+    );
+    if (words && status === "pending") return [{ kind: "capture", text: words }];
+    return words && classification === "defer" ? [{ kind: "backlog", text: words }] : [];
+  });
 
 /** The database has the last word, and the markdown adds what the database does not hold. */
 function withMarkdown(old: OldMilestone, filed: OldMilestone | undefined): OldMilestone {
@@ -52,7 +68,7 @@ export function readOldProject(
 ): OldProject {
   const cache = new Map(unwritten);
   const read = (path: string): string => {
-    if (!cache.has(path)) cache.set(path, readPlanFile(root, path) ?? "");
+    if (!cache.has(path)) cache.set(path, printable(readPlanFile(root, path) ?? ""));
     return cache.get(path) ?? "";
   };
   const rootFile = (name: string): string => readRootFile(root, name) ?? "";
@@ -88,6 +104,7 @@ export function readOldProject(
     found: all.map((old) => ({ milestone: toMilestone(old, ownedBy(old.id)), paths: old.paths, remarks: old.remarks })),
     documents,
     memories,
+    notes: capturesIn(rootFile("CAPTURES.md")),
     warnings: isDamaged ? [`.gsd/gsd.db cannot be read (${tables}), so only the markdown was.`] : [],
   };
 }

@@ -99,7 +99,8 @@ function withDependants(milestone: Milestone, seeds: Task[]): Task[] {
   return milestone.tasks.filter((task) => seeds.includes(task) || isBuiltOn(task));
 }
 
-async function tipOfTarget(repository: Repository, { id, target }: Milestone): Promise<string> {
+async function tipOfTarget(repository: Repository, { id, target, children }: Milestone): Promise<string> {
+  if (children) throw new UserError(`${id} was delivered to several repositories. Use \`git revert\` in each.`);
   const tip = await repository.branchTip(target);
   if (!tip) throw new UserError(`${id} was delivered to ${target}, and that branch no longer exists.`);
   return tip;
@@ -116,6 +117,11 @@ export async function reopen(store: Store, repository: Repository, unitId: strin
   if (status === "discarded" || milestone.delivery)
     throw new UserError(`${id} is ${status === "discarded" ? status : "being delivered"}.`);
   if (seeds.length === 0) throw new UserError(`Nothing in ${unitId} has begun. \`gsd read roadmap\` lists the tasks.`);
+  if (seeds.some(({ proof }) => proof?.level === "imported")) {
+    throw new UserError(
+      `${unitId} was finished before the import, so its commits are not known. Ask for the change with \`gsd quick\`.`,
+    );
+  }
   const tasks = withDependants(milestone, seeds);
   const isDelivered = status === "delivered";
   const unknown = tasks.filter((task) => task.status === "landed" && !task.commit && task.proof?.changed.length !== 0);

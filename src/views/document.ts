@@ -15,7 +15,7 @@ export const taskView = (id: string, taskId: string, kind: string): string =>
 
 /** Where the spec and its criteria are rendered. A `CONTEXT` that is the user's own writing is never rendered over. */
 export const specView = ({ id, source, imported }: Pick<Milestone, "id" | "source" | "imported">): string =>
-  milestoneView(id, imported || source.endsWith(milestoneView(id, "CONTEXT")) ? "SPEC" : "CONTEXT");
+  milestoneView(id, imported || source.endsWith(`${id}-CONTEXT.md`) ? "SPEC" : "CONTEXT");
 
 /** Where a file of GSD 2 is kept once a view has taken its place. */
 export const keptAt = (path: string): string => path.replace(/^(\.gsd\/milestones\/[^/]+)/, "$1/imported");

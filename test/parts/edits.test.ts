@@ -4,7 +4,8 @@ import { checkProblem } from "../../src/checks/lint-check.ts";
 import { findCycle } from "../../src/core/graph.ts";
 import { newMilestone, newTask } from "../../src/core/model.ts";
 import { milestoneView, sliceView, taskView } from "../../src/views/document.ts";
-import { Edit, splitFeedback } from "../../src/views/edit.ts";
+import { Edit } from "../../src/views/edit.ts";
+import { splitFeedback } from "../../src/views/edited-text.ts";
 import { renderViews } from "../../src/views/render.ts";
 
 const task = (id, fields = {}) =>

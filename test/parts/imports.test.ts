@@ -154,7 +154,7 @@ function migrate(files) {
 test("v1's phases find their milestones, summaries outrank boxes, and a plan keeps its words and its check", () => {
   const plan = `---\nfiles_modified: [a.js]\nbroken: [\nmust_haves:\n  truths:\n    - "It logs in"\n---\n<objective>\nAdd the login. More.\n</objective>
 <task type="auto"><action>Use <b> & co</action><verify><automated>make &amp;&amp; npm test</automated></verify></task>`;
-  const { milestones, files, decisions, left } = migrate({
+  const { milestones, files, decisions, backlog, left } = migrate({
     "PROJECT.md": "# Shop\n## Key Decisions\n| Decision | Rationale |\n|-|-|\n| Use SQLite | Small |",
     "REQUIREMENTS.md":
       "## v2.0 Requirements\n- [ ] **AUTH-01**: Users log in\n## Out of Scope\n- **AUTH-02**: Passkeys",
@@ -166,6 +166,7 @@ test("v1's phases find their milestones, summaries outrank boxes, and a plan kee
     "phases/ABC-01-schema/SUMMARY.md": "y",
     "phases/ABC-01.1-login/01.1-01-PLAN.md": plan,
     "quick/1-fix/1-PLAN.md": "z",
+    "todos/pending/a.md": "---\ntitle: Encrypt\n---\nSoon.",
   });
   expect(milestones.map(shape)).toEqual([
     "M001 v1.0 MVP delivered, S01, S01/T01 landed",
@@ -184,7 +185,7 @@ test("v1's phases find their milestones, summaries outrank boxes, and a plan kee
   expect(files.get(".gsd/REQUIREMENTS.md")).toMatch(
     /R001 — Users log in\n\n- Status: active.*M002\/S02.*Status: out-of-scope/s,
   );
-  expect([decisions.length, left]).toEqual([1, ["quick/1-fix/1-PLAN.md"]]);
+  expect([decisions.length, backlog, left]).toEqual([1, ["Encrypt\n\nSoon."], ["quick/1-fix/1-PLAN.md"]]);
 });
 
 const piece = fc.oneof(

@@ -19,10 +19,24 @@ const awkward = fc.constantFrom(
   "\t",
   "*a",
   "null",
+  "\n## Notes\n\n",
+  "```",
+  "** — ",
+  " `[sketch]`",
+  "After this: ",
+  "\0",
+  "\x1b[1m",
   "\u2028",
 );
 const text = fc
-  .array(fc.oneof(awkward, fc.string({ unit: "grapheme", maxLength: 6 })), { maxLength: 5 })
+  .array(
+    fc.oneof(
+      awkward,
+      fc.string({ unit: "grapheme", maxLength: 6 }),
+      fc.string({ unit: "binary", maxLength: 3 }).filter((value) => !value.includes("\r")),
+    ),
+    { maxLength: 5 },
+  )
   .map((parts) => parts.join(""));
 const line = text.map((value) => oneLine(`x${value}`));
 const texts = fc.array(text, { maxLength: 2 });

@@ -13,6 +13,7 @@ export const diff = handler({
     const repository = new Repository(project);
     const milestone = openMilestone(store, unit);
     const taskId = /^[MQ]/i.test(unit) ? tailOf(tidyId(unit)) : tidyId(unit);
+    if (!milestone.start) return { diff: "" };
     let range = [milestone.start, milestone.tip];
     if (taskId) {
       const refs = new Set(await repository.refs(attemptRefs(milestone.id)));

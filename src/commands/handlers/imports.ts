@@ -9,7 +9,8 @@ import { deliveredOn } from "../../engine/committed.ts";
 import { writeDocuments } from "../../engine/files/begin.ts";
 import { readCheckout, type Site } from "../../engine/files/checkout.ts";
 import { adoptEdit, type EditSite, findEdits, type HandEdit } from "../../engine/files/edits.ts";
-import { putMilestone, takeInFiles } from "../../engine/files/sync.ts";
+import { hasRival } from "../../engine/files/rivals.ts";
+import { jot, putMilestone, takeInFiles } from "../../engine/files/sync.ts";
 import { masked } from "../../engine/views.ts";
 import { findProject, requireProject } from "../../git/project.ts";
 import { frontValue } from "../../imports/front-matter.ts";
@@ -105,11 +106,11 @@ export const migrate = handler({
     if (planned.length === 0)
       return { command, sha256: "", applied: false, milestones: [], notes: ["It was migrated before."] };
 
-    const sha256 = digestOf([...files]);
+    const sha256 = digestOf([[...files], converted.decisions, converted.backlog]);
     const { found } = readOldProject(root, planned, new Set(taken.slice(0, contexts.length)), true, files);
     const left = unique(converted.left.map((file) => file.replace(/\/.*/, "/")));
     const notes = [
-      `${plural(files.size, "file")} under ${join(root, ".gsd")}, and ${plural(converted.decisions.length, "decision")}. .planning/ stays as it is.`,
+      `${plural(files.size, "file")} under ${join(root, ".gsd")}, ${plural(converted.decisions.length, "decision")} and ${plural(converted.backlog.length, "backlog item")}. .planning/ stays as it is.`,
       ...(left.length > 0
         ? [`No part of a roadmap, and so not copied: ${plural(converted.left.length, "file")} (${listed(left)}).`]
         : []),
@@ -119,6 +120,7 @@ export const migrate = handler({
     if (applied) {
       await alone(opened, async (site) => {
         for (const decision of await site.secrets.redactData(converted.decisions)) site.store.memories.add(decision);
+        for (const text of await site.secrets.redactData(converted.backlog)) jot(site.store, { kind: "backlog", text });
         writeFolders(root, files);
         await takeInFiles(site);
       });
@@ -148,7 +150,10 @@ async function recoverable(site: Site): Promise<Recoverable> {
   const { found } = await readCheckout(site, new Set(begun.map(({ id }) => id)), true);
   const editSite = editSiteOf(site);
   const edited = await Promise.all(
-    begun.filter(isUnfinished).map(async ({ id, start }) => ({ id, start, edits: await findEdits(editSite, id) })),
+    begun.filter(isUnfinished).map(async (milestone) => {
+      const { id, start } = milestone;
+      return { id, start, edits: (await hasRival(site, milestone)) ? [] : await findEdits(editSite, id) };
+    }),
   );
   return { found, edited, sha256: digestOf([found, edited]) };
 }

@@ -10,7 +10,7 @@ import { advance, type Hindrance } from "../../git/advance.ts";
 import { requireChild, splitChildren } from "../../git/children.ts";
 import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
 import { hasHooks, throughHooks } from "../commit.ts";
-import { hasRival } from "../files/begin.ts";
+import { requireNoRival } from "../files/rivals.ts";
 import { addLearnings } from "../learnings.ts";
 import { flag, policyOf, type Run } from "../run.ts";
 import { commitsViews, committedViews, untrackedViews } from "../views.ts";
@@ -222,10 +222,7 @@ export async function deliver(run: Run, final: boolean): Promise<void> {
   if (run.milestone.tip !== reviewed) return;
   for (let tries = 0; tries < MOVED_TARGET_TRIES; tries++) {
     const tip = await targetTip(run);
-    if (final && tip !== run.milestone.start && (await hasRival(run, run.milestone))) {
-      const cause = `${run.milestone.target} now holds another ${run.id}. The next run gives this one a new id.`;
-      throw new Halt("delivery", cause, "gsd deliver");
-    }
+    if (final && tip !== run.milestone.start) await requireNoRival(run);
     const merged = await mergeTarget(run, tip);
     if ("problem" in merged) return planMerge(run, tip, merged.problem);
     if (run.preferences["git.pre_merge_check"] === true) await checkOnceMore(run, merged.commit);

@@ -7,15 +7,15 @@ import type { Milestone } from "../../core/model.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { unique } from "../../core/text.ts";
 import { wasImportedFinished } from "../../core/verdicts.ts";
-import type { Found } from "../../imports/project.ts";
+import type { Found, Jotting } from "../../imports/project.ts";
 import type { Store } from "../../store/store.ts";
 import { VIEWS_DIR } from "../../views/document.ts";
 import { hashOf } from "../../views/writer.ts";
-import { committedMilestones, deliveredOn } from "../committed.ts";
+import { commitsByUnit, committedMilestones, deliveredOn, isNamedIn } from "../committed.ts";
 import { PLAN_FOLDERS, readCheckout, type Site } from "./checkout.ts";
 import { SEEN_FACT, type Seen, seenIn, stampOf } from "./stamp.ts";
 
-const ALWAYS_WATCHED = [...PLAN_FOLDERS, ".gsd/gsd.db", ".gsd/gsd.db-wal"];
+const ALWAYS_WATCHED = [...PLAN_FOLDERS, ".gsd/gsd.db", ".gsd/gsd.db-wal", ".gsd/CAPTURES.md"];
 
 /** Two people may give one id to different work. */
 export const isSameWork = (a: Pick<Milestone, "criteria">, b: Pick<Milestone, "criteria">): boolean =>
@@ -33,6 +33,11 @@ export function putMilestone(store: Store, { milestone, remarks }: Omit<Found, "
   });
 }
 
+/** Adds a capture or a backlog item, unless it was added before. */
+export function jot(store: Store, { kind, text }: Jotting): void {
+  if (!store.notes.all(kind).some((note) => note.text === store.db.mask(text))) store.notes.add(kind, text);
+}
+
 /** The milestones that HEAD holds as delivered, where they are news to the store, and the folders that are settled. */
 async function newlyDelivered({ repository, store }: Site, head: string, seen: Seen): Promise<[Milestone[], string[]]> {
   const trees = await repository.list(["ls-tree", "-z", head, `${VIEWS_DIR}/`]);
@@ -40,12 +45,16 @@ async function newlyDelivered({ repository, store }: Site, head: string, seen: S
   const unchanged = trees.filter((tree) => seen.trees.includes(tree)).map((tree) => tree.split("/").at(-1) ?? "");
   const skipped = unchanged.filter((id) => stored.has(id));
   const committed = skipped.length < trees.length ? await committedMilestones(repository, head, skipped) : [];
+  const mayBeFinished = store.milestones
+    .heads()
+    .some((open) => isUnfinished(open) && committed.some(({ id }) => id === open.id));
+  const commits = mayBeFinished ? await commitsByUnit(repository, head) : new Map();
   const isNews = (milestone: Milestone): boolean => {
     const own = stored.has(milestone.id) ? store.milestones.get(milestone.id) : undefined;
     if (!own?.start) return true;
     if (own.status === "delivered") return !isSameWork(own, milestone);
     // A teammate has finished it. Where it is other work, a run gives the open one a new id.
-    return !own.delivery && isSameWork(own, milestone);
+    return !own.delivery && !own.origin && isSameWork(own, milestone) && isNamedIn(commits, milestone);
   };
   const news = committed.filter(isNews);
   const clashing = committed.filter(
@@ -78,7 +87,7 @@ export async function takeInFiles(site: Site): Promise<void> {
   const [delivered, trees] = head ? await newlyDelivered(site, head, seen) : [[], []];
   const follows = (id: string): boolean => id in seen.sources && !milestones.get(id).start;
   const settled = new Set([...milestones.heads().filter(({ id }) => !follows(id)), ...delivered].map(({ id }) => id));
-  const { found, memories, warnings } = await readCheckout(site, settled);
+  const { found, memories, notes, warnings } = await readCheckout(site, settled);
   const sources = Object.fromEntries(
     found.map(({ milestone }) => [
       milestone.id,
@@ -88,7 +97,7 @@ export async function takeInFiles(site: Site): Promise<void> {
   const changed = found.filter(({ milestone: { id } }) => seen.sources[id]?.digest !== sources[id]?.digest);
   const unheld = memories.filter((memory) => !store.memories.hasHeld(memory));
   // What this finds, the store then masks.
-  if (changed.length + unheld.length > 0) await secrets.redactData([changed, unheld]);
+  if (changed.length + unheld.length + notes.length > 0) await secrets.redactData([changed, unheld, notes]);
 
   store.db.change({ event: "files-read" }, () => {
     for (const entry of changed.filter(({ milestone }) => !isUnfinished(milestone)))
@@ -100,6 +109,7 @@ export async function takeInFiles(site: Site): Promise<void> {
       for (const rows of ["tasks WHERE milestone", "milestones WHERE id"]) store.db.run(`DELETE FROM ${rows} = ?`, id);
     }
     for (const memory of unheld) store.memories.add(memory);
+    for (const note of notes) jot(store, note);
     const shown = (found.find(({ milestone }) => isUnfinished(milestone)) ?? found.at(-1))?.milestone.id;
     for (const text of warnings) store.note({ event: "attention", unitId: shown, text });
     store.setFact(SEEN_FACT, { ...seen, stamp: "", sources, trees });

@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import { numbered } from "../../core/ids.ts";
 import type { NewMemory } from "../../core/memory.ts";
-import { clip, oneLine, unique } from "../../core/text.ts";
+import { clip, oneLine, printable, unique } from "../../core/text.ts";
 import { blocks, milestoneView, sliceView, taskView, withFront } from "../../views/document.ts";
 import { byName } from "../../views/folder.ts";
 import { cellsOf, linesOf, pointsOf, sectionOf, titleOf } from "../../views/outline.ts";
@@ -16,6 +16,8 @@ export interface Conversion {
   /** By their paths in the project. */
   files: Map<string, string>;
   decisions: NewMemory[];
+  /** The pending todos. */
+  backlog: string[];
   /** The files of `.planning/` that are no part of a roadmap, and stay where they are. */
   left: string[];
 }
@@ -210,7 +212,7 @@ export function convertPlanning(source: Tree, idFor: (version: string) => string
   const used = new Set<string>();
   const read = (path: string): string => {
     used.add(path);
-    return source.read(path);
+    return printable(source.read(path));
   };
   const tree = { paths: source.paths, read };
   const project = read("PROJECT.md") || read("BRIEF.md");
@@ -231,6 +233,10 @@ export function convertPlanning(source: Tree, idFor: (version: string) => string
   const archived = tree.paths.filter((path) => /^milestones\/[^/]*-REQUIREMENTS\.md$/.test(path));
   converter.add(".gsd/PROJECT.md", project || undefined);
   converter.add(".gsd/REQUIREMENTS.md", convertRequirements(["REQUIREMENTS.md", ...archived].map(read), ownerOf));
+  const backlog = tree.paths
+    .filter((path) => /^todos\/pending\/.*\.md$/.test(path))
+    .map(read)
+    .map((todo) => [...textsOf(frontValue(todo, "title")), bodyOf(todo)].join("\n\n").trim());
   const config = read("config.json");
   const preferences = {
     ...(/"commit_docs": *false/.test(config) && { git: { commit_plans: false } }),
@@ -239,6 +245,7 @@ export function convertPlanning(source: Tree, idFor: (version: string) => string
   converter.add(".gsd/PREFERENCES.md", Object.keys(preferences).length > 0 && withFront(preferences, ""));
   return {
     files: converter.files,
+    backlog,
     decisions: decisionsIn(project),
     left: tree.paths.filter((path) => !used.has(path)),
   };
