@@ -1,5 +1,6 @@
 import { EXIT } from "../core/stops.ts";
 import { printable } from "../core/text.ts";
+import type { Context, Handler } from "./command.ts";
 
 /** The result of a command whose actions give different things: a value for `--json`, with its text. */
 export interface Shown {
@@ -15,3 +16,9 @@ export const shown = (value: unknown, text: string, exitCode: number = EXIT.done
 });
 
 export const said = (message: string): Shown => shown({ message }, message);
+
+export const showing = <Args>(run: (args: Args, context: Context) => Shown | Promise<Shown>): Handler<Args, Shown> => ({
+  run,
+  render: ({ text }) => text,
+  exitCode: ({ exitCode }) => exitCode,
+});

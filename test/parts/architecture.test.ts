@@ -10,6 +10,7 @@ const LAYERS = [
   ["tools", "hooks", "imports", "memory"],
   ["engine"],
   ["care", "demo", "todo", "workflow", "extensions", "steering", "interview", "setup"],
+  ["lanes"],
   ["commands"],
   ["ui"],
 ];

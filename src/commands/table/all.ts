@@ -5,6 +5,7 @@ import { BUILD } from "./build.ts";
 import { DECIDE } from "./decide.ts";
 import { FILES } from "./files.ts";
 import { KNOWLEDGE } from "./knowledge.ts";
+import { MACHINE } from "./machine.ts";
 import { MAINTAIN } from "./maintain.ts";
 import { SETTINGS_COMMANDS } from "./settings.ts";
 import { STEER } from "./steer.ts";
@@ -23,6 +24,7 @@ export const COMMANDS: Command[] = [
   ...KNOWLEDGE,
   ...TOOLS,
   ...WORKFLOWS,
+  ...MACHINE,
   ...SETTINGS_COMMANDS,
   ...MAINTAIN,
 ].map((entry) =>

@@ -8,15 +8,6 @@ const global = { type: "flag", doc: "Write your own file, not the project's" } a
 
 export const SETTINGS_COMMANDS: Command[] = [
   command({
-    name: "setup",
-    aliases: ["config", "onboarding"],
-    group: "Settings",
-    summary: "Choose a provider, a model and tool keys",
-    args: { step: { type: "text", choices: ["provider", "model", "keys"], doc: "Only this step" } },
-    forPeople: true,
-    load: async () => (await providers()).setup,
-  }),
-  command({
     name: "model",
     group: "Settings",
     summary: "Show or switch the default model",

@@ -1,0 +1,93 @@
+import { existsSync } from "node:fs";
+import { UserError } from "../../../core/stops.ts";
+import { table, unique } from "../../../core/text.ts";
+import { requireProject } from "../../../git/project.ts";
+import { COMPONENTS, type Component, type Wishes } from "../../../setup/install/components.ts";
+import { applyPlan, installed, planChanges, readManifest } from "../../../setup/install/manifest.ts";
+import type { Item } from "../../../setup/install/parts.ts";
+import { didYouMean } from "../../arguments.ts";
+import type { Context } from "../../command.ts";
+import { type Shown, showing, shown } from "../../shown.ts";
+import { setup as wizard } from "../settings/providers.ts";
+
+interface Args {
+  target?: string;
+  names?: string[];
+  step?: "provider" | "model" | "keys";
+  with?: string;
+  without?: string;
+  profile?: string;
+  project?: boolean;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+/** In the manifest, a component in a project is `<name>@<root>`. */
+function componentOf(id: string): { component: Component; root?: string } {
+  const [name = "", root] = id.split(/@(.*)/s);
+  const known = Object.keys(COMPONENTS);
+  if (!known.includes(name)) {
+    throw new UserError(`Set-up has nothing called "${name}".${didYouMean(name, known)} It has ${known.join(", ")}.`);
+  }
+  const component = COMPONENTS[name] as Component;
+  if (root && !component.hasProjectForm) throw new UserError(`${name} is for the whole machine. Leave out --project.`);
+  return { component, root };
+}
+
+async function install(args: Args, context: Context): Promise<Shown> {
+  const { target = "install", names = [], profile, dryRun } = args;
+  const suffix = args.project ? `@${requireProject(context.cwd).root}` : "";
+  const ids = (...lists: (string | undefined)[]): string[] =>
+    lists.flatMap((list) => list?.match(/[^,\s]+/g) ?? []).map((name) => name + suffix);
+  const isAll = names.length === 0 && (target === "install" || target === "uninstall");
+  const present = installed();
+  const named = isAll ? present.filter((id) => id.endsWith(suffix)) : ids(...names);
+  const asked = target === "uninstall" ? [] : ids(args.with, target === "install" ? "" : target);
+  const off = [...ids(args.without), ...(target === "uninstall" ? named : [])];
+  const both = asked.find((id) => off.includes(id));
+  if (both) throw new UserError(`${both} cannot be both installed and left out. Choose one.`);
+  const defaults = Object.keys(COMPONENTS).filter((name) => COMPONENTS[name]?.isDefault);
+  const { declined } = readManifest();
+  const usual = isAll && target === "install" && !suffix ? defaults.filter((name) => !declined.includes(name)) : [];
+
+  const notes: string[] = [];
+  const wishes: Wishes = { cwd: context.cwd, profile, note: (text) => notes.push(text) };
+  const wanted: Record<string, Item[]> = {};
+  for (const id of unique([...usual, ...named, ...asked, ...off])) {
+    const { component, root } = componentOf(id);
+    const isOff = off.includes(id) || (root !== undefined && !existsSync(root));
+    wanted[id] = isOff ? [] : await component.items({ ...wishes, root });
+  }
+  const plan = planChanges(wanted);
+  const isReset = isAll && target === "uninstall" && !suffix;
+  plan.next.declined = defaults.filter(
+    (name) => !isReset && (name in wanted ? off.includes(name) : declined.includes(name)),
+  );
+
+  const { steps, writes } = plan;
+  const why = { keep: "(you edited it)", replace: "(uninstalling restores yours)" } as Record<string, string>;
+  const listing = table(steps.map(({ action, path, part = "" }) => [action, `${path}  ${part} ${why[action] ?? ""}`]));
+  const isAsked = writes.length > 0 && !dryRun;
+  if (isAsked) await context.confirm(listing);
+  const activate = (isOn: boolean): void => {
+    for (const id of unique(steps.map(({ component }) => component))) {
+      if (isAsked && off.includes(id) !== isOn) componentOf(id).component.activate?.(isOn, wishes);
+    }
+  };
+  activate(false);
+  const backup = dryRun ? undefined : applyPlan(plan);
+  activate(true);
+  const idle = target === "uninstall" ? "There is nothing to remove." : "Everything is up to date.";
+  const done = `Done.${backup ? ` The files as they were are in ${backup}.` : ""}`;
+  const outcome = writes.length === 0 ? idle : dryRun ? "Nothing was changed: this was a dry run." : done;
+  return shown(
+    { applied: isAsked, steps, backup, notes, installed: installed() },
+    [!isAsked && listing, ...notes, outcome].filter(Boolean).join("\n"),
+  );
+}
+
+export const setup = showing(async (args: Args, context) => {
+  if (Object.keys(args).some((name) => name !== "step")) return install(args, context);
+  const result = await wizard.run(args, context);
+  return shown(result, wizard.render(result));
+});

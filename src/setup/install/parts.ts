@@ -1,0 +1,107 @@
+/** The parts of a file that set-up can own. Each is read and written as text, and undefined means absent. */
+import { UserError } from "../../core/stops.ts";
+
+export type Place =
+  | { kind: "file" }
+  /** Lines between two markers, which are comments: HTML's in a `.md` file, and else `#`. */
+  | { kind: "block"; name: string }
+  | { kind: "key"; key: string[] }
+  /** The first element of a JSON list whose JSON text holds `mark`. */
+  | { kind: "element"; key: string[]; mark: string };
+
+export interface Part {
+  /** Absolute. */
+  path: string;
+  place: Place;
+}
+
+/** What a component wants to be there. */
+export interface Item extends Part {
+  value: string;
+  /** For a new file. One that exists keeps its own. */
+  mode?: number;
+}
+
+export const fileItem = (path: string, value: string, mode?: number): Item => ({
+  path,
+  place: { kind: "file" },
+  value,
+  mode,
+});
+export const blockItem = (path: string, name: string, text: string): Item => ({
+  path,
+  place: { kind: "block", name },
+  value: text.trim(),
+});
+export const keyItem = (path: string, key: string[], value: unknown): Item => ({
+  path,
+  place: { kind: "key", key },
+  value: JSON.stringify(value),
+});
+export const elementItem = (path: string, key: string[], mark: string, value: unknown): Item => ({
+  path,
+  place: { kind: "element", key, mark },
+  value: JSON.stringify(value),
+});
+
+type Json = Record<string, unknown>;
+/** Gets a part's value, and gives its next. */
+type Change = (value: string | undefined) => string | undefined;
+
+function editBlock(path: string, name: string, text: string, change: Change): string {
+  const [begin = "", end = ""] = ["begin", "end"].map((edge) =>
+    path.endsWith(".md") ? `<!-- gsd ${name}: ${edge} -->` : `# gsd ${name}: ${edge}`,
+  );
+  const pattern = new RegExp(`((?<=\\n)\\r?\\n)?${RegExp.escape(begin)}(.*?)${RegExp.escape(end)}(\\r?\\n)?`, "s");
+  const found = pattern.exec(text);
+  if (!found && text.includes(begin)) throw new UserError(`${path} has "${begin}" with no "${end}". Correct it.`);
+  const value = change(found?.[2]?.replaceAll("\r\n", "\n").trim());
+  const eol = text.includes("\r\n") ? "\r\n" : "\n";
+  const block = value === undefined ? "" : `${begin}\n${value}\n${end}\n`.replaceAll("\n", eol);
+  if (found) return text.replace(pattern, (_, gap = "") => block && gap + block);
+  return text + (block && text && (text.endsWith("\n") ? eol : eol + eol)) + block;
+}
+
+function editJson(path: string, place: Place & { key: string[] }, text: string, change: Change): string {
+  const refuse = (why: string): never => {
+    throw new UserError(`${path} ${why}. Correct it. Nothing was changed.`);
+  };
+  const edit = (node: unknown, [name, ...rest]: string[]): unknown => {
+    const through = (old: unknown): unknown => JSON.parse(change(JSON.stringify(old)) ?? "null") ?? undefined;
+    if (name === undefined && place.kind !== "element") return through(node);
+    const isList = name === undefined;
+    if (node !== undefined && (typeof node !== "object" || !node || Array.isArray(node) !== isList)) {
+      refuse(`has something unexpected at ${place.key.join(".")}`);
+    }
+    if (name !== undefined) {
+      const next = { ...(node as Json), [name]: edit((node as Json | undefined)?.[name], rest) };
+      return Object.values(next).some((value) => value !== undefined) ? next : undefined;
+    }
+    const list = (node ?? []) as unknown[];
+    const at = list.findIndex((element) => "mark" in place && JSON.stringify(element).includes(place.mark));
+    const next = list.toSpliced(at < 0 ? list.length : at, 1, through(list[at])).filter((each) => each !== undefined);
+    return next.length > 0 ? next : undefined;
+  };
+  let data: unknown;
+  try {
+    data = JSON.parse(text.trim() || "{}");
+  } catch {
+    // The parser's message would quote the file, which may hold keys.
+    refuse("is not plain JSON");
+  }
+  return `${JSON.stringify(edit(data, place.key) ?? {}, null, /^[ \t]+(?=")/m.exec(text)?.[0] ?? 2)}\n`;
+}
+
+/** The file's text after the change. */
+export function editPart({ path, place }: Part, text: string | undefined, change: Change): string | undefined {
+  if (place.kind === "file") return change(text);
+  return place.kind === "block"
+    ? editBlock(path, place.name, text ?? "", change)
+    : editJson(path, place, text ?? "", change);
+}
+
+export function readPart(part: Part, text: string | undefined): string | undefined {
+  let found: string | undefined;
+  editPart(part, text, (value) => (found = value));
+  return found;
+}
