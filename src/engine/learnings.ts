@@ -14,7 +14,7 @@ const UNION = "/DECISIONS.md merge=union\n/KNOWLEDGE.md merge=union\n";
 
 const withLf = (content: string): string => content.replaceAll("\r\n", "\n");
 
-async function isOutsideGit({ repository, preferences }: Run, path: string): Promise<boolean> {
+export async function isOutsideGit({ repository, preferences }: Run, path: string): Promise<boolean> {
   const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
   return isLinked || !preferences["git.commit_plans"] || (await repository.attempt(["check-ignore", "-q", path])).ok;
 }

@@ -1,7 +1,4 @@
-/** Writes what an interview found. It only ever adds to a file that is there. */
-import { join } from "node:path";
-import { replaceFile } from "../config/edit.ts";
-import { readText } from "../config/paths.ts";
+/** Puts what an interview found into documents. It only ever adds to one that is there. */
 import { nextId } from "../core/ids.ts";
 import { oneLine } from "../core/text.ts";
 
@@ -33,9 +30,8 @@ export const withCodeContext = (spec: string, codeContext = ""): string =>
     ? `${spec.trimEnd()}\n\n<code_context>\n\n## Code context\n\n${codeContext.trim()}\n\n</code_context>\n`
     : spec;
 
-export function writeRequirements(root: string, milestoneId: string, requirements: Requirement[]): void {
-  const file = join(root, ".gsd/REQUIREMENTS.md");
-  let text = readText(file) ?? "# Requirements\n";
+export function withRequirements(before: string | undefined, milestoneId: string, requirements: Requirement[]): string {
+  let text = before ?? "# Requirements\n";
   for (const { title, description, when } of requirements) {
     if (text.includes(` — ${oneLine(title)}\n`)) continue;
     const lines = [
@@ -48,12 +44,8 @@ export function writeRequirements(root: string, milestoneId: string, requirement
     ];
     text = underHeading(text, GROUPS[when].heading, lines.join("\n"));
   }
-  replaceFile(file, text);
+  return text;
 }
 
-export function writeProject(root: string, about: string, { id, title }: { id: string; title: string }): void {
-  const file = join(root, ".gsd/PROJECT.md");
-  const text = readText(file) ?? about;
-  const isListed = text.includes(`] ${id}: `);
-  replaceFile(file, isListed ? text : underHeading(text, "Milestone Sequence", `- [ ] ${id}: ${oneLine(title)}`));
-}
+export const withMilestoneListed = (text: string, { id, title }: { id: string; title: string }): string =>
+  text.includes(`] ${id}: `) ? text : underHeading(text, "Milestone Sequence", `- [ ] ${id}: ${oneLine(title)}`);

@@ -1,4 +1,5 @@
 /** The interview that starts a project or a milestone. */
+import { editDocument, PROJECT_FILE, REQUIREMENTS_FILE } from "../engine/project-documents.ts";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import Type from "typebox";
@@ -14,7 +15,7 @@ import type { Asker } from "../engine/loop.ts";
 import { checkSpec, withSpec } from "../engine/spec.ts";
 import { placeOrder } from "../engine/start.ts";
 import { milestoneView } from "../views/document.ts";
-import { withCodeContext, writeProject, writeRequirements } from "./documents.ts";
+import { withCodeContext, withMilestoneListed, withRequirements } from "./documents.ts";
 import { collectSecrets, SECURE_ENV_COLLECT } from "./env-secrets.ts";
 import { say } from "./prompts.ts";
 import { researchProject } from "./research.ts";
@@ -58,7 +59,7 @@ export async function interview(
   { idea, command, isDeep }: { idea: string; command: "new-project" | "new-milestone"; isDeep: boolean },
 ): Promise<{ id: string; files: string[] }> {
   const { store, project } = crew;
-  const needsProject = !existsSync(join(project.root, ".gsd/PROJECT.md"));
+  const needsProject = !existsSync(join(project.root, PROJECT_FILE));
   const given = await converse(crew, ask, {
     ...{
       type: NEW_MILESTONE,
@@ -93,8 +94,8 @@ export async function interview(
   const id = made?.id ?? (await placeOrder(crew, { kind: "text", text }));
   const source = milestoneView(id, "CONTEXT");
   if (!existsSync(join(project.root, source))) replaceFile(join(project.root, source), `${text}\n`);
-  writeProject(project.root, given.project ?? "# Project\n", store.milestones.get(id));
-  writeRequirements(project.root, id, given.requirements ?? []);
+  await editDocument(crew, PROJECT_FILE, (old) => withMilestoneListed(old ?? given.project ?? "# Project", store.milestones.get(id)));
+  await editDocument(crew, REQUIREMENTS_FILE, (old) => withRequirements(old, id, given.requirements ?? []));
   const milestone = store.milestones.update(
     id,
     { event: "interviewed" },
@@ -102,5 +103,5 @@ export async function interview(
   );
   const notes = isDeep ? await researchProject(crew, milestone, `gsd ${command} --deep`) : [];
   endTalk(store, NEW_MILESTONE);
-  return { id, files: [source, ".gsd/PROJECT.md", ".gsd/REQUIREMENTS.md", ...notes] };
+  return { id, files: [source, PROJECT_FILE, REQUIREMENTS_FILE, ...notes] };
 }

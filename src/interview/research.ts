@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { quoted } from "../agent/briefs/material.ts";
 import { WRITER } from "../agent/roles.ts";
-import { replaceFile } from "../config/edit.ts";
+import { editDocument, RESEARCH_DIR } from "../engine/project-documents.ts";
 import { unitKey } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
@@ -24,14 +24,13 @@ const RESEARCHER: typeof WRITER = {
 export async function researchProject(crew: Crew, { id, spec }: Milestone, command: string): Promise<string[]> {
   const { project, store } = crew;
   const research = async (topic: (typeof TOPICS)[number]): Promise<string> => {
-    const path = `.gsd/research/${topic.toUpperCase()}.md`;
-    const file = join(project.root, path);
-    if (existsSync(file)) return path;
+    const path = `${RESEARCH_DIR}/${topic.toUpperCase()}.md`;
+    if (existsSync(join(project.root, path))) return path;
     const unit = { type: "research-project", id: `research/${id}-${topic}` };
     const end = await runErrand(crew, {
       ...{ unit, title: `Researching: ${topic}`, role: RESEARCHER, stage: "research", cwd: project.root },
       brief: () => say("job-research", { unit: unitKey(unit), spec: quoted(spec), topic: say(`research-${topic}`) }),
-      endings: { submit_document: async ({ markdown }) => void replaceFile(file, `${markdown.trim()}\n`) },
+      endings: { submit_document: async ({ markdown }) => void (await editDocument(crew, path, () => `${markdown.trim()}\n`)) },
     });
     if (end.kind === "failed") throw new Halt("attempts", `The research on ${topic} failed. ${end.reason}`, command);
     if (end.kind === "yielded") throw new Halt("cancelled", "Stopped. The interview is kept.", command);

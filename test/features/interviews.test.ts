@@ -73,6 +73,7 @@ test("an interview scouts, waits for its answers, and writes the documents that 
     /<\/code_context>\n\n## Decided in discussion\n\n- `b` prints its name.\n$/,
   );
   await project.gsd(0, "auto");
+  expect(project.read(".gsd/PROJECT.md")).toContain("- [x] M001: Scripts");
   expect([
     project.delivered(),
     project.model.of("execute-task", "b")[0].brief.includes("For S01: No globals."),

@@ -1,3 +1,4 @@
+import { addProjectDocuments } from "../project-documents.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { describeResult } from "../../checks/checker.ts";
 import { capOf } from "../../core/caps.ts";
@@ -149,6 +150,7 @@ async function build(run: Run, from: string, checked: string, final: boolean): P
       : { commit: checked, message: wanted };
   const views = final ? await committedViews(run) : new Map<string, string>();
   if (final) await addLearnings(run, from, views);
+  await addProjectDocuments(run, from, views);
   const intent = { from, final, at: Date.now() };
   if (views.size === 0 && !hasChanges && !milestone.children && !resquashed)
     return { ...intent, to: from, tip: content };
