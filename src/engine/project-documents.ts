@@ -12,7 +12,11 @@ export const REQUIREMENTS_FILE = ".gsd/REQUIREMENTS.md";
 export const RESEARCH_DIR = ".gsd/research";
 
 /** Unless the file holds uncommitted words of the user's, the result is ours, and the next delivery commits it. */
-export async function editDocument({ project, store, repository }: Workshop, path: string, edit: (text: string | undefined) => string): Promise<void> {
+export async function editDocument(
+  { project, store, repository }: Workshop,
+  path: string,
+  edit: (text: string | undefined) => string,
+): Promise<void> {
   const views = new ViewWriter(project.root, store);
   const before = readText(join(project.root, path));
   const [committed] = await repository.blobs([`HEAD:${path}`]);
@@ -24,7 +28,9 @@ export async function editDocument({ project, store, repository }: Workshop, pat
 /** Adds them to `views`, which are about to be committed on `onto`, with the milestone ticked off. */
 export async function addProjectDocuments(run: Run, onto: string, views: Map<string, string>): Promise<void> {
   const { project, repository, id } = run;
-  for (const path of views.size > 0 ? globSync([PROJECT_FILE, REQUIREMENTS_FILE, `${RESEARCH_DIR}/*.md`], { cwd: project.root }) : []) {
+  for (const path of views.size > 0
+    ? globSync([PROJECT_FILE, REQUIREMENTS_FILE, `${RESEARCH_DIR}/*.md`], { cwd: project.root })
+    : []) {
     const own = readText(join(project.root, path)) ?? "";
     const [target, head, staged] = await repository.blobs([`${onto}:${path}`, `HEAD:${path}`, `:${path}`]);
     if (target !== head || staged !== head || (own !== head && !run.views.isOurs(path, own))) continue;

@@ -1,5 +1,5 @@
 /** The interview that starts a project or a milestone. */
-import { editDocument, PROJECT_FILE, REQUIREMENTS_FILE } from "../engine/project-documents.ts";
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import Type from "typebox";
@@ -12,6 +12,7 @@ import { unitKey } from "../core/ids.ts";
 import { UserError } from "../core/stops.ts";
 import type { Crew } from "../engine/crew.ts";
 import type { Asker } from "../engine/loop.ts";
+import { editDocument, PROJECT_FILE, REQUIREMENTS_FILE } from "../engine/project-documents.ts";
 import { checkSpec, withSpec } from "../engine/spec.ts";
 import { placeOrder } from "../engine/start.ts";
 import { milestoneView } from "../views/document.ts";
@@ -94,7 +95,9 @@ export async function interview(
   const id = made?.id ?? (await placeOrder(crew, { kind: "text", text }));
   const source = milestoneView(id, "CONTEXT");
   if (!existsSync(join(project.root, source))) replaceFile(join(project.root, source), `${text}\n`);
-  await editDocument(crew, PROJECT_FILE, (old) => withMilestoneListed(old ?? given.project ?? "# Project", store.milestones.get(id)));
+  await editDocument(crew, PROJECT_FILE, (old) =>
+    withMilestoneListed(old ?? given.project ?? "# Project", store.milestones.get(id)),
+  );
   await editDocument(crew, REQUIREMENTS_FILE, (old) => withRequirements(old, id, given.requirements ?? []));
   const milestone = store.milestones.update(
     id,

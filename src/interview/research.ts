@@ -3,12 +3,12 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { quoted } from "../agent/briefs/material.ts";
 import { WRITER } from "../agent/roles.ts";
-import { editDocument, RESEARCH_DIR } from "../engine/project-documents.ts";
 import { unitKey } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import type { Crew } from "../engine/crew.ts";
 import { runErrand } from "../engine/errand.ts";
+import { editDocument, RESEARCH_DIR } from "../engine/project-documents.ts";
 import { say } from "./prompts.ts";
 
 const TOPICS = ["stack", "features", "architecture", "pitfalls"] as const;
@@ -30,7 +30,9 @@ export async function researchProject(crew: Crew, { id, spec }: Milestone, comma
     const end = await runErrand(crew, {
       ...{ unit, title: `Researching: ${topic}`, role: RESEARCHER, stage: "research", cwd: project.root },
       brief: () => say("job-research", { unit: unitKey(unit), spec: quoted(spec), topic: say(`research-${topic}`) }),
-      endings: { submit_document: async ({ markdown }) => void (await editDocument(crew, path, () => `${markdown.trim()}\n`)) },
+      endings: {
+        submit_document: async ({ markdown }) => void (await editDocument(crew, path, () => `${markdown.trim()}\n`)),
+      },
     });
     if (end.kind === "failed") throw new Halt("attempts", `The research on ${topic} failed. ${end.reason}`, command);
     if (end.kind === "yielded") throw new Halt("cancelled", "Stopped. The interview is kept.", command);

@@ -48,6 +48,5 @@ export async function scout(crew: Crew, topic: string): Promise<string> {
     files: budget.files(project.root, unique([...basics, ...ranked.slice(0, FILES[depth])]), 8000),
     hits: ranked.slice(0, 25).join(", "),
     depth: preferences.discuss_preparation && depth,
-    web: preferences.discuss_web_research,
   });
 }

@@ -93,8 +93,10 @@ export async function converse<Spec extends ToolSpec>(
   ask: Asker | undefined,
   talk: Talk<Spec>,
 ): Promise<Static<Spec["schema"]>> {
-  const { store, project } = crew;
+  const { store, project, preferences } = crew;
   const { type, title, persona, ending, tools } = talk;
+  if (!preferences.discuss_web_research)
+    preferences["tools.disabled"] = [...preferences["tools.disabled"], "web", "subagents"];
   let standing = begin(store, talk);
   const { unit } = standing;
   const keep = (fields: Partial<Standing>): void => {

@@ -1,4 +1,3 @@
-import { addProjectDocuments } from "../project-documents.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { describeResult } from "../../checks/checker.ts";
 import { capOf } from "../../core/caps.ts";
@@ -13,6 +12,7 @@ import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
 import { hasHooks, throughHooks } from "../commit.ts";
 import { requireNoRival } from "../files/rivals.ts";
 import { addLearnings } from "../learnings.ts";
+import { addProjectDocuments } from "../project-documents.ts";
 import { flag, policyOf, type Run } from "../run.ts";
 import { commitsViews, committedViews, untrackedViews } from "../views.ts";
 import { checkEngineTree, isFailure, prepare } from "../workspace.ts";
