@@ -1,4 +1,5 @@
 /** A workflow's run as it is stored. Reading it loads nothing but the store. */
+import type { Spend } from "../core/budget.ts";
 import { nextId } from "../core/ids.ts";
 import type { AnyUnit, Baseline, Supersession } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
@@ -171,8 +172,8 @@ export interface FlowOutline {
   slug: string;
   status: FlowRun["status"];
   folder: string;
-  cost: number;
-  steps: { id: string; title: string; status: StepRun["status"]; summary?: string }[];
+  spend: Spend;
+  steps: { id: string; title: string; status: StepRun["status"]; summary?: string; proof?: string }[];
 }
 
 export const outlineOf = (store: Store, flow: FlowRun): FlowOutline => ({
@@ -182,12 +183,13 @@ export const outlineOf = (store: Store, flow: FlowRun): FlowOutline => ({
   slug: flow.title,
   status: flow.status === "running" && liveFlowId(store) !== flow.id ? "stopped" : flow.status,
   folder: flow.folder,
-  cost: store.attempts.spend(flow.id).cost,
+  spend: store.attempts.spend(flow.id),
   steps: flow.steps.map((step) => ({
     id: step.id,
     title: step.item?.[0] ?? definitionOf(flow, step).name,
     status: step.status,
     summary: step.report?.summary,
+    proof: step.landed?.check && step.landed.proof,
   })),
 });
 

@@ -112,7 +112,7 @@ test("a blocking hook sends a task back, then holds it for the user; an advisory
         { name: "style", before: ["execute-task"], action: "modify", append: "Mind the style of {taskId}." },
       ],
       post_unit_hooks: [
-        { name: "tidy", after: ["execute-task"], prompt: "Tidy up." },
+        { name: "tidy", after: ["execute-task"], prompt: "Tidy up.", agent: "neat" },
         {
           name: "review",
           after: ["execute-task"],
@@ -129,6 +129,7 @@ test("a blocking hook sends a task back, then holds it for the user; an advisory
         },
       ],
     },
+    files: { ".gsd/agents/neat.md": "---\nname: neat\ndescription: Tidies\n---\nBe neat." },
     script({ type, round }) {
       if (type === "hook/tidy") return [write("src/a.sh", "# Tidy.\necho a\n"), verdict("pass")];
       if (type === "hook/review") return [write("REVIEW.md", "Stray."), verdict("needs-rework", "Name it better.")];
@@ -145,6 +146,8 @@ test("a blocking hook sends a task back, then holds it for the user; an advisory
     expect.stringContaining("Name it better."),
   ]);
   expect(project.read(".gsd/milestones/M001/slices/S01/tasks/T01-REVIEW.md")).toContain("verdict: needs-rework");
+
+  expect(project.model.of("hook/tidy")[0].brief).toContain("Be neat.\n\nTidy up.");
 
   await gsd("answer", "1", "yes");
   expect((await gsd("resume")).stop.cause).toContain("The hook last holds M001 back");

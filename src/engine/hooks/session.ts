@@ -7,10 +7,12 @@ import { promptsOf } from "../../agent/templates.ts";
 import type { PostUnitHook } from "../../config/settings/hooks.ts";
 import { tailOf } from "../../core/ids.ts";
 import type { AnyUnit, Milestone, Task } from "../../core/model.ts";
+import { Halt } from "../../core/stops.ts";
 import { clip, firstLine, slug } from "../../core/text.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import { isWithin, realLocation } from "../../guard/paths.ts";
 import { artifactPath, expand } from "../../hooks/prompt-hooks.ts";
+import { readAgents } from "../../tools/subagents/definitions.ts";
 import { runErrand } from "../errand.ts";
 import type { Run } from "../run.ts";
 import { restore, startingTree, takeSnapshot } from "../units/snapshot.ts";
@@ -105,6 +107,13 @@ export function runHook(
 ): Promise<Verdict | undefined> {
   const { store, milestone } = run;
   const unit = unitOfHook(hook, subject);
+  const agent = readAgents(run.project.root).agents.find(({ name }) => name === hook.agent);
+  if (hook.agent && !agent) {
+    throw new Halt(
+      "environment",
+      `The hook ${hook.name} names the agent "${hook.agent}", and there is none. Correct post_unit_hooks.`,
+    );
+  }
   return run.pool.lease({}, async (worktree) => {
     // A session that was cut short has lost its worktree, and starts again.
     store.attempts.close(unit, "withdrawn");
@@ -121,7 +130,7 @@ export function runHook(
           about: describe(milestone, tailOf(subject.id)),
           mayEdit: task !== undefined,
         },
-        ...{ start: (milestone.origin ?? milestone.start).slice(0, 12), retryOn: hook.retry_on, agent: undefined },
+        ...{ start: (milestone.origin ?? milestone.start).slice(0, 12), retryOn: hook.retry_on, agent: agent?.system },
         prompt: expand(hook.prompt, subject.id),
       });
     const end = await runErrand(
@@ -132,7 +141,7 @@ export function runHook(
           title: `Hook ${hook.name}`,
           role: HOOK,
           stage: "validation",
-          model: hook.model,
+          model: hook.model ?? agent?.model,
           cwd: worktree.cwd,
           brief,
         },

@@ -5,7 +5,7 @@ import { taskMessage } from "../../core/commit-message.ts";
 import { nextId } from "../../core/ids.ts";
 import { newMilestone, newTask } from "../../core/model.ts";
 import { Halt } from "../../core/stops.ts";
-import { clip, firstLine, unique } from "../../core/text.ts";
+import { clip, firstLine, plural, unique } from "../../core/text.ts";
 import { mayChange, type Step } from "../definition/model.ts";
 import { definitionOf, MEND, type StepRun, tipRef } from "../state.ts";
 import { allowedTo } from "./changes.ts";
@@ -49,9 +49,14 @@ export async function packUp(flow: Flow): Promise<void> {
   const main = changing.findLast(
     (step) => definitionOf(state, step).proof !== "fails" && !step.item && step.of !== MEND,
   );
-  const title = clip(firstLine(main?.report?.summary ?? `${workflow.name}: ${changing.length} items`), 60);
+  const title = clip(firstLine(main?.report?.summary ?? workflow.name).replace(/\.( .*)?$/, ""), 60);
   const others = summaries.filter((_, at) => changing[at] !== main).map((summary) => `- ${firstLine(summary)}`);
-  const summary = [main?.report?.summary ?? `Run ${workflow.name}.`, others.join("\n")].filter(Boolean).join("\n\n");
+  const summary = [
+    main?.report?.summary ?? `Apply ${workflow.name} to ${plural(changing.length, "item")}.`,
+    others.join("\n"),
+  ]
+    .filter(Boolean)
+    .join("\n\n");
   const isProven = changing.some(({ landed }) => landed?.proof === "proven");
   const task = newTask({
     ...{ id: "S01/T01", title, do: workflow.description, status: "landed" },

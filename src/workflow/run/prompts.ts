@@ -1,11 +1,13 @@
 import { join } from "node:path";
 import Type from "typebox";
+import { fileTree } from "../../agent/briefs/material.ts";
 import { bullets, prompt } from "../../agent/prompts.ts";
 import type { Role } from "../../agent/roles.ts";
 import { promptsOf } from "../../agent/templates.ts";
 import { readText } from "../../config/paths.ts";
 import { SUBMISSIONS } from "../../core/submissions.ts";
 import { clip, fenced, unique } from "../../core/text.ts";
+import type { Worktree } from "../../git/worktree.ts";
 import { mayChange } from "../definition/model.ts";
 import { definitionOf, type FlowRun, type StepRun, unitOf } from "../state.ts";
 import { pathsIn, RUN_DIR } from "./files.ts";
@@ -13,6 +15,7 @@ import { filled } from "./flow.ts";
 
 /** How much of the run's files a brief holds. The rest is named. */
 const BRIEF_CHARS = 40_000;
+const TREE_CHARS = 3000;
 const SUMMARIES = 30;
 
 export const say = promptsOf<
@@ -23,6 +26,8 @@ export const say = promptsOf<
     "workflows/role": "instructions";
     "workflows/step":
       | "workflow"
+      | "tree"
+      | "checks"
       | "values"
       | "start"
       | "unit"
@@ -95,7 +100,8 @@ function rulesOf(flow: FlowRun, step: StepRun): string[] {
   return rules.flatMap((rule) => rule || []);
 }
 
-export function stepBrief(flow: FlowRun, step: StepRun, cwd: string, failure: string | undefined): string {
+export async function stepBrief(flow: FlowRun, step: StepRun, worktree: Worktree, failure?: string): Promise<string> {
+  const { cwd } = worktree;
   const definition = definitionOf(flow, step);
   const loopedBy = flow.workflow.steps.filter(({ again }) => again?.from === step.of && step.round);
   const read = [...definition.contextFrom, ...loopedBy.map(({ id }) => id)];
@@ -116,6 +122,8 @@ export function stepBrief(flow: FlowRun, step: StepRun, cwd: string, failure: st
   const values = Object.entries(flow.values).filter(([, value]) => value !== "" && value !== "false");
   return say("workflows/step", {
     workflow: `${flow.workflow.name}: ${flow.workflow.description}`,
+    tree: fileTree(await worktree.list(["ls-files", "-z"]), TREE_CHARS),
+    checks: flow.baseline?.checks.map((command) => `\`${command}\``).join(", "),
     values: bullets(values.map(([name, value]) => `${name}: ${value}`)),
     start: flow.tip !== flow.start && flow.start.slice(0, 12),
     earlier: bullets(sources.slice(-SUMMARIES).map(({ id, report }) => `${id}: ${clip(report?.summary ?? "", 1500)}`)),

@@ -213,7 +213,7 @@ export function advance(flow: Flow, stepId: string): Promise<void> {
       stage: definition.stage ?? (mayChange(definition) ? "execution" : "research"),
       model: filled(state, step, definition.model) || undefined,
       cwd: worktree.cwd,
-      brief: (failure) => stepBrief(state, step, worktree.cwd, failure),
+      brief: (failure) => stepBrief(state, step, worktree, failure),
       endings: { finish_task: async (given) => finish(flow, stepId, given) },
     });
     if (end.kind === "failed") return failAttempt(flow, stepId, end.reason);
