@@ -81,6 +81,7 @@ const ordered = (rows: Row[] = [], id: RegExp): Row[] =>
 
 function taskOf(row: Row): OldTask {
   const words = bodyOf(text(row.full_plan_md)) || text(row.description);
+  const elsewhere = list(row.target_repositories).filter((name) => name !== "project");
   const doneWhen = /\bDone when:?\** *(.+)/i.exec(words)?.[1] ?? sectionOf(linesOf(words), "Must-Haves");
   return {
     id: text(row.id),
@@ -88,7 +89,8 @@ function taskOf(row: Row): OldTask {
     progress: progressOf(row),
     text: words,
     files: [row.files, row.expected_output, row.key_files].map(list).find(({ length }) => length > 0) ?? [],
-    verify: text(row.verify),
+    // A command that was meant for another repository's folder is left for the planner to place.
+    verify: [...elsewhere.map((name) => `In the repository ${name}:`), text(row.verify)].join("\n"),
     doneWhen: pointsOf(doneWhen),
     summary: text(row.one_liner),
   };

@@ -250,3 +250,12 @@ test("a long text is cut into the same statements as its parts, also where code 
   const parts = Array.from({ length: 30 }, (_, at) => part(at));
   expect(cutSpec(parts.join("")).statements).toEqual(parts.flatMap((text) => cutSpec(text).statements));
 });
+
+test("a phase below a shipped milestone is not taken for shipped, and v1's backlog is not built", () => {
+  const roadmap = "### ✅ v1.0 MVP (Phases 1-1)\n#### Phase 1: Old\n#### Phase 2: New\n#### Phase 999.1: Someday";
+  const { milestones, backlog } = migrate({ "ROADMAP.md": roadmap });
+  expect([milestones.map(shape), backlog]).toEqual([
+    ["M001 v1.0 MVP delivered, S01", "M002 M002 open, S01?"],
+    ["Someday"],
+  ]);
+});

@@ -16,7 +16,7 @@ export interface Conversion {
   /** By their paths in the project. */
   files: Map<string, string>;
   decisions: NewMemory[];
-  /** The pending todos. */
+  /** The pending todos, and the phases that were kept for later. */
   backlog: string[];
   /** The files of `.planning/` that are no part of a roadmap, and stay where they are. */
   left: string[];
@@ -218,7 +218,8 @@ export function convertPlanning(source: Tree, idFor: (version: string) => string
   const project = read("PROJECT.md") || read("BRIEF.md");
   const converter = new Converter(tree);
   let previous: string | undefined;
-  for (const release of releasesOf(tree)) {
+  const { releases, later } = releasesOf(tree);
+  for (const release of releases) {
     const id = idFor(release.version || "v1");
     if (id) converter.milestone(id, release, titleOf(linesOf(project)), previous);
     previous = id;
@@ -237,6 +238,7 @@ export function convertPlanning(source: Tree, idFor: (version: string) => string
     .filter((path) => /^todos\/pending\/.*\.md$/.test(path))
     .map(read)
     .map((todo) => [...textsOf(frontValue(todo, "title")), bodyOf(todo)].join("\n\n").trim());
+  backlog.push(...later.map(({ title, details }) => [title, ...details].join("\n").trim()));
   const config = read("config.json");
   const preferences = {
     ...(/"commit_docs": *false/.test(config) && { git: { commit_plans: false } }),

@@ -55,6 +55,12 @@ class Survey {
     return version;
   }
 
+  /** New phases are often written below a shipped milestone with no heading of their own. */
+  private unlessPast(version: string | undefined, number: string): string | undefined {
+    const { isShipped, range: [, last = Number.POSITIVE_INFINITY] = [] } = this.releases.get(version ?? "") ?? {};
+    return isShipped && Number.parseInt(number, 10) > last ? undefined : version;
+  }
+
   /** Numbers may start again in each milestone, so a phase with no version is told from its namesakes by its title. */
   phase(number: string, version: string | undefined, title: string, isLoose = false): Phase {
     const namesakes = this.phases.filter((phase) => phase.number === number);
@@ -83,7 +89,11 @@ class Survey {
       const [, hashes, box, number, rest = ""] = (!code[at] && PHASE.exec(line)) || [];
       const depth = code[at] ? 0 : (/^#+(?= )/.exec(line)?.[0].length ?? 0);
       if (number && (hashes || box !== undefined)) {
-        const phase = this.phase(phaseNumber(number), archived ?? context.version, tidyTitle(rest));
+        const phase = this.phase(
+          phaseNumber(number),
+          archived ?? this.unlessPast(context.version, number),
+          tidyTitle(rest),
+        );
         phase.isTicked ||= /x/i.test(box ?? "") || (depth > 0 && /✅|\(complete/i.test(line));
         if (hashes) phase.details = [];
         open = hashes ? { phase, depth } : undefined;
@@ -114,13 +124,16 @@ class Survey {
   }
 }
 
-/** The milestones, oldest first. A project that names none has one. */
-export function releasesOf({ paths, read }: Tree): Release[] {
+/** The milestones, oldest first, and the phases that v1 numbers from 999 to keep them for later. */
+export function releasesOf({ paths, read }: Tree): { releases: Release[]; later: Phase[] } {
   const survey = new Survey();
   for (const path of paths.filter((candidate) => /^milestones\/v[\d.]+-ROADMAP\.md$/i.test(candidate))) {
     const version = VERSION.exec(path)?.[0].toLowerCase() ?? "";
     const name = /^# .*?\bv[\d.]+:? *(.*)/m.exec(read(path))?.[1] ?? "";
-    survey.release(`${version} ${name} (shipped)`, true);
+    survey.release(
+      `${version} ${name} (shipped) Phases ${/^\*\*Phases:\*\* *(\d.*)/m.exec(read(path))?.[1] ?? ""}`,
+      true,
+    );
     // Some archives are a copy of the whole roadmap, earlier milestones included.
     survey.roadmap(read(path), /<summary>/.test(read(path)) ? undefined : version);
     for (const phase of survey.phases) phase.version ??= version;
@@ -139,15 +152,18 @@ export function releasesOf({ paths, read }: Tree): Release[] {
     named.find(({ version, isShipped }) => version === stated && !isShipped) ??
     named.find(({ isShipped }) => !isShipped);
   const current = underWay?.version ?? (stated && !survey.releases.has(stated) ? stated : "");
-  for (const phase of survey.phases) {
+  const later = survey.phases.filter(({ number }) => number.startsWith("999."));
+  const phases = survey.phases.filter((phase) => !later.includes(phase));
+  for (const phase of phases) {
     const whole = Number.parseInt(phase.number, 10);
     const holding = named.findLast(
       ({ range: [first = 1, last = 0] = [] }) => whole >= Math.floor(first) && whole <= last,
     );
     phase.version ??= holding?.version ?? current;
   }
-  return unique([...named, ...survey.phases].map(({ version }) => version ?? "")).map((version) => ({
+  const releases = unique([...named, ...phases].map(({ version }) => version ?? "")).map((version) => ({
     ...(survey.releases.get(version) ?? { version, title: "", isShipped: false }),
-    phases: survey.phases.filter((phase) => phase.version === version).sort((a, b) => order(a.number, b.number)),
+    phases: phases.filter((phase) => phase.version === version).sort((a, b) => order(a.number, b.number)),
   }));
+  return { releases, later };
 }
