@@ -1,5 +1,5 @@
 // Needs tmux.
-import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -8,8 +8,6 @@ import { ask, bash, call } from "../support/model.ts";
 import { dummyToken, gate, isRunning, newProject, put, uniqueSleep, until } from "../support/project.ts";
 import { asks, EXTRAS, STYLE, submitsSpec } from "../support/talk.ts";
 import { openTerminal } from "../support/terminal.ts";
-
-const look = (terminal, name) => process.env.LOOK && writeFileSync(`/tmp/t/look/${name}`, terminal.screen());
 
 async function openChat(project, options?, args = "") {
   const terminal = openTerminal(project, args, options);
@@ -38,30 +36,24 @@ test("a whole project in the chat: interview, step, auto, steer, Escape and resu
     },
   });
   const terminal = await openChat(project);
-  look(terminal, "01");
   await terminal.type("/gsd");
   await terminal.shows("What do you want to build?");
   await terminal.type("a few scripts that print their names");
   await terminal.shows("As check.sh does");
-  look(terminal, "02");
   await terminal.press("Down", "Enter");
   await terminal.shows("Which scripts are wanted?");
   await terminal.press("Space", "Down", "Down", "Space");
-  look(terminal, "03");
   await terminal.press("Enter");
   await terminal.shows("The model does not see it");
   terminal.tmux("send-keys", "-l", secret);
   await terminal.shows("••••");
-  look(terminal, "04");
   await terminal.press("Enter");
   await terminal.shows("Next: plan M001");
-  look(terminal, "05");
   expect(project.model.of("discuss-project")[1].news).toMatch(/With printf[\s\S]*a, c/);
   expect([project.read(".env"), project.sh("git status --porcelain .env")]).toEqual([`SERVICE_TOKEN=${secret}\n`, ""]);
 
   await terminal.press("Enter");
   await terminal.shows("Next: build M001/S01/T01 Add a");
-  look(terminal, "06");
   await terminal.press("Enter");
   await terminal.shows("Finished: M001/S01/T01 Landed Add a");
   expect(project.model.of("execute-task", "b")).toEqual([]);
@@ -69,17 +61,13 @@ test("a whole project in the chat: interview, step, auto, steer, Escape and resu
   await hold.reached();
   await terminal.shows(/T02 Add b +bash echo looking around/);
   await terminal.shows(/\$\d.* of about \$\d.*cached.*left/);
-  look(terminal, "07");
 
   await terminal.press("C-M-g");
   await terminal.shows("[Tasks]");
-  look(terminal, "08");
   await terminal.press("Enter");
   await terminal.shows(/Transcript of M001\/S01\/T02[\s\S]*looking around/);
-  look(terminal, "09");
   await terminal.press("Escape", "3");
   await terminal.shows("By phase");
-  look(terminal, "10");
   await terminal.press("Escape");
   await terminal.hides("By phase");
   expect((await project.json("status")).state).toBe("running");
@@ -88,17 +76,14 @@ test("a whole project in the chat: interview, step, auto, steer, Escape and resu
   await terminal.shows("You said: don't use --force anywhere");
   await terminal.press("Escape");
   await terminal.shows("pausing");
-  look(terminal, "11");
   hold.open();
   await terminal.shows("Run: /gsd resume");
-  look(terminal, "12");
   expect(project.model.of("execute-task", "c")).toEqual([]);
 
   await terminal.type("/clear");
   await terminal.hides("You said");
   await terminal.type("/gsd resume");
   await terminal.shows("delivered to trunk");
-  look(terminal, "13");
   expect(project.delivered()).toEqual(["a", "b", "c"]);
   expect(project.model.of("execute-task", "b").at(-1).news).toContain("don't use --force anywhere");
   expect(project.model.requests.filter(({ type, body }) => !type || body.includes(secret))).toEqual([]);
@@ -124,12 +109,10 @@ test("a model's text cannot reach the terminal as an escape sequence, and NO_COL
   await terminal.shows("Or type your own answer");
   await hold.reached();
   await sleep(600);
-  look(terminal, "20");
   await terminal.press("Escape");
   await terminal.shows("? /gsd answer");
   await terminal.press("C-M-g");
   await terminal.shows(/\[Tasks\][\s\S]*│ bash printf/);
-  look(terminal, "21");
   await terminal.press("Escape");
   await terminal.type("/gsd answer");
   await terminal.shows("Or type your own answer");
@@ -137,7 +120,6 @@ test("a model's text cannot reach the terminal as an escape sequence, and NO_COL
   await until(() => project.model.of("execute-task", "a").some(({ news }) => news.includes("my own words")));
   hold.open();
   await terminal.shows("delivered to trunk");
-  look(terminal, "22");
   const output = readFileSync(raw, "utf8");
   expect(output).toContain("Title red");
   expect(["\x1b]0;owned", "\x9b"].filter((sequence) => output.includes(sequence))).toEqual([]);
@@ -177,7 +159,6 @@ test("the chat's commands complete, suggest, confirm and report", async () => {
   await terminal.shows(/Instructions +[\d.k]+ tokens +█/);
   await terminal.type("/gsd usage");
   await terminal.shows("2 turns with local/model");
-  look(terminal, "30");
   await terminal.type("/gsd stauts");
   await terminal.shows("Did you mean status?");
   await terminal.type("/gsd widget off");
@@ -186,10 +167,8 @@ test("the chat's commands complete, suggest, confirm and report", async () => {
   await terminal.shows(/spare *\n*$/);
   terminal.tmux("send-keys", "-l", "/gsd discard M");
   await terminal.shows(/M001 +Scripts/);
-  look(terminal, "31");
   await terminal.press("Tab", "Enter");
   await terminal.shows("The branch milestone/M001 is deleted");
-  look(terminal, "32");
   await terminal.press("y", "Enter");
   await terminal.shows("M001 is discarded");
   await terminal.type("/clear");
@@ -227,20 +206,17 @@ test("the first run finds a local server's models and takes a tool key, and is n
   const key = dummyToken();
   const terminal = openTerminal(project);
   await terminal.shows("How do you want to reach a model?");
-  look(terminal, "40");
   await terminal.press("Up", "Enter");
   await terminal.shows("Where does llama.cpp listen?");
   await terminal.type(`127.0.0.1:${server.address().port}`);
   await terminal.shows(/llama-cpp\/large +65\.5k/);
   await terminal.press("Down", "Enter");
   await terminal.shows("Brave Search");
-  look(terminal, "41");
   await terminal.press("Space", "Enter");
   await terminal.shows("The key for Brave Search");
   await terminal.type(key);
   await terminal.shows(/66k.* large/);
   await sleep(300);
-  look(terminal, "42");
   await terminal.type("hi");
   await terminal.shows("Hello from the script");
   expect([
@@ -265,12 +241,10 @@ test("the wizard can be skipped for good, and from the command line it offers Pi
   await again.shows(/Use my Pi logins +Copies local/);
   await again.press("Enter");
   await again.shows("Which model?");
-  look(again, "50");
   await again.press("Enter");
   await again.shows("Brave Search");
   await again.press("Escape");
   await again.shows(/Which model\? local[\s\S]*Model +local\/model[\s\S]*exit 0/);
-  look(again, "51");
 });
 
 test("outside the chat, a run asks for approval, a second terminal watches it, and only its account stays", async () => {
@@ -280,7 +254,6 @@ test("outside the chat, a run asks for approval, a second terminal watches it, a
   });
   const terminal = openTerminal(project, "auto spec.md --approve", { rows: 40 });
   await terminal.shows("Answer yes, or say what to change");
-  look(terminal, "60");
   await terminal.type("yes");
   await terminal.shows("M001/S01/T01 Add a: bash echo looking");
   expect(terminal.screen()).toMatch(/0\/1 tasks, \d+s, [\d.]+k tokens/);
@@ -290,8 +263,6 @@ test("outside the chat, a run asks for approval, a second terminal watches it, a
   await second.shows("delivered");
   await second.press("q");
   await second.shows("exit 0");
-  look(second, "61");
   await terminal.shows("exit 0");
-  look(terminal, "62");
   expect(terminal.screen()).not.toContain("echo looking");
 });
