@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { on, once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
@@ -30,6 +30,8 @@ export interface Measurement {
 export interface Site {
   dir: string;
   run(args: string[], node?: string): Promise<Measurement>;
+  /** Milliseconds until a chat on a terminal shows its editor and its model. */
+  untilPrompt(program: string): Promise<number>;
 }
 
 function put(path: string, content: string): void {
@@ -81,8 +83,26 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
     const peakMegabytes = Math.max(...readFileSync(join(home, "memory"), "utf8").split("\n").map(Number)) / 1024;
     return { ms, requests: sizes.length, bytes: sizes.reduce((sum, size) => sum + size, 0), peakMegabytes };
   };
+  const untilPrompt = async (program: string): Promise<number> => {
+    const startedAt = performance.now();
+    const command = `stty cols 80 rows 24; exec '${process.execPath}' '${program}'`;
+    const child = spawn("script", ["-qfc", command, "/dev/null"], {
+      cwd: dir,
+      env: { ...env, TERM: "xterm-256color" },
+    });
+    let screen = "";
+    for await (const [chunk] of on(child.stdout, "data", { close: ["end"] })) {
+      screen += chunk;
+      if (screen.includes("(auto)")) break;
+    }
+    const ms = performance.now() - startedAt;
+    if (!screen.includes("(auto)")) throw new Error(`${program} showed no prompt:\n${screen}`);
+    child.stdin.write("\x04");
+    await once(child, "exit");
+    return ms;
+  };
   try {
-    return await job({ dir, run });
+    return await job({ dir, run, untilPrompt });
   } finally {
     endpoint.close();
     rmSync(root, { recursive: true, force: true });

@@ -115,8 +115,14 @@ async function chat(): Promise<string[][]> {
     await measure(idle, [GSD, "-p", "hi"], [GSD, "-p", "hi"]),
     await measure(idle, [PI, "-p", "hi"], [PI, "-p", "hi"]),
   ];
+  const ratios = await withSite(idle, async ({ untilPrompt }) => {
+    const all: number[] = [];
+    for (let run = 0; run < 11; run++) all.push((await untilPrompt(GSD)) / (await untilPrompt(PI)));
+    return all.sort((a, b) => a - b);
+  });
   return [
     ["Against plain Pi", "Request bytes", "Time"],
+    ["The prompt is ready", "", ratio(ratios[5] ?? 0, 1)],
     ["-p hi", `${ratio(ours.bytes, pi.bytes)} (${kilobytes(ours)})`, ratio(ours.ms, pi.ms)],
   ];
 }
