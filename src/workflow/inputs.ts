@@ -1,5 +1,6 @@
 /** What a workflow reads and its sessions could not: the store, GitHub, and a file of the user's. */
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { promisify } from "node:util";
 import { headOf, tidyId } from "../core/ids.ts";
@@ -39,10 +40,9 @@ async function gh({ project, signal }: Crew, ...args: string[]): Promise<string>
   } catch (error) {
     signal.throwIfAborted();
     const { code, stderr } = error as { code?: string; stderr?: string };
-    const why = code === "ENOENT" ? "it is not installed" : oneLine(stderr || messageOf(error));
-    throw new UserError(
-      `This workflow reads GitHub through \`gh\`, and ${why}. See https://cli.github.com, then \`gh auth login\`.`,
-    );
+    const why =
+      code === "ENOENT" ? "It is not installed: see https://cli.github.com" : oneLine(stderr || messageOf(error));
+    throw new UserError(`This workflow reads GitHub through \`gh\`, which failed. ${why}`);
   }
 }
 
@@ -107,7 +107,12 @@ export async function gather(crew: Crew, { workflow, given, cwd, read }: Request
     pulls: async () =>
       add("pulls.json", await gh(crew, "pr", "list", "--limit", "100", "--json", `${OF_PULLS},statusCheckRollup`)),
     // These two take only what the user typed, never a default of the file's.
-    file: async () => given.file && add("file.md", readSpec(resolve(cwd, given.file), given.file)),
+    async file() {
+      if (!given.file) return;
+      const path = resolve(cwd, given.file);
+      if (!existsSync(path)) throw new UserError(`There is no file ${given.file}. Give the path of a text file.`);
+      add("file.md", readSpec(path, given.file));
+    },
     async pull() {
       if (!given.pr) return;
       const number = /^(?:#|https:\S+\/pull\/)?(\d+)\/?$/.exec(given.pr)?.[1];

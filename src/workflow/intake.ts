@@ -2,38 +2,31 @@
 import { existsSync } from "node:fs";
 import { join, posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { nextId } from "../core/ids.ts";
 import { UserError } from "../core/stops.ts";
 import { listed, slug } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
+import { startingPoint } from "../engine/intake.ts";
 import { mayChange } from "./definition/model.ts";
 import { defaultsOf, fill } from "./definition/params.ts";
 import { gather, type Request } from "./inputs.ts";
 import { inCheckout, keptFolder, put, readFiles, render } from "./run/files.ts";
 import { isWanted } from "./run/progress.ts";
 import { shellCommandOf } from "./run/proof.ts";
-import { definitionOf, type FlowOptions, type FlowRun, Flows, isOpen } from "./state.ts";
+import { definitionOf, type FlowOptions, type FlowRun, Flows, isOpen, tipRef } from "./state.ts";
 
 /** Where the work starts, and for a run that changes the project, the branch that it goes to. */
-async function startingPoint(
-  { repository, store }: Crew,
-  changes: boolean,
-): Promise<Pick<FlowRun, "start" | "target">> {
-  const [target, head] = await Promise.all([repository.currentBranch(), repository.resolve("HEAD")]);
-  if (!changes)
-    return { start: head ?? (await repository.commit(await repository.run(["mktree"]), [], "empty\n", true)) };
-  if (!target)
-    throw new UserError("HEAD is detached, so there is no branch to deliver to. Run `git switch -c <branch>` first.");
-  if (!head)
-    throw new UserError(
-      'Work starts from the last commit, and there is none. Run: git add -A && git commit -m "Initial commit"',
-    );
+async function startOf(crew: Crew, changes: boolean): Promise<Pick<FlowRun, "start" | "target">> {
+  const { repository, store } = crew;
+  if (!changes) {
+    const empty = async (): Promise<string> => repository.commit(await repository.run(["mktree"]), [], "empty\n", true);
+    return { start: (await repository.resolve("HEAD")) ?? (await empty()) };
+  }
+  const { target, tip } = await startingPoint(crew, { kind: "quick", text: "" });
   const left = [...(await repository.uncommitted()).keys()].filter((path) => !path.startsWith(".gsd/"));
-  if (left.length > 0)
-    store.note({
-      event: "notice",
-      text: `Work starts from the last commit, without your uncommitted ${listed(left, 3)}.`,
-    });
-  return { start: head, target };
+  const text = `Work starts from the last commit, without your uncommitted ${listed(left, 3)}.`;
+  if (left.length > 0) store.note({ event: "notice", text });
+  return { start: tip, target };
 }
 
 export async function intake(crew: Crew, request: Request, options: FlowOptions): Promise<string> {
@@ -54,8 +47,10 @@ export async function intake(crew: Crew, request: Request, options: FlowOptions)
   const { files, commit, milestoneId } = await gather(crew, { ...request, given }, changes);
   if (changes && commit)
     throw new UserError(`${workflow.name} would change a commit that is not on your branch. Check that out first.`);
-  const { start, target } = commit ? { start: commit, target: undefined } : await startingPoint(crew, changes);
-  const id = flows.nextId();
+  const { start, target } = commit ? { start: commit, target: undefined } : await startOf(crew, changes);
+  // The projects of a monorepo share their refs.
+  const taken = (await crew.repository.refs(tipRef("W*"))).map((ref) => ref.split("/")[2] ?? "");
+  const id = nextId("W", [...taken, ...flows.all().map((flow) => flow.id)], 3);
   const parent = workflow.artifact_dir ?? `.gsd/workflow-runs/${workflow.name}`;
   const time = new Date().toISOString().slice(0, 19).replaceAll(":", "-");
   const stamp = existsSync(join(project.root, parent, time)) ? `${time}-${id}` : time;
@@ -78,6 +73,7 @@ export async function intake(crew: Crew, request: Request, options: FlowOptions)
   render(project.root, flow);
   for (const [path, content] of kept ? readFiles(inCheckout(project.root, kept)) : []) put(join(folder, path), content);
   for (const [path, text] of files) put(join(folder, path), await secrets.redact(text));
+  if (target) await crew.repository.setRef(tipRef(id), start);
   flows.save(flow, { event: "workflow-added" });
   return id;
 }

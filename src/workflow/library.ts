@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, globSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, join, resolve } from "node:path";
-import { closest } from "fastest-levenshtein";
+import { closest, distance } from "fastest-levenshtein";
 import { gsdHome, PACKAGE_DIR, readText } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
 import { messageOf } from "../core/text.ts";
@@ -64,7 +64,8 @@ export function findWorkflow(root: string | undefined, cwd: string, name: string
     name,
     all.map((file) => file.name),
   );
-  throw new UserError(`There is no workflow "${name}". Did you mean ${nearest}? \`gsd workflow\` lists them.`);
+  const hint = distance(name, nearest) <= 3 ? `Did you mean ${nearest}? ` : "";
+  throw new UserError(`There is no workflow "${name}". ${hint}\`gsd workflow\` lists them.`);
 }
 
 export const loadWorkflow = ({ path }: Pick<WorkflowFile, "path">): Workflow =>

@@ -1,6 +1,5 @@
 /** A workflow's run as it is stored. Reading it loads nothing but the store. */
 import type { Spend } from "../core/budget.ts";
-import { nextId } from "../core/ids.ts";
 import type { AnyUnit, Baseline, Supersession } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
 import type { Entry } from "../store/database.ts";
@@ -30,8 +29,8 @@ export interface StepRun {
   report?: StepReport;
   /** The question that it waits for. One from a gate comes after its checks have passed. */
   waits?: { question: number; isGate: boolean };
-  /** What it changed in the project, and what its check was shown to do. */
-  landed?: { paths: string[]; check?: string; proof?: "red" | "proven" | "passed" };
+  /** Set once it has changed the project, with what its check was shown to do. */
+  landed?: { check?: string; proof?: "red" | "proven" | "passed" };
   round?: number;
   /** Failed attempts that no longer count, because the user resumed it. */
   forgiven?: number;
@@ -134,14 +133,6 @@ export class Flows {
     if (found) return found;
     const what = reference ? `run "${reference}"` : "unfinished run";
     throw new UserError(`There is no ${what}. \`gsd ${name || "workflow"} list\` shows the runs.`);
-  }
-
-  nextId(): string {
-    return nextId(
-      "W",
-      this.store.db.all<{ id: string }>("SELECT id FROM workflows").map(({ id }) => id),
-      3,
-    );
   }
 
   save(flow: FlowRun, entry: Entry): void {

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { COMMANDS } from "../../src/commands/table/all.ts";
 import { discover } from "../../src/workflow/library.ts";
-import { newProject, put, specOf } from "../support/project.ts";
+import { exits, gate, newProject, put, specOf, until } from "../support/project.ts";
 import { inProcess, obey, stepOf } from "../support/workflows.ts";
 
 const WORDS = {
@@ -18,6 +18,33 @@ const WORDS = {
   "map-codebase": [],
   scan: [],
 };
+
+test("in a monorepo a workflow keeps to its folder, and can be paused from another terminal", async () => {
+  const held = gate();
+  const project = await newProject({
+    files: { "app/package.json": "{}", "app/check.sh": "true\n", "app/src/old.sh": "echo old\n" },
+    async script(request) {
+      if (stepOf(request) === "reproduce") await held.wait();
+      return obey(request);
+    },
+  });
+  project.dir = join(project.dir, "app");
+  const run = project.start(["start", "bugfix", "it is wrong"]);
+  await held.reached();
+  const pausing = project.gsd(0, "workflow", "pause");
+  await until(() => run.seen.output.includes("Pausing"));
+  expect(await project.json("workflow", "status")).toMatchObject({
+    status: "running",
+    steps: [{ status: "active" }, { status: "pending" }],
+  });
+  held.open();
+  await pausing;
+  exits(10, await run);
+  await project.gsd(0, "start", "resume");
+  expect(project.sh("git show --name-only --format=; git status --porcelain")).toBe(
+    "app/src/w001_reproduce.sh\napp/test/w001_reproduce.test.sh",
+  );
+});
 
 test("every bundled workflow and prompt-driven command runs to its end", async () => {
   const project = await newProject({

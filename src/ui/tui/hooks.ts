@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../core/text.ts";
 import { findProject } from "../../git/project.ts";
@@ -15,8 +17,9 @@ export function hooksExtension(pi: ExtensionAPI): void {
     const warn = (text: string): void => (hasUI ? ui.notify(text, "warning") : console.error(text));
     const project = findProject(cwd);
     const root = project?.root ?? cwd;
-    const store = project && new Store(project.stateDir);
+    let store: Store | undefined;
     try {
+      if (project && existsSync(join(root, ".gsd/settings.json"))) store = new Store(project.stateDir);
       const hooks = loadHooks(project?.root, store);
       const warning = distrust(root, hooks);
       if (warning) warn(warning);

@@ -110,6 +110,9 @@ export function parseWorkflow(file: string, text: string): Workflow {
     }
   }
   const inherited = known<RawStep>(draft.top, INHERITED, fail);
+  for (const key of ["show", "hand_to"] as const) {
+    if (leavesFolder(top[key]?.split(" ").at(-1) ?? "")) fail(`${key} must name a file inside the run's folder`, key);
+  }
   const steps: Step[] = [];
   for (const [at, given] of draft.steps.entries()) {
     const here: Fail = (problem, ...path) => fail(problem, "steps", at, ...path);

@@ -9,6 +9,7 @@ import { listed } from "../../core/text.ts";
 import { objectionsTo, throughHooks } from "../../engine/commit.ts";
 import type { Setback } from "../../engine/returns.ts";
 import { type Change, GitError } from "../../git/git.ts";
+import { changedSubmodules } from "../../git/submodules.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import { definitionOf, type FlowRun, isCheckedLast, type StepRun } from "../state.ts";
 import { hide, RUN_DIR } from "./files.ts";
@@ -73,6 +74,8 @@ export async function commitOf(flow: Flow, step: StepRun, worktree: Worktree, ba
 
   // The session may have removed what hides the run's files from git.
   hide(join(worktree.cwd, RUN_DIR));
+  const inner = listed((await changedSubmodules(worktree, base)).map(({ path }) => path));
+  if (inner) return refused([`${inner} is a submodule, which a workflow cannot change. Undo your edits in it`]);
   const tree = await worktree.stage(base, base, []).catch((error) => {
     if (error instanceof GitError && error.stop.kind !== "disk" && !run.signal.aborted) return error;
     throw error;

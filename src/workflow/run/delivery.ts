@@ -1,11 +1,10 @@
 /** The last look at a run's changes, and their way to the user's branch. */
-import { basename } from "node:path";
 import { CAPS } from "../../core/caps.ts";
 import { taskMessage } from "../../core/commit-message.ts";
-import { nextId } from "../../core/ids.ts";
 import { newMilestone, newTask } from "../../core/model.ts";
 import { Halt } from "../../core/stops.ts";
 import { clip, firstLine, plural, unique } from "../../core/text.ts";
+import { freeId } from "../../engine/intake.ts";
 import { mayChange, type Step } from "../definition/model.ts";
 import { definitionOf, MEND, type StepRun, tipRef } from "../state.ts";
 import { allowedTo } from "./changes.ts";
@@ -72,13 +71,9 @@ export async function packUp(flow: Flow): Promise<void> {
       ...{ weakened: [], changed: (await repository.changes(start, tip)).map(({ path }) => path) },
     },
   });
-  const taken = [
-    ...store.milestones.heads().map((head) => head.id),
-    ...(await repository.refs("refs/heads/milestone/")).map((ref) => basename(ref)),
-  ];
   const slices = [{ id: "S01", title, demo: "", depends: [], discussed: true }];
   const milestone = newMilestone({
-    id: nextId("Q", taken, 3),
+    id: await freeId(flow.crew, "Q", start),
     title,
     kind: "quick",
     source: id,

@@ -3,16 +3,16 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import {
   existsSync,
-  globSync,
   lstatSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
-import { basename, dirname, join, relative, sep } from "node:path";
+import { dirname, join, posix, relative, sep } from "node:path";
 import { stringify } from "yaml";
 import { UserError } from "../../core/stops.ts";
 import { slug } from "../../core/text.ts";
@@ -33,12 +33,13 @@ const RENDERS = ["DEFINITION.yaml", "GRAPH.yaml", "PARAMS.json", "STATE.json"];
 const hashOf = (content: Buffer): string => createHash("sha256").update(content).digest("hex").slice(0, 16);
 
 /** The plain files in a folder. Links are not followed, and hidden files and dependencies are left out. */
-export function pathsIn(folder: string): string[] {
-  const own = join(realLocation(dirname(folder)), basename(folder));
-  return globSync("**", { cwd: folder, withFileTypes: true, exclude: ({ name }) => name === "node_modules" })
-    .filter((entry) => entry.isFile())
-    .map((entry) => relative(folder, join(entry.parentPath, entry.name)).replaceAll(sep, "/"))
-    .filter((path) => !RENDERS.includes(path) && realLocation(join(folder, path)) === join(own, path));
+export function pathsIn(folder: string, inside = ""): string[] {
+  if (!lstatSync(join(folder, inside), { throwIfNoEntry: false })?.isDirectory()) return [];
+  return readdirSync(join(folder, inside), { withFileTypes: true }).flatMap((entry) => {
+    const path = posix.join(inside, entry.name);
+    if (entry.name.startsWith(".") || entry.name === "node_modules" || RENDERS.includes(path)) return [];
+    return entry.isFile() ? path : pathsIn(folder, path);
+  });
 }
 
 export const bytesIn = (folder: string): number =>
@@ -71,7 +72,9 @@ export function hide(folder: string): void {
 export function lay(folder: string, files: Files): Given {
   rmSync(folder, { recursive: true, force: true });
   hide(folder);
-  for (const [path, content] of files) put(join(folder, path), content);
+  for (const inside of new Set([...files.keys()].map((path) => dirname(path))))
+    mkdirSync(join(folder, inside), { recursive: true });
+  for (const [path, content] of files) writeFileSync(join(folder, path), content);
   return Object.fromEntries(
     [...files].map(([path, content]) => [path, { size: content.length, hash: hashOf(content) }]),
   );

@@ -5,7 +5,7 @@ import { bullets, prompt } from "../../agent/prompts.ts";
 import { describeResult } from "../../checks/checker.ts";
 import { CAPS } from "../../core/caps.ts";
 import { unitKey } from "../../core/ids.ts";
-import { clip, firstLine, unique } from "../../core/text.ts";
+import { clip, firstLine } from "../../core/text.ts";
 import { combine } from "../../engine/delivery/combine.ts";
 import { runErrand } from "../../engine/errand.ts";
 import type { Setback } from "../../engine/returns.ts";
@@ -125,12 +125,12 @@ async function examine(
   );
   if (setback) return moveOnto(setback);
 
-  await publish(inCheckout(run.project.root, state.folder), files, given, run.secrets);
+  const folder = inCheckout(run.project.root, state.folder);
+  await publish(folder, files, given, run.secrets);
+  // After a gate, a step may take back what it was going to hand on.
+  const handed = state.workflow.hand_to?.split(" ")[1] ?? "";
+  if (given[handed] && !files.has(handed)) rmSync(join(folder, handed), { force: true });
   if (isChanged) await repository.setRef(tipRef(flow.id), commit);
-  const paths = unique([
-    ...(step.landed?.paths ?? []),
-    ...(await repository.changes(tip, commit)).map(({ path }) => path),
-  ]);
   const proof = ({ fails: "red", "fail-first": "proven", mutation: "proven", passes: "passed" } as const)[
     definition.proof ?? "passes"
   ];
@@ -141,7 +141,7 @@ async function examine(
         return {
           ...other,
           place: undefined,
-          ...(isChanged && { landed: { paths, proof, check: step.report?.check } }),
+          ...(isChanged && { landed: { proof, check: step.report?.check } }),
         };
       return turnsGreen && other.landed?.proof === "red"
         ? { ...other, landed: { ...other.landed, proof: "proven" } }
