@@ -114,6 +114,7 @@ test.each([
   ["^- (.+)$", "^- .+$", "15: the pattern needs a capture group"],
   ["^- (.+)$", "^- (.+$", "15: Invalid regular expression"],
   ["content-heuristic", "shell-command", "16: verify must be a policy"],
+  ["    name: One", "    name: One\n    changes:", "9: changes must be"],
   ["topic: cats", "topic: [a", "6: "],
   ["topic: cats", "topic: *.ts", "5: "],
   ["    name: One", "    name: One\n    when: never", '9: there is no parameter "never"'],
@@ -130,6 +131,9 @@ test.each([
   ["version: 1", "mode: phased", "5: mode must be"],
   ["there is\n", "there is\n   proof: maybe\n", "17: proof must be"],
   ["there is\n", "there is\n   chnages: none\n", '17: there is no key "chnages". Did you mean changes?'],
+  ["there is\n", "there is\n   changes:\n   - src\n", "17: changes needs its value on the same line"],
+  ["there is\n", "there is\n   - Proof: maybe\n", "17: proof must be"],
+  ["version: 1", "proof: passes", "5: proof belongs under a phase"],
   ["</phases>", "", "15: <phases> is never closed"],
   ["artifact_dir: null", "artifact_dir: ../out", "8: artifact_dir must be a folder inside"],
 ])("markdown with %j as %j is refused with its line", (from, to, error) => {

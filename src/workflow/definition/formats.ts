@@ -95,12 +95,13 @@ export function readMarkdown(file: string, text: string): Draft {
   };
   /** Reads a line `key: value` if the key is one of `keys`. Prose may hold anything, so only the rest is YAML. */
   const take = (into: Record<string, unknown>, keys: object, row: string, line: number, prefix: string): void => {
-    const [, given = "", value = ""] = /^\s*(\w+):(.*)$/.exec(row) ?? [];
+    const [, given = "", value = ""] = /^\s*(?:[-*] +)?(\w+):(.*)$/.exec(row) ?? [];
     const key = given.toLowerCase();
     if (!Object.hasOwn(keys, key)) {
       if (misspelt(key)) throw invalid(file, line, misspelt(key) ?? "");
       return;
     }
+    if (GUARDS.includes(key) && !value.trim()) throw invalid(file, line, `${key} needs its value on the same line`);
     const isProse = ["name", "description"].includes(key) || value.trim().startsWith("{{");
     into[key] = isProse ? value.trim() : yamlOf(file, value, line).value;
     lines.set(prefix + key, line);
@@ -147,6 +148,8 @@ export function readMarkdown(file: string, text: string): Draft {
       ? given.lineOf(...path.slice(1))
       : (lines.get(path.join(".")) ?? lines.get(path.slice(0, 2).join(".")) ?? 1);
   if (top.mode === "markdown-phase" && steps.length > 0) {
+    const stray = Object.keys(single).find((key) => !Object.hasOwn(WORKFLOW_KEYS, key));
+    if (stray) throw invalid(file, lines.get(`meta.${stray}`) ?? 1, `${stray} belongs under a phase in <phases>`);
     // A file that says nothing of gates stops for approval between all its phases.
     if (top.gate === undefined) for (const step of steps.slice(0, -1)) step.gate ??= true;
     return { top, params, steps, lineOf };

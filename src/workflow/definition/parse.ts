@@ -31,7 +31,8 @@ export const leavesFolder = (path: string): boolean => /^([/\\~]|\w:)|(^|[/\\])\
 function known<Raw>(given: Record<string, unknown>, keys: Keys, fail: Fail): Raw {
   for (const key of Object.keys(given)) if (misspelt(key)) fail(misspelt(key) ?? "", key);
   const entries = Object.entries(keys).flatMap(([key, { schema, expects }]) => {
-    const value = given[key] ?? undefined;
+    // Left empty, `changes` would allow everything.
+    const value = key === "changes" ? given[key] : (given[key] ?? undefined);
     if (value === undefined) return [];
     if (Check(schema as XSchema, value)) return [[key, value]];
     return fail(`${key} must be ${expects}, not ${clip(JSON.stringify(value), 120)}`, key);
