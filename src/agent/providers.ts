@@ -6,6 +6,7 @@ import { clip, duration, messageOf, oneLine } from "../core/text.ts";
 import type { Store } from "../store/store.ts";
 import { isExpiredAwsLogin, isOllama, ollamaWindow, refreshAws } from "./endpoints.ts";
 import type { Route } from "./models.ts";
+import { isOutside } from "./outside/agents.ts";
 
 const LONGEST_BACKOFF_MS = 60_000;
 const LONGEST_WAIT_MS = 8 * 86_400_000;
@@ -16,6 +17,7 @@ const STATED_WAITS = 100;
 
 const REMEDIES = {
   login: "refused the key or login. Set a valid API key in the environment, or run `gsd` and type /login",
+  outside: "cannot work. Start that agent by itself to check its login and models, or choose another with --model",
   aws: "has no valid AWS credentials. Sign in again, or give the command that does as awsAuthRefresh in ~/.gsd/agent/settings.json",
   billing: "refused for billing reasons. Add credit, or choose another model with --model",
   "unknown-model": "is not known at its endpoint. Check the model's id and base URL, or choose another with --model",
@@ -154,7 +156,7 @@ export class Providers {
     }
     if (health.unusable) return;
     const remedy = isExpiredAwsLogin(route.model, message) ? "aws" : fault.kind;
-    health.unusable = `${route.name} ${REMEDIES[remedy]}. It said: ${said}`;
+    health.unusable = `${route.name} ${REMEDIES[isOutside(route.model) && remedy !== "limit" ? "outside" : remedy]}. It said: ${said}`;
     this.store.note({ event: "provider-unusable", text: `${route.name} is set aside for this run: ${said}` });
   }
 

@@ -8,6 +8,7 @@ import type { Attempt } from "../store/attempts.ts";
 import { callsOf, deadlock, hasEnded, READING_TURNS, readingStreak, unanswered } from "./habits.ts";
 import { loopRefusal } from "./loop-guard.ts";
 import type { Route } from "./models.ts";
+import { Seat } from "./outside/seat.ts";
 import type { PiRunner } from "./pi-runner.ts";
 import { withPreface } from "./preface.ts";
 import { prompt } from "./prompts.ts";
@@ -37,6 +38,7 @@ export class Session {
   private readonly tools: AgentTool[];
   private readonly transcript: Transcript;
   private readonly endings: string[];
+  private readonly seat = new Seat();
 
   constructor(runner: PiRunner, assignment: Assignment, tools: AgentTool[], transcript: Transcript) {
     this.runner = runner;
@@ -46,7 +48,11 @@ export class Session {
     this.endings = Object.keys(assignment.role.endings);
   }
 
-  async run(): Promise<SessionEnd> {
+  run(): Promise<SessionEnd> {
+    return this.converse().finally(() => this.seat.close());
+  }
+
+  private async converse(): Promise<SessionEnd> {
     const { assignment, transcript } = this;
     const { store, signal, preferences, checkBudget } = this.runner.services;
     const spike = spikeOf(this.runner.services, assignment.attempt);
@@ -161,6 +167,8 @@ export class Session {
     const system = [runner.systemPrompt(role), languageText(preferences.language)].filter(Boolean).join("\n\n");
     const messages = await this.fitted(attempt, route, system);
     if (!Array.isArray(messages)) return messages;
+    const guest = await this.seat.guestFor({ runner, route, assignment: this.assignment });
+    if (guest && !(await guest.hear({ system, tools, messages }))) return { kind: "yielded" };
 
     const askedAt = performance.now();
     const overdue = new AbortController();
@@ -169,10 +177,10 @@ export class Session {
       () => overdue.abort(),
     );
     const trouble = await takeTurn({
-      runtime: runner.models.runtime,
+      runtime: guest ?? runner.models.runtime,
       route,
       system,
-      tools,
+      tools: guest ? [...tools, ...guest.ownTools] : tools,
       messages,
       sessionId: `${runner.cacheKey}-${attempt.id}`,
       cacheKey: `${runner.cacheKey}-${role.name}`,

@@ -16,7 +16,7 @@ import type { Route } from "./models.ts";
 import { declareInPlace } from "./toolbox.ts";
 
 export interface TurnRequest {
-  runtime: ModelRuntime;
+  runtime: Pick<ModelRuntime, "streamSimple">;
   route: Route;
   system: string;
   tools: AgentTool[];

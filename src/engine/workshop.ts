@@ -38,7 +38,9 @@ export const TRUST_FACT = "trusted sandbox settings";
 export const loosenings = ({ ofProject }: LoadedPreferences): string[] =>
   Object.entries(ofProject)
     .filter(([key, value]) =>
-      key.startsWith("sandbox.") ? value !== true : key === "context_mode.exec_env_allowlist" && String(value),
+      key.startsWith("sandbox.")
+        ? value !== true
+        : ["context_mode.exec_env_allowlist", "acp_agents"].includes(key) && String(value),
     )
     .map(([key, value]) => `${key}: ${JSON.stringify(value)}`);
 

@@ -78,12 +78,12 @@ export class Attempts {
     );
   }
 
-  record(attempt: Attempt, model: string, spend: Spend, activity: string): void {
+  record(attempt: Attempt, model: string, spend: Spend, activity: string, turns = 1): void {
     const sums = SPEND.map((column) => `${column} = ${column} + ?`).join(", ");
-    const update = `UPDATE attempts SET ${sums}, turns = turns + 1, model = ?, activity = ? WHERE id = ?`;
+    const update = `UPDATE attempts SET ${sums}, turns = turns + ?, model = ?, activity = ? WHERE id = ?`;
     const amounts = SPEND.map((column) => spend[column]);
     this.db.change({ event: "turn", unitId: attempt.unitId }, () =>
-      this.db.run(update, ...amounts, model, activity, attempt.id),
+      this.db.run(update, ...amounts, turns, model, activity, attempt.id),
     );
   }
 

@@ -11,6 +11,7 @@ import type { Stage } from "../../core/stages.ts";
 import { UserError } from "../../core/stops.ts";
 import { unique } from "../../core/text.ts";
 import { noModelHelp } from "../no-model.ts";
+import { lookUpOutside } from "../outside/agents.ts";
 import "../pi-setup.ts";
 
 export type AnyModel = Model<Api>;
@@ -62,6 +63,8 @@ export class Catalog {
   lookUp(name: string): { model: AnyModel; thinkingLevel?: string } | { problem: string; exists: boolean } {
     const { runtime, usable } = this;
     const exact = usable.find((model) => nameOf(model) === name);
+    const outside = !exact && lookUpOutside(name, this.preferences);
+    if (outside) return outside;
     const found = resolveCliModel({ cliModel: name, modelRuntime: runtime });
     // A bare id may be on offer at several providers, of which Pi's choice is disabled or has no login.
     const isCallable = usable.some((model) => found.model && nameOf(model) === nameOf(found.model));

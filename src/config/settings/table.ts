@@ -1,5 +1,6 @@
 /** Every preference: its type, default, merge rule and the line that documents it. */
 
+import { AGENT_SETTINGS } from "./agents.ts";
 import { CONTEXT_SETTINGS } from "./context.ts";
 import { ENGINE_SETTINGS } from "./engine.ts";
 import { GIT_SETTINGS } from "./git.ts";
@@ -11,6 +12,7 @@ import { TOOL_SETTINGS } from "./tools.ts";
 export const SETTINGS = {
   ...ENGINE_SETTINGS,
   ...MODEL_SETTINGS,
+  ...AGENT_SETTINGS,
   ...CONTEXT_SETTINGS,
   ...GIT_SETTINGS,
   ...TOOL_SETTINGS,

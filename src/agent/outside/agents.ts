@@ -1,0 +1,75 @@
+/** The agents that can stand in for a model, and the names that choose them. */
+import { existsSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import type { Preferences } from "../../config/settings/table.ts";
+import type { AnyModel, Catalog } from "../routing/catalog.ts";
+
+const API = "outside";
+/** Whoever asks for units, over MCP or with `gsd unit`. */
+export const CALLER = "caller";
+/** The MCP server through which an agent gets a unit's tools. */
+export const UNIT_SERVER = "gsd_unit";
+
+export type AcpAgent = Preferences["acp_agents"][string] & {
+  npm?: string;
+  meta?: Record<string, unknown>;
+  /** Settings that ACP has no field for. */
+  envFor?(server: { command: string; args: string[] }): Record<string, string>;
+};
+
+/** Our tools keep their own time limits. */
+const TOOL_TIMEOUT_S = 86_400;
+
+/** Their own shells and file readers are turned off, so that our sandbox and redaction hold. */
+const KNOWN: Record<string, AcpAgent> = {
+  "claude-code": {
+    command: ["claude-agent-acp"],
+    npm: "@agentclientprotocol/claude-agent-acp",
+    mode: "default",
+    envFor: () => ({ MCP_TOOL_TIMEOUT: String(TOOL_TIMEOUT_S * 1000), ENABLE_TOOL_SEARCH: "false" }),
+    meta: { claudeCode: { options: { tools: [], settingSources: ["user"], strictMcpConfig: true } } },
+  },
+  codex: {
+    command: ["codex-acp"],
+    npm: "@agentclientprotocol/codex-acp",
+    mode: "read-only",
+    envFor({ command, args }) {
+      const server = {
+        command,
+        args,
+        required: true,
+        tool_timeout_sec: TOOL_TIMEOUT_S,
+        default_tools_approval_mode: "approve",
+      };
+      const features = { shell_tool: false, multi_agent: false, goals: false };
+      return { CODEX_CONFIG: JSON.stringify({ features, mcp_servers: { [UNIT_SERVER]: server } }) };
+    },
+  },
+};
+
+export function acpAgent(name: string, { acp_agents }: Preferences): AcpAgent | undefined {
+  const [known, own] = [KNOWN, acp_agents].map((agents) => (Object.hasOwn(agents, name) ? agents[name] : undefined));
+  return own ? { ...known, ...own } : known;
+}
+
+export const isOutside = ({ api }: AnyModel): boolean => api === API;
+
+const isInstalled = (program: string): boolean =>
+  isAbsolute(program)
+    ? existsSync(program)
+    : (process.env.PATH ?? "").split(delimiter).some((folder) => existsSync(join(folder, program)));
+
+/** Undefined where the name is no agent's. */
+export function lookUpOutside(name: string, preferences: Preferences): ReturnType<Catalog["lookUp"]> | undefined {
+  const [provider = "", id] = name.split(/\/(.*)/s);
+  const agent = acpAgent(provider, preferences);
+  if (!agent && provider !== CALLER) return undefined;
+  const [program = ""] = agent?.command ?? [];
+  if (agent && !isInstalled(program)) {
+    const remedy = agent.npm ? `Install it: npm install -g ${agent.npm}` : "Correct its command in acp_agents.";
+    return { problem: `${name} needs the program ${program}, which is not on the PATH. ${remedy}`, exists: true };
+  }
+  const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+  const facts = { api: API, baseUrl: "", reasoning: true, cost, contextWindow: 200_000, maxTokens: 32_000 };
+  return { model: { ...facts, provider, id: id || "default", name, input: ["text"] } };
+}
