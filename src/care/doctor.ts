@@ -99,11 +99,15 @@ export async function examine(cwd: string, fix: boolean): Promise<Examination> {
       }
     }
   }
+  return conclude(project?.root ?? cwd, issues, fixesApplied);
+}
+
+export function conclude(basePath: string, issues: Issue[], fixesApplied: string[]): Examination {
   const count = (severity: Issue["severity"]): number => issues.filter((issue) => issue.severity === severity).length;
   const summary = `${count("error") === 0 ? "Healthy" : "Not healthy"}: ${plural(count("error"), "error")}, ${plural(count("warning"), "warning")}.`;
   return {
     ok: count("error") === 0,
-    basePath: project?.root ?? cwd,
+    basePath,
     generatedAt: new Date().toISOString(),
     summary,
     issues,

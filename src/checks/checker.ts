@@ -83,9 +83,8 @@ export class Checker {
   /** One run. Only a command that was killed gets a second, alone. */
   async run(cwd: string, command: string, access: Access = "work", alone = false): Promise<CheckResult> {
     requireDiskSpace(cwd);
-    const execution = await this.slots.hold(alone, this.signal, () =>
-      this.shown(command, this.commands.once(cwd, command, access, this.signal)),
-    );
+    const job = (): Promise<Execution> => this.shown(command, this.commands.once(cwd, command, access, this.signal));
+    const execution = await this.slots.hold(alone, this.signal, job, { kind: "check", cwd });
     const obstacle = obstacleOf(execution);
     if (obstacle === "killed" && !alone) return this.run(cwd, command, access, true);
     const status = obstacle ? "could-not-run" : execution.code === 0 ? "passed" : "failed";

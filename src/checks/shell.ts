@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { closeSync, existsSync, fstatSync, mkdirSync, openSync, readSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { ownerMark } from "../guard/owner.ts";
 import { AwakeTimer } from "./awake.ts";
 
 /**
@@ -105,7 +106,7 @@ export class Shell {
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     const child = spawn("bash", ["--norc", "-c", script], {
       cwd,
-      env: { ...env, GSD_SHELL: this.folder },
+      env: { ...env, GSD_SHELL: this.folder, GSD_OWNER: ownerMark() + process.pid },
       detached: true,
       windowsHide: true,
     });

@@ -37,7 +37,12 @@ function put(document: Document, key: string, value: unknown): void {
  */
 export function setPreference(scope: Scope, key: string, value: unknown): string {
   const file = preferencesFile(scope);
-  const text = readText(file) ?? "";
+  replaceFile(file, withPreference(file, readText(file) ?? "", key, value));
+  return file;
+}
+
+/** The same for the file's text. */
+export function withPreference(file: string, text: string, key: string, value: unknown): string {
   const [head = "", yaml] = /^\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/.exec(text) ?? [];
   const document = yaml?.trim() ? parseDocument(yaml) : new Document({});
   if (document.errors.length > 0) parsePreferences(file, text);
@@ -52,6 +57,5 @@ export function setPreference(scope: Scope, key: string, value: unknown): string
   } catch (error) {
     throw error instanceof UserError ? new UserError(`${error.message} Nothing was changed.`) : error;
   }
-  replaceFile(file, edited);
-  return file;
+  return edited;
 }

@@ -1,8 +1,7 @@
-import { join } from "node:path";
 import { Checker } from "../checks/checker.ts";
 import { Commands } from "../checks/commands.ts";
-import { Slots } from "../checks/slots.ts";
-import { gsdHome, topOf } from "../config/paths.ts";
+import { machineSlots } from "../checks/slots.ts";
+import { topOf } from "../config/paths.ts";
 import type { LoadedPreferences } from "../config/preferences.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import { isUnfinished } from "../core/queue.ts";
@@ -67,7 +66,7 @@ export async function openWorkshop(
   store.db.mask = secrets.mask;
   const sandbox = await Sandbox.start(project, preferences);
   const commands = new Commands(project.stateDir, purpose, preferences, sandbox, secrets);
-  const checker = new Checker(commands, new Slots(join(gsdHome(), "slots")), signal);
+  const checker = new Checker(commands, machineSlots(), signal);
   const repository = new Repository(project);
   return {
     project,

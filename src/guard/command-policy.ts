@@ -37,7 +37,7 @@ function withoutRedirections(words: string[]): string[] {
 }
 
 /** `guarded` are folders that stay out of reach even where they lie in a temporary one. */
-export function violationOf(line: string, worktree: string, guarded: string[]): Violation | undefined {
+export function* violationsOf(line: string, worktree: string, guarded: string[]): Generator<Violation> {
   let cwd = worktree;
   const locate = (path: string): string => resolve(cwd, path.replace(/^(~|\$HOME)(?=\/|$)/, homedir()));
   const isOutOfReach = (path: string): boolean => {
@@ -56,18 +56,20 @@ export function violationOf(line: string, worktree: string, guarded: string[]): 
     const whole = [program, ...rest].join(" ");
     if (program === "cd") cwd = locate(rest[0] ?? "~");
     if (whole.startsWith("git init")) inOwnRepository = false;
-    if (PUBLISHES.test(whole) && !rest.includes("--dry-run")) return "publishes";
-    if (DESTROYS.test(whole)) return "destroys";
-    if (SPEAKS_FOR_USER.test(whole)) return "speaks-for-user";
+    if (PUBLISHES.test(whole) && !rest.includes("--dry-run")) yield "publishes";
+    if (DESTROYS.test(whole)) yield "destroys";
+    if (SPEAKS_FOR_USER.test(whole)) yield "speaks-for-user";
     const operands = rest.filter((word) => !word.startsWith("-"));
     const deletes = /^(rm|rmdir|shred)$/.test(program) || (program === "find" && rest.includes("-delete"));
-    if (deletes && operands.map(locate).some(isOutOfReach)) return "destroys";
+    if (deletes && operands.map(locate).some(isOutOfReach)) yield "destroys";
     if (program === "git") {
       const where = rest[0] === "-C" ? locate(rest[1] ?? ".") : cwd;
-      if (/\b(reset|clean|checkout|restore|commit|add)\b/.test(whole) && isOutOfReach(where)) return "destroys";
+      if (/\b(reset|clean|checkout|restore|commit|add)\b/.test(whole) && isOutOfReach(where)) yield "destroys";
       const violation = gitViolation(rest, inOwnRepository && (isWithin(worktree, where) || isOutOfReach(where)));
-      if (violation) return violation;
+      if (violation) yield violation;
     }
   }
-  return undefined;
 }
+
+export const violationOf = (line: string, worktree: string, guarded: string[]): Violation | undefined =>
+  violationsOf(line, worktree, guarded).find(Boolean);

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
-import { applyCleanup, findLeftovers } from "../../care/cleanup.ts";
-import { examine } from "../../care/doctor.ts";
+import { conclude, examine } from "../../care/doctor.ts";
 import { findAnomalies } from "../../care/forensics.ts";
+import { examineMachine } from "../../care/machine/health.ts";
 import { readTranscript } from "../../care/transcript.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { tidyId } from "../../core/ids.ts";
@@ -18,7 +18,10 @@ import { openStore } from "../open-store.ts";
 import { renderEntries } from "../report/journal.ts";
 
 export const doctor = handler({
-  run: ({ fix }: { fix?: boolean }, { cwd }: Context) => examine(cwd, fix ?? false),
+  run({ fix = false, machine }: { fix?: boolean; machine?: boolean }, { cwd }: Context) {
+    if (fix && machine) throw new UserError("--machine only reports. `gsd cleanup --machine --apply` tidies up.");
+    return machine ? conclude(cwd, examineMachine(cwd), []) : examine(cwd, fix);
+  },
   render: ({ issues, fixesApplied, summary }) =>
     [
       ...fixesApplied.map((text) => `fixed: ${text}`),
@@ -75,18 +78,6 @@ export const inspect = handler({
   },
   render: ({ rows, bytes, ...facts }) =>
     table(Object.entries({ ...facts, size: megabytes(bytes), ...rows }).map(([name, value]) => [name, String(value)])),
-});
-
-export const cleanup = handler({
-  async run({ apply = false }: { apply?: boolean }, { cwd }: Context) {
-    const { project, store } = await openStore(cwd);
-    const leftovers = apply ? applyCleanup(project, store) : findLeftovers(project, store);
-    return { applied: apply, leftovers: leftovers.map(({ what, bytes }) => ({ what, bytes })) };
-  },
-  render({ applied, leftovers }) {
-    if (leftovers.length === 0) return "There is nothing to clean up.";
-    return `${table(leftovers.map(({ what, bytes }) => [megabytes(bytes), what]))}\n${applied ? "Deleted." : "Nothing was deleted. `gsd cleanup --apply` deletes these."}`;
-  },
 });
 
 export const trust = handler({

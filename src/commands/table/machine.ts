@@ -1,6 +1,105 @@
 import { type Command, command } from "../command.ts";
+import { COMMON_FLAGS } from "../flags.ts";
+
+export const LANE_ARGS = {
+  action: {
+    type: "text",
+    positional: true,
+    choices: [
+      "status",
+      "init",
+      "add",
+      "adopt",
+      "start",
+      "send",
+      "messages",
+      "nudge",
+      "idle-check",
+      "resume-check",
+      "green-prs",
+      "snooze",
+      "handoff",
+      "reap",
+      "resume",
+      "close",
+    ],
+    doc: "What to do (default: status)",
+  },
+  id: { type: "text", positional: true, doc: "The lane. For init, the folder" },
+  words: { type: "texts", positional: true, doc: "send, nudge: the text, or with --message its topic" },
+  dir: { type: "text", doc: "The coordination folder (default: the one you are in, else your own)" },
+  repo: { type: "text", doc: "add, adopt: a checkout (default: this one)" },
+  goal: { type: "text", doc: "add, adopt: what the lane is for" },
+  issue: { type: "text", doc: "add, adopt: the GitHub issue that it works on" },
+  noOrchestrator: { type: "flag", doc: "add, adopt: make no coordinator for the repository" },
+  terminal: { type: "text", choices: ["tmux", "print"], doc: "start, resume: where (default: tmux, if installed)" },
+  message: { type: "text", short: "m", doc: "send: the text. handoff: notes" },
+  from: { type: "text", doc: "The lane that you speak for" },
+  direct: { type: "flag", doc: "send: go past the repository's coordinator" },
+  to: { type: "text", doc: "handoff, reap, close: who takes over (default: the lane's coordinator)" },
+  accept: { type: "flag", doc: "handoff: take the work over" },
+  minutes: { type: "number", doc: "idle-check, reap: how long counts as quiet (default 75)" },
+  apply: { type: "flag", doc: "reap: act on the verdicts" },
+  until: { type: "text", doc: "snooze: +90m, +2h, +1d or an ISO time" },
+  clear: { type: "flag", doc: "snooze: end it" },
+  new: { type: "flag", doc: "green-prs: only those not acknowledged" },
+  ack: { type: "flag", doc: "green-prs: acknowledge them" },
+  reason: { type: "text", doc: "close: why" },
+  quit: { type: "flag", doc: "close: end its session, if that is idle" },
+  all: { type: "flag", doc: "status: closed lanes too. messages: not just the last 50" },
+} as const;
+
+const slots = () => import("../handlers/machine/slot.ts");
 
 export const MACHINE: Command[] = [
+  command({
+    name: "lanes",
+    group: "Steer",
+    summary: "Chats side by side, each in its own worktree, with a coordinator and an inbox",
+    args: LANE_ARGS,
+    load: async () => (await import("../handlers/machine/lanes.ts")).lanes,
+  }),
+  command({
+    name: "slot",
+    group: "Maintain",
+    summary: "Run any command in the machine's queue for builds and tests",
+    args: {
+      action: {
+        type: "text",
+        positional: true,
+        choices: ["status", "run", "ledger", "grant"],
+        doc: "What to do (default: status)",
+      },
+      command: { type: "texts", positional: true, doc: "After --, the program and its arguments" },
+      kind: { type: "text", choices: ["build", "test"], doc: "How the queue and the ledger name it (default: build)" },
+      priority: { type: "text", choices: ["normal", "high"], doc: "high goes first. An agent needs `gsd slot grant`" },
+      memory: { type: "count", doc: "Megabytes above which it is ended, with exit code 76" },
+      json: COMMON_FLAGS.json,
+      supervised: COMMON_FLAGS.supervised,
+    },
+    // It runs anything, so it is offered to no other program. A project's own scripts may still use it.
+    forPeople: true,
+    variant: ({ action }) => ({ forPeople: action !== "run" }),
+    load: async () => (await slots()).slot,
+  }),
+  command({
+    name: "guards",
+    group: "Settings",
+    summary: "List the chat's guards, or switch one",
+    args: {
+      action: { type: "text", positional: true, choices: ["list", "on", "off"], doc: "What to do (default: list)" },
+      name: { type: "text", positional: true, doc: "wait, commands, publish or lanes" },
+    },
+    forPeople: true,
+    load: async () => (await slots()).guards,
+  }),
+  command({
+    name: "secret-sweep",
+    group: "Maintain",
+    summary: "Say where transcripts and logs hold secrets, without showing them",
+    args: { paths: { type: "texts", positional: true, doc: "More files or folders to search" } },
+    load: async () => (await import("../handlers/machine/cleanup.ts")).secretSweep,
+  }),
   command({
     name: "setup",
     aliases: ["config", "onboarding"],
@@ -14,6 +113,7 @@ export const MACHINE: Command[] = [
       without: { type: "text", doc: "Remove these, and leave them out from now on" },
       profile: { type: "text", doc: "The routing profile (default: yours, or the best that your logins allow)" },
       project: { type: "flag", doc: "Install into this project, not your home folder" },
+      keep: { type: "number", doc: "With `backups prune`: how many stay (default 10)" },
       dryRun: { type: "flag", doc: "Show the plan and change nothing" },
       yes: { type: "flag", doc: "Install without asking" },
     },

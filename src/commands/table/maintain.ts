@@ -7,7 +7,10 @@ export const MAINTAIN: Command[] = [
     name: "doctor",
     group: "Maintain",
     summary: "Check the machine, the settings and the store",
-    args: { fix: { type: "flag", doc: "Mend what can be mended without loss" } },
+    args: {
+      fix: { type: "flag", doc: "Mend what can be mended without loss" },
+      machine: { type: "flag", doc: "Check disks, load, open chats, orphaned processes and containers instead" },
+    },
     load: async () => (await care()).doctor,
   }),
   command({
@@ -27,9 +30,15 @@ export const MAINTAIN: Command[] = [
   command({
     name: "cleanup",
     group: "Maintain",
-    summary: "List idle worktrees, old logs and the transcripts of delivered work",
-    args: { apply: { type: "flag", doc: "Delete them" } },
-    load: async () => (await care()).cleanup,
+    summary: "List idle and merged worktrees, stale build output, old logs and delivered transcripts",
+    args: {
+      apply: { type: "flag", doc: "Delete them" },
+      machine: {
+        type: "flag",
+        doc: "Every project's side worktrees, orphaned processes and exited containers instead",
+      },
+    },
+    load: async () => (await import("../handlers/machine/cleanup.ts")).cleanup,
   }),
   command({
     name: "worktree",

@@ -5,6 +5,7 @@ import { CONTEXT_SETTINGS } from "./context.ts";
 import { ENGINE_SETTINGS } from "./engine.ts";
 import { GIT_SETTINGS } from "./git.ts";
 import { HOOK_SETTINGS } from "./hooks.ts";
+import { MACHINE_SETTINGS } from "./machine.ts";
 import { MODEL_SETTINGS } from "./models.ts";
 import { TERMINAL_SETTINGS } from "./terminal.ts";
 import { TOOL_SETTINGS } from "./tools.ts";
@@ -18,6 +19,7 @@ export const SETTINGS = {
   ...TOOL_SETTINGS,
   ...HOOK_SETTINGS,
   ...TERMINAL_SETTINGS,
+  ...MACHINE_SETTINGS,
 };
 
 export type SettingKey = keyof typeof SETTINGS;

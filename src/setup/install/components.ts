@@ -1,5 +1,7 @@
 /** What `gsd setup <name>` can install. */
+import { agents, profile, rules } from "./basics.ts";
 import type { Item } from "./parts.ts";
+import { schedule } from "./schedules.ts";
 
 export interface Wishes {
   cwd: string;
@@ -23,4 +25,16 @@ export interface Component {
   activate?(isOn: boolean, wishes: Wishes): void;
 }
 
-export const COMPONENTS: Record<string, Component> = {};
+export const COMPONENTS: Record<string, Component> = {
+  rules,
+  agents,
+  profile,
+  cleanup: schedule("cleanup", "Runs `gsd cleanup --machine --apply` daily", ["cleanup", "--machine", "--apply"]),
+  "secret-sweep": schedule("secret-sweep", "Runs `gsd secret-sweep` daily", ["secret-sweep"]),
+  "disk-growth": schedule(
+    "disk-growth",
+    "Runs `gsd doctor --machine` every five minutes",
+    ["doctor", "--machine"],
+    true,
+  ),
+};

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { replaceFile } from "../../config/edit.ts";
 import { gsdHome, readText } from "../../config/paths.ts";
 import { UserError } from "../../core/stops.ts";
-import { unique } from "../../core/text.ts";
+import { messageOf, unique } from "../../core/text.ts";
 import { backUp, backupsDir } from "./backups.ts";
 import { editPart, fileItem, type Item, type Part, readPart } from "./parts.ts";
 
@@ -91,16 +91,17 @@ export function planChanges(wanted: Record<string, Item[]>): Plan {
       const entry = mine.get(idOf(item));
       const shared = entries.find((other) => idOf(other) === idOf(item));
       const now = readPart(item, fileOf(item).after);
+      const isEdited = entry && now !== undefined && ![item.value, entry.value, entry.pending].includes(now);
       mine.delete(idOf(item));
-      if (entry && now !== undefined && ![item.value, entry.value, entry.pending].includes(now)) {
+      if (isEdited && !item.isDemanded) {
         entries.push(entry);
         take(component, "keep", item);
         const isNews = item.value !== entry.value && !item.path.endsWith(".gsd-new");
         if (isNews && item.place.kind === "file") queue.push(fileItem(`${item.path}.gsd-new`, item.value));
         continue;
       }
-      const known = entry ?? shared;
-      entries.push({ ...item, component, was: known ? known.was : now, pending: now });
+      const known = isEdited ? undefined : (entry ?? shared);
+      entries.push({ ...item, isDemanded: undefined, component, was: known ? known.was : now, pending: now });
       if (now === item.value) continue;
       take(component, now === undefined ? "add" : known ? "update" : "replace", item, item.value);
     }
@@ -109,7 +110,7 @@ export function planChanges(wanted: Record<string, Item[]>): Plan {
       if (now === entry.was || entries.some((other) => idOf(other) === idOf(entry))) continue;
       const isOurs = [undefined, entry.value, entry.pending].includes(now);
       take(component, !isOurs ? "keep" : entry.was === undefined ? "remove" : "restore", entry, entry.was);
-      if (isOurs || entry.was === undefined) continue;
+      if (isOurs || entry.was === undefined || entry.place.kind === "preference") continue;
       // Both versions are the user's now.
       const aside = fileItem(`${entry.path}.before-gsd`, "", 0o600);
       take(component, "restore", aside, (fileOf(aside).after ?? "") + entry.was);
@@ -130,8 +131,14 @@ export function planChanges(wanted: Record<string, Item[]>): Plan {
   return { steps, writes: changed, old, next: { ...old, entries, files } };
 }
 
-const missingAbove = (path: string): string[] =>
+export const missingAbove = (path: string): string[] =>
   existsSync(dirname(path)) ? [] : [...missingAbove(dirname(path)), dirname(path)];
+
+export function removeEmpty(folders: string[]): void {
+  for (const folder of folders.toSorted().reverse()) {
+    if (existsSync(folder) && readdirSync(folder).length === 0) rmdirSync(folder);
+  }
+}
 
 /** Gives the folder with the old contents, if there were any. A crash half-way is mended by doing it again. */
 export function applyPlan({ writes, old, next }: Plan): string | undefined {
@@ -145,14 +152,16 @@ export function applyPlan({ writes, old, next }: Plan): string | undefined {
   save([...next.entries, ...leaving]);
   const backup = backUp(writes);
   for (const { path, after, mode } of writes) {
-    if (after === undefined) rmSync(path);
-    else replaceFile(path, after, statSync(path, { throwIfNoEntry: false })?.mode ?? mode);
+    try {
+      if (after === undefined) rmSync(path);
+      else replaceFile(path, after, statSync(path, { throwIfNoEntry: false })?.mode ?? mode);
+    } catch (error) {
+      throw new UserError(`${path} could not be written (${messageOf(error)}). Mend that and repeat the command.`);
+    }
   }
   save(next.entries.map(({ pending: _, ...entry }) => entry));
   const isGone = next.entries.length + next.declined.length === 0;
   if (isGone) for (const path of [backupsDir(), manifestFile()]) rmSync(path, { recursive: true, force: true });
-  for (const folder of folders.toSorted().reverse()) {
-    if (existsSync(folder) && readdirSync(folder).length === 0) rmdirSync(folder);
-  }
+  removeEmpty(folders);
   return isGone ? undefined : backup;
 }

@@ -1,11 +1,13 @@
 /** The parts of a file that set-up can own. Each is read and written as text, and undefined means absent. */
+import { withPreference } from "../../config/edit.ts";
+import { parsePreferences } from "../../config/preferences.ts";
 import { UserError } from "../../core/stops.ts";
 
 export type Place =
   | { kind: "file" }
   /** Lines between two markers, which are comments: HTML's in a `.md` file, and else `#`. */
   | { kind: "block"; name: string }
-  | { kind: "key"; key: string[] }
+  | { kind: "key" | "preference"; key: string[] }
   /** The first element of a JSON list whose JSON text holds `mark`. */
   | { kind: "element"; key: string[]; mark: string };
 
@@ -20,6 +22,8 @@ export interface Item extends Part {
   value: string;
   /** For a new file. One that exists keeps its own. */
   mode?: number;
+  /** The user has just asked for this value, so it replaces their edit. */
+  isDemanded?: boolean;
 }
 
 export const fileItem = (path: string, value: string, mode?: number): Item => ({
@@ -95,6 +99,11 @@ function editJson(path: string, place: Place & { key: string[] }, text: string, 
 /** The file's text after the change. */
 export function editPart({ path, place }: Part, text: string | undefined, change: Change): string | undefined {
   if (place.kind === "file") return change(text);
+  if (place.kind === "preference") {
+    const [key, plain] = [place.key.join("."), (text ?? "").replace(/^\uFEFF|\r/g, "")];
+    const { values } = parsePreferences(path, plain);
+    return withPreference(path, plain, key, change((values as Record<string, string>)[key]));
+  }
   return place.kind === "block"
     ? editBlock(path, place.name, text ?? "", change)
     : editJson(path, place, text ?? "", change);

@@ -67,7 +67,7 @@ async function runCommand(
         text: asJson ? JSON.stringify(result, null, 2) : handler.render(result),
       });
     else if (asJson) printJson(result);
-    else print(handler.render(result));
+    else for (const text of [handler.render(result)].filter(Boolean)) print(text);
     return exitCode;
   } catch (error) {
     if (signal.aborted) return EXIT.cancelled;

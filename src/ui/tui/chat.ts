@@ -5,7 +5,9 @@ import { prepareLaunch } from "./launch.ts";
 import "../../agent/pi-setup.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { MASK, Secrets } from "../../guard/secrets.ts";
+import { chatGuardsExtension } from "./guards.ts";
 import { hooksExtension } from "./hooks.ts";
+import { lanesExtension } from "./lanes.ts";
 import { memoryExtension } from "./memory.ts";
 import { providersExtension } from "./providers.ts";
 import { systemPromptExtension } from "./system-prompt.ts";
@@ -38,6 +40,9 @@ export async function chat(argv: string[]): Promise<void> {
     providers: providersExtension,
     tools: toolsExtension,
     prompt: systemPromptExtension,
+    lanes: lanesExtension,
+    // Last, as it starts commands that no other extension has refused.
+    switches: chatGuardsExtension,
   });
   const extensionFactories = factories.map(([name, factory]) => ({ name: `gsd-${name}`, factory, hidden: true }));
   await main(await prepareLaunch(argv), { extensionFactories });

@@ -13,6 +13,7 @@ import { locate } from "../../guard/paths.ts";
 import { kitsAt } from "../../tools/kits.ts";
 import { isEnabled, kitOf } from "../../tools/mcp/servers.ts";
 import { projectAt } from "../../tools/place.ts";
+import { backgrounded } from "./guards.ts";
 import { registerToolCommands, tell } from "./tool-commands.ts";
 
 const messagesOf = ({ sessionManager }: ExtensionContext): ReturnType<Host["messages"]> =>
@@ -86,7 +87,7 @@ export function toolsExtension(pi: ExtensionAPI): void {
   let toolbox: Toolbox | undefined;
   let host: Awaited<ReturnType<typeof openHost>> | undefined;
 
-  registerToolCommands(pi, () => toolbox?.running() ?? [], ending.signal);
+  registerToolCommands(pi, () => [...(toolbox?.running() ?? []), ...backgrounded], ending.signal);
   // This tells Pi that the servers which extensions register are looked after. They are read when a session starts.
   pi.on("mcp_servers_change", () => undefined);
   pi.on("session_start", async (_, context) => {

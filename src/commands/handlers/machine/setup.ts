@@ -1,10 +1,13 @@
 import { existsSync } from "node:fs";
 import { UserError } from "../../../core/stops.ts";
-import { table, unique } from "../../../core/text.ts";
+import { indent, table, unique } from "../../../core/text.ts";
 import { requireProject } from "../../../git/project.ts";
+import { detect } from "../../../setup/detect.ts";
+import { listBackups, pruneBackups } from "../../../setup/install/backups.ts";
 import { COMPONENTS, type Component, type Wishes } from "../../../setup/install/components.ts";
 import { applyPlan, installed, planChanges, readManifest } from "../../../setup/install/manifest.ts";
 import type { Item } from "../../../setup/install/parts.ts";
+import { bugReport } from "../../../setup/report.ts";
 import { didYouMean } from "../../arguments.ts";
 import type { Context } from "../../command.ts";
 import { type Shown, showing, shown } from "../../shown.ts";
@@ -18,6 +21,7 @@ interface Args {
   without?: string;
   profile?: string;
   project?: boolean;
+  keep?: number;
   dryRun?: boolean;
   yes?: boolean;
 }
@@ -42,7 +46,7 @@ async function install(args: Args, context: Context): Promise<Shown> {
   const isAll = names.length === 0 && (target === "install" || target === "uninstall");
   const present = installed();
   const named = isAll ? present.filter((id) => id.endsWith(suffix)) : ids(...names);
-  const asked = target === "uninstall" ? [] : ids(args.with, target === "install" ? "" : target);
+  const asked = target === "uninstall" ? [] : ids(args.with, profile && "profile", target === "install" ? "" : target);
   const off = [...ids(args.without), ...(target === "uninstall" ? named : [])];
   const both = asked.find((id) => off.includes(id));
   if (both) throw new UserError(`${both} cannot be both installed and left out. Choose one.`);
@@ -50,6 +54,8 @@ async function install(args: Args, context: Context): Promise<Shown> {
   const { declined } = readManifest();
   const usual = isAll && target === "install" && !suffix ? defaults.filter((name) => !declined.includes(name)) : [];
 
+  const detected = isAll && target === "install" ? await detect() : [];
+  const found = table(detected.map(({ name, found: where, remedy }) => [name, where ?? `missing: ${remedy}`]));
   const notes: string[] = [];
   const wishes: Wishes = { cwd: context.cwd, profile, note: (text) => notes.push(text) };
   const wanted: Record<string, Item[]> = {};
@@ -58,6 +64,9 @@ async function install(args: Args, context: Context): Promise<Shown> {
     const isOff = off.includes(id) || (root !== undefined && !existsSync(root));
     wanted[id] = isOff ? [] : await component.items({ ...wishes, root });
   }
+  const extras = Object.entries(COMPONENTS).filter(([name]) => found && !(name in wanted));
+  if (extras.length > 0)
+    notes.push(`More, with --with:\n${indent(table(extras.map(([name, { summary }]) => [name, summary])))}`);
   const plan = planChanges(wanted);
   const isReset = isAll && target === "uninstall" && !suffix;
   plan.next.declined = defaults.filter(
@@ -68,7 +77,7 @@ async function install(args: Args, context: Context): Promise<Shown> {
   const why = { keep: "(you edited it)", replace: "(uninstalling restores yours)" } as Record<string, string>;
   const listing = table(steps.map(({ action, path, part = "" }) => [action, `${path}  ${part} ${why[action] ?? ""}`]));
   const isAsked = writes.length > 0 && !dryRun;
-  if (isAsked) await context.confirm(listing);
+  if (isAsked) await context.confirm(`${found}\n\n${listing}`.trim());
   const activate = (isOn: boolean): void => {
     for (const id of unique(steps.map(({ component }) => component))) {
       if (isAsked && off.includes(id) !== isOn) componentOf(id).component.activate?.(isOn, wishes);
@@ -79,15 +88,31 @@ async function install(args: Args, context: Context): Promise<Shown> {
   activate(true);
   const idle = target === "uninstall" ? "There is nothing to remove." : "Everything is up to date.";
   const done = `Done.${backup ? ` The files as they were are in ${backup}.` : ""}`;
-  const outcome = writes.length === 0 ? idle : dryRun ? "Nothing was changed: this was a dry run." : done;
+  const outcome =
+    writes.length === 0 ? idle : dryRun ? "Nothing was changed. This is only the plan, which --yes carries out." : done;
   return shown(
-    { applied: isAsked, steps, backup, notes, installed: installed() },
-    [!isAsked && listing, ...notes, outcome].filter(Boolean).join("\n"),
+    { applied: isAsked, detected, steps, backup, notes, installed: installed() },
+    [!isAsked && found, !isAsked && listing, ...notes, outcome].filter(Boolean).join("\n\n"),
   );
 }
 
+function backups({ names: [action = "list"] = [], keep, dryRun }: Args): Shown {
+  if (action !== "list" && action !== "prune") throw new UserError("`gsd setup backups` takes list or prune.");
+  if (action === "prune" && !dryRun) pruneBackups(keep);
+  const all = listBackups();
+  const text = all.map(({ folder, files }) => `${folder}\n${indent(files.join("\n"))}`).join("\n");
+  return shown({ backups: all }, text || "There are no backups.");
+}
+
 export const setup = showing(async (args: Args, context) => {
-  if (Object.keys(args).some((name) => name !== "step")) return install(args, context);
+  if (args.target === "backups") return backups(args);
+  if (args.target === "report") {
+    const report = await bugReport(context.cwd);
+    return shown({ report }, report);
+  }
+  const isBare = Object.keys(args).length === 0;
+  if (!args.step && !(isBare && context.isAttended)) return install(isBare ? { dryRun: true } : args, context);
   const result = await wizard.run(args, context);
-  return shown(result, wizard.render(result));
+  const next = isBare ? "\n`gsd setup install` adds rules, agents and a routing profile." : "";
+  return shown(result, wizard.render(result) + next);
 });

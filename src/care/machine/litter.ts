@@ -1,0 +1,130 @@
+/** What `cleanup` finds beyond a project's own state. Whatever cannot be shown to be safe to lose is kept. */
+import { existsSync, globSync, lstatSync, readdirSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { gsdHome } from "../../config/paths.ts";
+import { loadPreferences } from "../../config/preferences.ts";
+import { UserError } from "../../core/stops.ts";
+import { listed, unique } from "../../core/text.ts";
+import { Git } from "../../git/git.ts";
+import { Repository } from "../../git/repository.ts";
+import { isWithin, realLocation } from "../../guard/paths.ts";
+import { exitedContainers, foldersInUse, orphans, outputOf } from "./probes.ts";
+import { signalQuietly } from "./slot-run.ts";
+
+const DAY_MS = 86_400_000;
+const BUILD_OUTPUT =
+  /^(node_modules|target|dist|build|obj|coverage|\.(next|nuxt|turbo|gradle|venv|tox|\w+_cache)|__pycache__)$/;
+
+export interface Litter {
+  what: string;
+  bytes: number;
+  /** Why it stays. */
+  keptBecause?: string;
+  remove?(): unknown;
+}
+
+function survey(path: string, seen = { bytes: 0, newest: 0, hasRepository: false }): typeof seen {
+  const stat = lstatSync(path, { throwIfNoEntry: false });
+  seen.bytes += stat?.size ?? 0;
+  seen.newest = Math.max(seen.newest, stat?.mtimeMs ?? 0);
+  seen.hasRepository ||= basename(path) === ".git";
+  for (const name of stat?.isDirectory() ? readdirSync(path) : []) survey(join(path, name), seen);
+  return seen;
+}
+
+/** The git folder of each repository that has a worktree under `GSD_HOME`. */
+export async function knownRepositories(): Promise<string[]> {
+  const found: string[] = [];
+  for (const link of globSync(["{worktrees,side-worktrees}/*/*/.git", "lanes/worktrees/*/.git"], { cwd: gsdHome() })) {
+    const git = new Git(dirname(join(gsdHome(), link)));
+    const { ok, stdout } = await git.attempt(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
+    if (ok) found.push(String(stdout).trimEnd());
+  }
+  return unique(found);
+}
+
+/** Merging it would change nothing, which is true after a squash too. */
+async function isMerged(git: Git, head: string, main: string): Promise<boolean> {
+  if (await git.isAncestor(head, main)) return true;
+  const { ok, stdout } = await git.attempt(["merge-tree", "--write-tree", main, head]);
+  return ok && String(stdout).trim() === (await git.run(["rev-parse", `${main}^{tree}`])).trim();
+}
+
+/** Merged side worktrees and closed lanes, and stale build output in those that stay. Never a checkout of the user's. */
+export async function worktreeLitter(commonDir: string): Promise<Litter[]> {
+  const repository = new Repository({ root: commonDir, commonDir, stateDir: commonDir });
+  const [main, ...others] = await repository.checkouts();
+  const staleMs = loadPreferences(undefined).values["machine.stale_days"] * DAY_MS;
+  const isOurs = ({ path, branch = "" }: (typeof others)[number]): boolean =>
+    branch.startsWith("worktree/")
+      ? isWithin(realLocation(join(gsdHome(), "side-worktrees")), path)
+      : branch.startsWith("lane/") && existsSync(join(path, "../../.lanes"));
+  const ours = others.filter((checkout) => isOurs(checkout) && existsSync(checkout.path));
+  const inUse = ours.length > 0 ? foldersInUse() : [];
+  const litter: Litter[] = [];
+  for (const { path, head, branch = "" } of ours) {
+    const git = new Git(path);
+    const gitDir = (await git.run(["rev-parse", "--absolute-git-dir"])).trimEnd();
+    if (existsSync(join(gitDir, "locked"))) continue;
+    const status = await git.list([
+      "status",
+      "--porcelain",
+      "-z",
+      "--no-renames",
+      "-unormal",
+      "--ignored=matching",
+      "--ignore-submodules=none",
+    ]);
+    const built = status
+      .filter((entry) => /^!! .*\/$/s.test(entry) && BUILD_OUTPUT.test(basename(entry.slice(3))))
+      .map((entry) => ({ name: entry.slice(3), ...survey(join(path, entry.slice(3, -1))) }))
+      .filter(({ hasRepository }) => !hasRepository);
+    const own = status.map((entry) => entry.slice(3)).filter((name) => !built.some((each) => each.name === name));
+    const busy = inUse
+      ? inUse.some((folder) => isWithin(path, folder)) && "a process is in it"
+      : "lsof cannot say whether it is in use";
+    if (main?.branch && (await isMerged(repository, head, main.head))) {
+      const { bytes, newest } = survey(path);
+      const keptBecause =
+        busy ||
+        (own.length > 0 && `it holds ${listed(own, 3)}`) ||
+        (Date.now() - newest < DAY_MS ? "it changed within the last day" : undefined);
+      const remove = async (): Promise<void> => {
+        await repository.run(["worktree", "remove", path]);
+        // A lane's branch stays, so that it can be resumed.
+        if (branch.startsWith("worktree/")) await repository.run(["update-ref", "-d", `refs/heads/${branch}`, head]);
+      };
+      litter.push({ what: `the merged worktree ${path}`, bytes, keptBecause, remove });
+      if (!keptBecause) continue;
+    }
+    for (const { name, bytes } of built.filter(({ newest }) => Date.now() - newest > staleMs)) {
+      const remove = (): void => rmSync(join(path, name), { recursive: true });
+      litter.push({
+        what: `the stale build output ${join(path, name)}`,
+        bytes,
+        keptBecause: busy || undefined,
+        remove,
+      });
+    }
+  }
+  return litter;
+}
+
+export const machineLitter = (): Litter[] => [
+  ...orphans().map(({ pid, name }) => ({
+    what: `the orphaned process ${name} (pid ${pid})`,
+    bytes: 0,
+    // Its id may have passed to another process by now.
+    remove: () => orphans([pid]).length > 0 && signalQuietly(pid, "SIGKILL"),
+  })),
+  ...exitedContainers(loadPreferences(undefined).values["machine.container_labels"]).map(
+    ({ id, name, isDisposable }) => ({
+      what: `the exited container ${name}`,
+      bytes: 0,
+      keptBecause: isDisposable ? undefined : "no label marks it as disposable",
+      remove(): void {
+        if (outputOf("docker", "rm", id) === undefined) throw new UserError("docker did not remove it");
+      },
+    }),
+  ),
+];

@@ -1,0 +1,63 @@
+/** What the machine says about processes and containers. */
+import { spawnSync } from "node:child_process";
+import { existsSync, globSync, readFileSync, readlinkSync } from "node:fs";
+import { ownerMark } from "../../guard/owner.ts";
+
+const PROBE_MS = 20_000;
+const EXITED_MS = 20 * 60_000;
+
+/** What a program prints, or undefined where it is missing or fails. */
+export function outputOf(program: string, ...args: string[]): string | undefined {
+  const { status, stdout } = spawnSync(program, args, { encoding: "utf8", timeout: PROBE_MS, maxBuffer: 1 << 28 });
+  return status === 0 ? stdout.trim() : undefined;
+}
+
+/** Reads something of each process in /proc. Those that have ended or are not the user's are left out. */
+const ofProcesses = <T>(read: (pid: number) => T[], pids = globSync("[0-9]*", { cwd: "/proc" }).map(Number)): T[] =>
+  pids.flatMap((pid) => {
+    try {
+      return read(pid);
+    } catch {
+      return [];
+    }
+  });
+
+/** Commands of a session under this `GSD_HOME` whose gsd is gone. Only Linux shows them. */
+export function orphans(among?: number[]): { pid: number; name: string }[] {
+  const mark = new RegExp(`(?:^|\0)GSD_OWNER=${ownerMark()}(\\d+)\0`);
+  return ofProcesses((pid) => {
+    const owner = mark.exec(readFileSync(`/proc/${pid}/environ`, "latin1"))?.[1];
+    const isOrphan = owner && pid !== process.pid && !existsSync(`/proc/${owner}`);
+    return isOrphan ? [{ pid, name: readFileSync(`/proc/${pid}/comm`, "utf8").trim() }] : [];
+  }, among);
+}
+
+/** The folders that the user's processes are in, or undefined where that cannot be told. */
+export const foldersInUse = (): string[] | undefined =>
+  existsSync("/proc/self/cwd")
+    ? ofProcesses((pid) => [readlinkSync(`/proc/${pid}/cwd`)])
+    : outputOf("lsof", "-a", "-d", "cwd", "-u", `${process.getuid?.()}`, "-Fn")
+        ?.match(/(?<=^n).+/gm)
+        ?.slice();
+
+interface Container {
+  Id: string;
+  Name: string;
+  State: { FinishedAt: string };
+  Config: { Labels: Record<string, string> | null };
+}
+
+/** Those of a Docker on this machine that exited a while ago. Any may hold data, unless a label says otherwise. */
+export function exitedContainers(labels: string[]): { id: string; name: string; isDisposable: boolean }[] {
+  const host =
+    process.env.DOCKER_HOST || outputOf("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}");
+  const ids = host?.startsWith("unix://") && outputOf("docker", "ps", "-aq", "--filter", "status=exited");
+  const all: Container[] = JSON.parse((ids && outputOf("docker", "container", "inspect", ...ids.split("\n"))) || "[]");
+  return all
+    .filter(({ State }) => Date.now() - Date.parse(State.FinishedAt) > EXITED_MS)
+    .map(({ Id, Name, Config }) => ({
+      id: Id,
+      name: Name.replace(/^\//, ""),
+      isDisposable: Object.entries(Config.Labels ?? {}).some((label) => labels.includes(label.join("="))),
+    }));
+}

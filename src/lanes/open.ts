@@ -1,0 +1,142 @@
+/** Making lanes, and opening their sessions. */
+import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
+import { quote } from "shell-quote";
+import { invitationFile, openChats } from "../care/machine/chats.ts";
+import { replaceFile } from "../config/edit.ts";
+import { agentDir, gsdHome } from "../config/paths.ts";
+import { UserError } from "../core/stops.ts";
+import { slug } from "../core/text.ts";
+import { Git } from "../git/git.ts";
+import { findRepository } from "../git/project.ts";
+import { Repository } from "../git/repository.ts";
+import { realLocation } from "../guard/paths.ts";
+import { AGENT_MARKERS } from "../guard/switches.ts";
+import { launcher } from "../setup/launcher.ts";
+import { tryLock } from "../store/lock.ts";
+import { type Board, type Lane, prompt } from "./board.ts";
+
+const TMUX_SESSION = "gsd-lanes";
+
+export interface Wanted {
+  id: string;
+  /** A checkout. With `adopt`, it becomes the lane's worktree. */
+  folder: string;
+  adopt: boolean;
+  goal?: string;
+  issue?: string;
+  noOrchestrator?: boolean;
+}
+
+async function issueOf(given: string, repository: Repository, repo: string): Promise<string> {
+  const [, named, number] =
+    /^(?:(?:https:\/\/[^/]+\/)?([\w.-]+\/[\w.-]+)(?:#|\/issues\/)|#)?([1-9]\d*)\/?$/.exec(given.trim()) ?? [];
+  if (!number) throw new UserError(`"${given}" is no issue. Give its number, its address, or owner/name#number.`);
+  const remote = await repository.maybe(["config", "remote.origin.url"]);
+  const own = /[:/]([\w.-]+\/[\w.-]+?)(\.git)?\/?$/.exec(remote?.trim() ?? "")?.[1] ?? basename(repo);
+  return `${named ?? own}#${number}`.toLowerCase();
+}
+
+export function requireUnclaimed(board: Board, issue: string | undefined): void {
+  const owner = issue && board.open().find((lane) => lane.issue === issue);
+  if (owner) throw new UserError(`${owner.id} works on ${issue} already. Write to it, or close it first.`);
+}
+
+/** Checks the lane's branch out if its folder is gone, and locks the worktree against pruning and clean-ups. */
+export async function secureWorktree({ id, repo, path, branch }: Lane): Promise<void> {
+  if (!repo || !branch) return;
+  if (!existsSync(repo)) throw new UserError(`The repository of ${id} is no longer at ${repo}. Move it back.`);
+  const git = new Git(repo);
+  if (!existsSync(path)) {
+    await git.attempt(["worktree", "remove", "--force", "--force", path]);
+    await git.run(["worktree", "add", "-q", path, branch]);
+  }
+  // This fails only where it is locked already, or is the main checkout.
+  await git.attempt(["worktree", "lock", "--reason", `gsd lane ${id}`, path]);
+}
+
+async function addOne(
+  board: Board,
+  { id, folder, adopt, goal, issue: given }: Wanted,
+  role: Lane["role"],
+): Promise<Lane> {
+  if (!/^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u.test(id) || /^(user|gsd)$/i.test(id)) {
+    throw new UserError(`"${id}" cannot name a lane. Use letters, digits, - and _, such as L1.`);
+  }
+  if (board.find(id)) throw new UserError(`There is a lane ${id} already. Choose another name.`);
+  const project = existsSync(folder) && findRepository(folder);
+  if (!project)
+    throw new UserError(`${folder} is not a git checkout. Clone the repository, and give its folder with --repo.`);
+  const repository = new Repository(project);
+  const repo = (await repository.checkouts())[0]?.path ?? project.root;
+  const issue = given && (await issueOf(given, repository, repo));
+  requireUnclaimed(board, issue);
+  const path = adopt ? project.root : join(board.dir, "worktrees", id);
+  const taken = board.all().find((lane) => lane.path === path);
+  if (taken) throw new UserError(`${path} belongs to ${taken.id} already.`);
+  const branch = adopt ? await repository.currentBranch() : `lane/${id}`;
+  const start = await new Git(adopt ? path : repo).resolve("HEAD");
+  if (!branch || !start) throw new UserError(`${folder} must be on a branch that has a commit.`);
+  if (!adopt && (await repository.branchTip(branch))) {
+    throw new UserError(`The branch ${branch} exists already. Choose another name, or adopt its worktree.`);
+  }
+  if (!adopt) await repository.run(["worktree", "add", "-q", "-b", branch, path, start]);
+  const lane = { id, role, repo, path, branch, goal, issue, activeAt: Date.now() };
+  await secureWorktree(lane);
+  board.add(lane);
+  const chat = adopt && openChats().find((each) => !each.lane && realLocation(each.cwd) === path);
+  if (chat) replaceFile(invitationFile(chat.id), JSON.stringify([board.dir, id]));
+  if (!adopt && role === "lane") board.send("gsd", id, "start", prompt("begin"));
+  return lane;
+}
+
+/** Gives the new lane, and its repository's coordinator if that is new too. */
+export async function addLane(board: Board, wanted: Wanted): Promise<Lane[]> {
+  const release = tryLock(board.file("adding.lock"), 60_000);
+  if (!release) throw new UserError("Another lane is being added. Try again.");
+  try {
+    const lane = await addOne(board, wanted, "lane");
+    const ofRepo = board.open().filter(({ repo }) => repo === lane.repo);
+    if (wanted.noOrchestrator || ofRepo.length < 2 || ofRepo.some(({ role }) => role === "repo")) return [lane];
+    const name = `R-${slug(basename(lane.repo ?? ""))}`;
+    const id = board.find(name) ? `${name}-${board.all().length}` : name;
+    return [lane, await addOne(board, { id, folder: wanted.folder, adopt: false }, "repo")];
+  } finally {
+    release();
+  }
+}
+
+/** Opens the lane's session in a tmux window, or only gives the command that starts it. */
+export async function startLane(
+  board: Board,
+  lane: Lane,
+  inTmux: boolean,
+): Promise<{ command: string; attach?: string }> {
+  if (board.sessions().has(lane.id)) throw new UserError(`${lane.id} is running already.`);
+  await secureWorktree(lane);
+  board.prune();
+  const variables = { GSD_HOME: gsdHome(), GSD_CODING_AGENT_DIR: agentDir(), GSD_LANES: board.dir, GSD_LANE: lane.id };
+  const settings = Object.entries(variables).map(([name, value]) => `${name}=${quote([value])}`);
+  const command = `cd ${quote([lane.path])} && env ${settings.join(" ")} ${quote(launcher())} --continue`;
+  if (!inTmux) return { command };
+  // A coordinator's model may be the one that starts the server, but a person types into its windows.
+  const own = [...AGENT_MARKERS, ...Object.keys(variables).filter((name) => name.startsWith("GSD_LANE"))];
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !own.includes(name)));
+  const tmux = (...args: string[]) => spawnSync("tmux", args, { env, encoding: "utf8" });
+  const window = ["-d", "-n", lane.id, "/bin/sh", "-c", `${command} || read closed`];
+  const opened = env.TMUX
+    ? tmux("new-window", ...window)
+    : tmux("has-session", "-t", `=${TMUX_SESSION}`).status === 0
+      ? tmux("new-window", "-t", `=${TMUX_SESSION}:`, ...window)
+      : tmux("new-session", "-s", TMUX_SESSION, ...window);
+  if (opened.status !== 0) {
+    throw new UserError(
+      `tmux opened no window: ${opened.error?.message ?? opened.stderr.trim()}. Use --terminal print.`,
+    );
+  }
+  return {
+    command,
+    attach: env.TMUX ? `tmux select-window -t ${lane.id}` : `tmux attach -t ${TMUX_SESSION}:${lane.id}`,
+  };
+}

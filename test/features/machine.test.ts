@@ -1,0 +1,248 @@
+import { spawn, spawnSync } from "node:child_process";
+import { existsSync, globSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { ownerMark } from "../../src/guard/owner.ts";
+import { contentsOf, newMachine } from "../support/machine.ts";
+import { BIN, dummyToken, exits, put, until } from "../support/project.ts";
+
+const inSlot = (project, script, flags = [], env = {}) =>
+  project.start(["slot", "run", ...flags, "--", "sh", "-c", script], { env: { GSD_SLOTS: "1", ...env } });
+const queued = (project) => globSync("*.json", { cwd: join(project.home, ".gsd/slots") }).length;
+const HOLD = "until [ -e go ]; do sleep 0.05; done";
+
+test("eight commands from separate processes never exceed the slots", async () => {
+  const project = await newMachine();
+  const runs = Array.from({ length: 8 }, () =>
+    inSlot(project, `echo 1 >> log; ${HOLD}; sleep 0.1; echo -1 >> log`, [], { GSD_SLOTS: "3" }),
+  );
+  await until(() => queued(project) === 8 && project.has("log") && project.read("log").length >= 6, 120_000);
+  const { running, waiting } = await project.json("slot", "status");
+  project.write("go", "");
+  for (const run of runs) exits(0, await run);
+  let level = 0;
+  const levels = project
+    .read("log")
+    .trim()
+    .split("\n")
+    .map((step) => (level += Number(step)));
+  expect([running.length, waiting.length, Math.max(...levels), levels.length]).toEqual([3, 5, 3, 16]);
+  expect((await project.json("slot", "ledger")).entries).toHaveLength(8);
+});
+
+test("killing a holder ends its command and frees the slot, which goes by priority and then by arrival", async () => {
+  const project = await newMachine();
+  const holder = inSlot(project, `echo $$ > pid; ${HOLD}`);
+  await until(() => project.has("pid"));
+  const [high, agent] = [["--priority", "high"], { PI_SESSION_ID: "x" }];
+  const runs = [];
+  for (const [name, flags, env] of [["first"], ["agent", high, agent], ["user", high], ["granted", high, agent]]) {
+    if (name === "granted") await project.gsd(0, "slot", "grant");
+    runs.push(inSlot(project, `echo ${name} >> order`, flags, env));
+    await until(() => queued(project) === runs.length + 1);
+  }
+  holder.kill();
+  await Promise.all(runs);
+  expect(project.read("order")).toBe("user\ngranted\nfirst\nagent\n");
+  await until(() => project.sh('ps -o stat= -p "$(cat pid)" | grep -v Z || true') === "");
+  for (const args of [
+    ["slot", "grant"],
+    ["guards", "off", "wait"],
+  ])
+    exits(1, await project.start(args, { env: agent }));
+});
+
+test("a slot passes input, output and exit code through, nests, and ends a command that takes too much memory", async () => {
+  const project = await newMachine();
+  const token = dummyToken();
+  const nested = ["slot", "run", "--", process.execPath, BIN, "slot", "run", "--", "sh", "-c", "cat; exit 7", token];
+  expect(exits(7, await project.start(nested, { input: "text", env: { GSD_SLOTS: "1" } })).stdout).toBe("text");
+  await project.gsd(127, "slot", "run", "--", "no-such-program");
+  exits(
+    76,
+    await inSlot(project, `'${process.execPath}' -e 'b = Buffer.alloc(2e8, 1); setInterval(() => b, 99)'; true`, [
+      "--memory",
+      "150",
+    ]),
+  );
+  expect(exits(1, await inSlot(project, "true", [], { GSD_SLOTS: "0" })).output).toContain("GSD_SLOTS");
+  const { entries } = await project.json("slot", "ledger");
+  expect([entries.map(({ exitCode }) => exitCode), JSON.stringify(entries).includes(token)]).toEqual([
+    [7, 7, 127, 76],
+    false,
+  ]);
+});
+
+test.each(["systemctl", "launchctl"])(
+  "set-up and then uninstall leave the home as it was, with %s",
+  async (scheduler) => {
+    const project = await newMachine({ env: { ANTHROPIC_API_KEY: "made-up" } });
+    project.standIn(scheduler);
+    if (scheduler === "launchctl") rmSync(join(project.home, ".gsd"), { recursive: true });
+    else put(join(project.home, ".gsd/agent/AGENTS.md"), "Mine.");
+    const before = contentsOf(project.home);
+    expect((await project.gsd(0, "setup", "--dry-run")).stdout).toMatch(
+      /GitHub login +missing: gh auth login[\s\S]*add .*AGENTS.md/,
+    );
+    await project.gsd(1, "setup", "install");
+    expect([contentsOf(project.home), project.calls(/ctl/)]).toEqual([before, []]);
+    await project.gsd(0, "setup", "--yes", "--with", "cleanup", "--without", "agents");
+    expect(readFileSync(join(project.home, ".gsd/PREFERENCES.md"), "utf8")).toMatch(/profile: \S*anthropic/);
+    expect(await project.json("setup", "--yes")).toMatchObject({
+      steps: [],
+      installed: ["rules", "profile", "cleanup"],
+    });
+    expect(project.calls(/ (enable|bootstrap) .*gsd-cleanup/)).toHaveLength(1);
+    await project.gsd(0, "setup", "uninstall", "--yes");
+    expect(project.calls(/ctl/).at(-1)).toMatch(/(disable|bootout) .*gsd-cleanup/);
+    expect(contentsOf(project.home)).toEqual(before);
+  },
+);
+
+test("the sweep and the bug report name no secret", async () => {
+  const project = await newMachine();
+  const token = dummyToken();
+  await project.gsd(0, "secret-sweep");
+  const lines = Array.from({ length: 9000 }, (_, at) =>
+    JSON.stringify({ text: `line of plain talk\n${at % 4000 === 1 ? token : "and more"}` }),
+  );
+  put(join(project.home, ".gsd/agent/sessions/a/chat.jsonl"), lines.join("\n"));
+  project.write(".git/gsd/logs/1.log", `a\r\nkey ${token}`);
+  const { output } = await project.gsd(1, "secret-sweep");
+  expect(output).toMatch(/chat.jsonl: a github credential, on 3 lines: 2, 4002, 8002\n.*1.log: .*: 2\n/);
+  project.prefer({ [token]: 1 });
+  const report = (await project.gsd(0, "setup", "report")).output;
+  expect(report).toContain("(preferences)");
+  expect([token, project.root].filter((text) => (text === token ? output + report : report).includes(text))).toEqual(
+    [],
+  );
+});
+
+test("cleanup deletes what is merged or stale, and keeps all that might be work", async () => {
+  const project = await newMachine({ files: { ".gitignore": "node_modules/\n.env\n" } });
+  const names = ["squashed", "fresh", "env", "unmerged", "busy", "locked"];
+  for (const name of names) await project.gsd(0, "worktree", "create", name);
+  const [base] = globSync(join(project.home, ".gsd/side-worktrees/*"));
+  project.sh(`for name in squashed unmerged; do (cd ${base}/$name; touch $name; git add .; git commit -qm $name); done
+    git merge -q --squash worktree/squashed; git commit -qm squash; git worktree lock ${base}/locked
+    cd ${base}; touch env/.env; for name in *; do mkdir $name/node_modules; touch $name/node_modules/a; done
+    find . -exec touch -t 202001010000 {} +; touch fresh/node_modules/a`);
+  const child = spawn("sleep", ["600"], { cwd: join(base, "busy") });
+  onTestFinished(() => void child.kill());
+  const left = () => globSync("*/{.git,node_modules}", { cwd: base }).sort();
+  const before = left();
+  expect([(await project.json("cleanup")).kept.length, left()]).toEqual([4, before]);
+  await project.gsd(0, "cleanup", "--machine", "--apply");
+  expect(before.filter((path) => !left().includes(path))).toEqual([
+    "env/node_modules",
+    "squashed/.git",
+    "squashed/node_modules",
+    "unmerged/node_modules",
+  ]);
+});
+
+test.runIf(existsSync("/proc"))(
+  "only this home's orphans and disposable containers go, and the doctor reports the machine",
+  async () => {
+    const project = await newMachine({ preferences: { machine: { disk_floor_gb: 1e6 } } });
+    const { pid: ended } = spawnSync("true");
+    const children = [
+      [".gsd", ended],
+      [".gsd", process.pid],
+      ["other", ended],
+    ].map(([home, owner]) => {
+      vi.stubEnv("GSD_HOME", join(project.home, home));
+      const child = spawn("sleep", ["600"], { env: { PATH: process.env.PATH, GSD_OWNER: ownerMark() + owner } });
+      vi.unstubAllEnvs();
+      onTestFinished(() => void child.kill());
+      return child;
+    });
+    const container = (Id, Labels, FinishedAt = "2020-01-01T00:00:00.123456789Z") => ({
+      Id,
+      Name: `/${Id}`,
+      Config: { Labels },
+      State: { FinishedAt },
+    });
+    const label = { "org.testcontainers": "true" };
+    const all = [
+      container("test", label),
+      container("database", null),
+      container("recent", label, new Date().toISOString()),
+    ];
+    project.standIn(
+      "docker",
+      `case $1 in context) echo unix:///stand-in;; ps) echo test;; container) echo '${JSON.stringify(all)}';; esac`,
+    );
+    put(join(project.home, ".gsd/disk-samples"), `${Date.now()} ${project.sh("stat -c %d ~")} 9999999`);
+    const { stdout } = exits(1, await project.start(["doctor", "--machine", "--json"], { env: { GSD_SLOTS: "999" } }));
+    const codes = JSON.parse(stdout).issues.map(({ code }) => code);
+    expect(codes).toEqual(expect.arrayContaining(["disk", "disk-growth", "slots", "orphans", "containers"]));
+    await project.gsd(0, "cleanup", "--machine");
+    expect([children[0].signalCode, project.calls(/docker rm/)]).toEqual([null, []]);
+    await project.gsd(0, "cleanup", "--machine", "--apply");
+    await until(() => children[0].signalCode);
+    expect([children.map(({ signalCode }) => signalCode), project.calls(/docker rm/)]).toEqual([
+      ["SIGKILL", null, null],
+      ["docker rm test"],
+    ]);
+  },
+);
+
+test("lanes record issues, report to their repository's coordinator, and close only after an accepted hand-off", async () => {
+  const project = await newMachine();
+  project.sh("git remote add origin git@example.invalid:Acme/app.git");
+  const lanes = (code, ...args) => project.gsd(code, "lanes", ...args);
+  await lanes(0, "add", "L1", "--issue", "7");
+  expect((await lanes(1, "add", "L2", "--issue", "https://github.com/acme/app/issues/7")).output).toContain(
+    "L1 works on acme/app#7",
+  );
+  await lanes(0, "add", "L2", "--goal", "Docs");
+  const { lanes: all } = await project.json("lanes");
+  expect(all.map(({ id, parent }) => `${id}<${parent}`)).toEqual([
+    "L0<undefined",
+    "R-repo<L0",
+    "L1<R-repo",
+    "L2<R-repo",
+  ]);
+  expect(project.sh("git worktree list --porcelain | grep -c ^locked")).toBe("3");
+  const token = dummyToken();
+  await lanes(0, "send", "L0", "done", "-m", `see ${token}`, "--from", "l2");
+  expect((await project.json("lanes", "messages", "R-repo")).messages).toMatchObject([
+    { sender: "L2", text: "see [masked-secret]" },
+  ]);
+
+  const draft = join(all[2].path, "draft.txt");
+  const reap = async (...flags) =>
+    (await project.json("lanes", "reap", "L1", "--minutes", "0", ...flags)).lanes[0].verdict;
+  put(draft, "one");
+  expect([await reap(), await reap("--apply"), await reap("--apply")]).toEqual(["ask", "ask", "wait"]);
+  expect(readFileSync(join(all[0].path, ".lanes/handoffs/L1.md"), "utf8")).toContain("?? draft.txt");
+  await lanes(1, "handoff", "L1", "--accept", "--from", "L2");
+  await lanes(0, "handoff", "L1", "--accept", "--from", "R-repo");
+  put(draft, "two");
+  expect(await reap("--apply")).toBe("ask");
+  await lanes(0, "handoff", "L1", "--accept");
+  await lanes(0, "snooze", "L1");
+  expect(await reap("--apply")).toBe("keep");
+  await lanes(0, "snooze", "L1", "--clear");
+  expect(await reap("--apply")).toBe("close");
+  await lanes(1, "start", "L1", "--terminal", "print");
+  expect((await lanes(0, "resume", "L1", "--terminal", "print")).stdout).toContain("GSD_LANE=L1");
+  expect(readFileSync(draft, "utf8")).toBe("two");
+
+  const pull = (url, ...statusCheckRollup) => ({
+    url,
+    title: url,
+    headRefName: "lane/L1",
+    headRefOid: "a",
+    statusCheckRollup,
+  });
+  const pulls = [
+    pull("green", { conclusion: "SUCCESS" }, { state: "SUCCESS" }),
+    pull("unchecked"),
+    pull("running", { state: "SUCCESS" }, { conclusion: "" }),
+  ];
+  project.standIn("gh", `echo '${JSON.stringify(pulls)}'`);
+  expect((await project.json("lanes", "green-prs", "--ack")).green).toMatchObject([{ url: "green", lane: "L1" }]);
+  await lanes(1, "green-prs", "--new");
+}, 240_000);
