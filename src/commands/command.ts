@@ -30,6 +30,8 @@ export interface Context {
   isHeadless: boolean;
   /** The run crashed and was started again. What it was asked for is in the store. */
   isRestart: boolean;
+  /** What `--fleet` or `GSD_FLEET_URL` gives. */
+  fleet?: string;
   /** How a run talks to whoever started it. */
   hooks: Pick<Invocation, "ask" | "onEvent" | "onOpen" | "onAimed" | "secrets">;
   /** Shows a store's progress until the returned function is called. */

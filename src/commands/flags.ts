@@ -17,6 +17,7 @@ export const RUN_FLAGS = {
   events: { type: "text", doc: "Stream only these event types, separated by commas" },
   answers: { type: "text", doc: "A JSON file that answers questions" },
   maxRestarts: { type: "number", doc: "Restarts after a crash (default 3)" },
+  fleet: { type: "text", doc: "The PostgreSQL URL of a fleet of workers, or off (default: GSD_FLEET_URL)" },
   verbose: { type: "flag", doc: "Show each tool call" },
 } as const satisfies Record<string, Argument>;
 

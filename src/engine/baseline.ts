@@ -11,6 +11,7 @@ import { evidenceKey, prepare } from "./workspace.ts";
 export async function failuresAt(run: Run, commit: string, checks: string[]): Promise<Record<string, KnownFailure>> {
   const { engine } = run.pool;
   await prepare(run, engine, commit);
+  if (run.fleet) return run.fleet.failures(run, checks);
   const tree = await evidenceKey(run, commit);
   const known: Record<string, KnownFailure> = {};
   for (const command of checks) {

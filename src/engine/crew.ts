@@ -35,6 +35,7 @@ export interface Invocation {
   onAimed?(): void;
   /** Secrets that came with the invocation. */
   secrets?: Record<string, string>;
+  openFleet?(crew: Crew): Promise<Crew["fleet"]>;
 }
 
 export interface Terms {
@@ -114,7 +115,8 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
     };
     crew.agents = pi && models && (await pi.PiRunner.start(services, models));
     await workshop.hooks.start(supervisor.onError, { bare: options.bare, isAside: terms.isAside });
-    return await job(crew);
+    crew.fleet = await invocation.openFleet?.(crew);
+    return await job(crew).finally(() => crew.fleet?.close());
   } finally {
     clearInterval(watch);
     await workshop.hooks.end();

@@ -37,6 +37,8 @@ function askUser({ store, milestone }: Run, kind: "approval" | "discussion", uni
 }
 
 async function perform(run: Run, action: Action): Promise<void> {
+  const elsewhere = run.fleet?.perform(run, action);
+  if (elsewhere) return elsewhere;
   switch (action.type) {
     case "write":
       return write(run, action.unit);
@@ -121,6 +123,7 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
     const state = store.state(run.id);
     isCurrent = true;
     offerQuestions(state.questions);
+    policy.jobs = run.fleet?.places ?? policy.jobs;
     for (const action of isSpecSettled ? decide(state, [...running], policy).actions : []) {
       if (!supervisor.mayStart(action) || !inMode(action)) continue;
       running.add(action);

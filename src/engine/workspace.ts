@@ -61,6 +61,7 @@ export async function tryPrepare(
 ): Promise<CheckResult | undefined> {
   if (!worktree.exists) await run.pool.create(worktree, commit);
   await worktree.checkout(commit, fresh);
+  if (run.fleet && worktree === run.pool.engine) return run.fleet.deferSetup(fresh);
   await copyIncluded(run, worktree);
   const command = setupCommand(run, worktree, commit);
   const last = worktree.setup;
@@ -96,6 +97,7 @@ const knownFailure = ({ milestone }: Run, command: string): KnownFailure | undef
   milestone.baseline?.known[command];
 
 export async function settle(run: Run, worktree: Worktree, command: string): Promise<CheckResult> {
+  if (run.fleet && worktree === run.pool.engine) return run.fleet.settle(run, command);
   const result = await run.checker.settle(worktree.cwd, command, knownFailure(run, command));
   if (result.flaky) flag(run, `\`${command}\` is flaky: it failed, then passed with nothing else running.`);
   return result;
@@ -121,6 +123,7 @@ export async function evidenceKey({ preferences, pool: { engine } }: Run, commit
  * at the first failure; task checks go side by side. Unless `again`, the project's passes on the same tree are reused.
  */
 export async function checkEngineTree(run: Run, taskChecks: string[], again = false): Promise<CheckResult[]> {
+  if (run.fleet) return run.fleet.checkTree(run, taskChecks, again);
   const { engine } = run.pool;
   const own = projectChecks(run, engine);
   const tree = await evidenceKey(run, "HEAD");
@@ -154,7 +157,7 @@ function raise(error: unknown): never {
 export async function warmPool(run: Run, jobs: number): Promise<void> {
   await setImmediate();
   const { criteria, tip, baseline } = run.milestone;
-  if (!baseline?.bare) {
+  if (!baseline?.bare && !run.fleet) {
     await run.pool.warm(Math.min(jobs, criteria.length), (worktree) => tryPrepare(run, worktree, tip));
   }
 }

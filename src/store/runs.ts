@@ -23,6 +23,8 @@ export interface RunOptions {
   model?: string;
   thinking?: string;
   jobs?: number;
+  /** The address of the fleet's database, less its password. */
+  fleet?: string;
   budget?: number;
   approve?: boolean;
   research?: boolean;

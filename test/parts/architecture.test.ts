@@ -10,7 +10,7 @@ const LAYERS = [
   ["tools", "hooks", "imports", "memory", "ship"],
   ["engine"],
   ["care", "demo", "train", "todo", "workflow", "extensions", "steering", "interview", "setup"],
-  ["lanes"],
+  ["fleet", "lanes"],
   ["commands"],
   ["ui"],
 ];

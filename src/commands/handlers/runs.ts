@@ -3,6 +3,7 @@ import { type Spend, spendSince } from "../../core/budget.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { EXIT, STOP_EXITS, type Stop, UserError } from "../../core/stops.ts";
 import { openMilestone } from "../../engine/controls.ts";
+import type { Crew } from "../../engine/crew.ts";
 import { checkSpec, readSpec } from "../../engine/spec.ts";
 import { type Order, runEngine } from "../../engine/start.ts";
 import type { RunOptions } from "../../store/runs.ts";
@@ -67,7 +68,13 @@ export async function execute(context: Context, options: RunOptions, order?: Ord
     before = store.attempts.spend();
     return hooks.onOpen?.(store) ?? (() => undefined);
   };
-  const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, onOpen }, order);
+  const url = context.fleet ?? options.fleet;
+  const openFleet = async (crew: Crew): Promise<Crew["fleet"]> => {
+    crew.options.fleet = undefined;
+    if (url === undefined || url === "off") return undefined;
+    return (await import("../../fleet/coordinator.ts")).openFleet(crew, url, hooks.onEvent);
+  };
+  const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, onOpen, openFleet }, order);
   const store = new Store(project.stateDir);
   if (milestoneId) {
     return {

@@ -4,6 +4,7 @@ import type { Command } from "../command.ts";
 import { BUILD } from "./build.ts";
 import { DECIDE } from "./decide.ts";
 import { FILES } from "./files.ts";
+import { FLEET } from "./fleet.ts";
 import { KNOWLEDGE } from "./knowledge.ts";
 import { MACHINE } from "./machine.ts";
 import { MAINTAIN } from "./maintain.ts";
@@ -20,6 +21,7 @@ export const COMMANDS: Command[] = [
   ...STEER,
   ...DECIDE,
   ...FILES,
+  ...FLEET,
   ...TODO,
   ...KNOWLEDGE,
   ...TOOLS,

@@ -3,6 +3,7 @@
 import { AGENT_SETTINGS } from "./agents.ts";
 import { CONTEXT_SETTINGS } from "./context.ts";
 import { ENGINE_SETTINGS } from "./engine.ts";
+import { FLEET_SETTINGS } from "./fleet.ts";
 import { GIT_SETTINGS } from "./git.ts";
 import { HOOK_SETTINGS } from "./hooks.ts";
 import { MACHINE_SETTINGS } from "./machine.ts";
@@ -17,6 +18,7 @@ export const SETTINGS = {
   ...CONTEXT_SETTINGS,
   ...GIT_SETTINGS,
   ...TOOL_SETTINGS,
+  ...FLEET_SETTINGS,
   ...HOOK_SETTINGS,
   ...TERMINAL_SETTINGS,
   ...MACHINE_SETTINGS,

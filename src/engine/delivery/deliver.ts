@@ -56,7 +56,8 @@ async function squashThroughHooks(
   const { repository, pool } = run;
   if (!(await hasHooks(run))) return { commit: checked, message };
   const tree = await repository.treeOf(checked);
-  await prepare(run, pool.engine, checked);
+  // The hooks run on this machine, so it needs the set-up even where a fleet does the checks.
+  await prepare({ ...run, fleet: undefined }, pool.engine, checked);
   await pool.engine.run(["reset", "-q", "--soft", onto]);
   const hooked = await throughHooks(run, pool.engine, tree, message);
   if ("refusal" in hooked) {

@@ -10,7 +10,7 @@ import { toJudge } from "../../core/verdicts.ts";
 import { syncBranch } from "../delivery/branch.ts";
 import { currentChecks } from "../proof/protected.ts";
 import { notice, type Run } from "../run.ts";
-import { checkEngineTree, isFailure, prepare } from "../workspace.ts";
+import { checkEngineTree, isFailure, prepare, settle } from "../workspace.ts";
 import { type Judgement, judge } from "./judge.ts";
 
 function gistOf({ broken, verdicts }: Review): string {
@@ -56,7 +56,7 @@ async function recheck(run: Run, commit: string): Promise<{ results: CheckResult
       owners.every((unitId) => headOf(unitId) !== run.id) &&
       !run.milestone.baseline?.checks.includes(result.command);
     if (isInherited) await prepare(run, engine, run.milestone.start);
-    if (!isInherited || (await run.checker.run(engine.cwd, result.command)).status === "passed") failures.push(result);
+    if (!isInherited || (await settle(run, engine, result.command)).status === "passed") failures.push(result);
     else notice(run, `The check of ${owners[0]} already failed before this milestone: ${result.command}`);
   }
   return { results, failures };

@@ -105,6 +105,7 @@ export async function runAgents(
     const result = (await handler.run(args as never, {
       ...base,
       hooks,
+      fleet: flags.fleet ?? (process.env.GSD_FLEET_URL || undefined),
       dialog: async (asked, signal) => answers.secrets?.[asked.secret ?? ""] ?? base.dialog(asked, signal),
       signal: AbortSignal.any([base.signal, timeout.signal]),
     })) as RunResult;
