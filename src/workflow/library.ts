@@ -88,8 +88,15 @@ export function scaffold(folder: string, name: string): string {
 }
 
 const provenanceFile = (folder: string): string => join(folder, ".installed.json");
-const installedIn = (folder: string): Record<string, Provenance> =>
-  JSON.parse(readText(provenanceFile(folder)) || "{}");
+
+function installedIn(folder: string): Record<string, Provenance> {
+  try {
+    return { ...JSON.parse(readText(provenanceFile(folder)) || "{}") };
+  } catch (error) {
+    throw new UserError(`${provenanceFile(folder)} is not valid JSON: ${messageOf(error)}. Correct or delete it.`);
+  }
+}
+
 const hashOf = (text = ""): string => createHash("sha256").update(text).digest("hex");
 export const provenanceOf = ({ name, path }: WorkflowFile): Provenance | undefined => installedIn(dirname(path))[name];
 
