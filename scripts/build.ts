@@ -63,6 +63,19 @@ const results = await Promise.all([
       js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
     },
   }),
+  build({
+    ...common,
+    entryPoints: { "web/app": "src/ui/web/app/app.tsx", "web/style": "src/report/style.css" },
+    platform: "browser",
+    target: "es2024",
+    // The core's text helpers import this for one function, which the page does not use.
+    plugins: [
+      {
+        name: "unused",
+        setup: (on) => on.onResolve({ filter: /^node:util$/ }, () => ({ external: true, sideEffects: false })),
+      },
+    ],
+  }),
   // Pi loads this worker from a data URL, where it can import no package.
   build({ ...common, external: [], entryPoints: { "codemode-worker": `${PI}/dist/extensions/codemode/worker.js` } }),
 ]);

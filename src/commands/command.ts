@@ -47,6 +47,8 @@ export interface Context {
   /** Where there is a screen: shows the dashboard until the user closes it, or goes into a saved chat. */
   dashboard?(store: Store, milestoneId: string | undefined): Promise<void>;
   resumeChat?(path: string): Promise<void>;
+  /** Serves the web interface until `signal` aborts. */
+  serveWeb?(options: { cwd: string; port?: number; origin?: string; noOpen?: boolean }): Promise<void>;
   /** Inside the chat: what it holds, and when it began. */
   chat?(): Chat;
   startedAt?: number;

@@ -3,6 +3,7 @@ import { EXIT, STOP_EXITS, type Stop } from "../core/stops.ts";
 import { type Crew, type Terms, withCrew } from "../engine/crew.ts";
 import type { RunOptions } from "../store/runs.ts";
 import type { Context } from "./command.ts";
+import { accompanied } from "./companion/companion.ts";
 import type { RunResult } from "./handlers/runs.ts";
 import { takeInPlans } from "./open-store.ts";
 
@@ -17,7 +18,10 @@ export interface ErrandTerms extends Terms {
  * The body of a command that runs agents outside any milestone. Unless it is an aside, it is the project's one run,
  * which `pause` and `stop` reach. `job` returns what to tell the user, and why it ended short if it did.
  */
-export async function errand(
+export const errand: typeof runToEnd = (context, args, terms, job) =>
+  terms.isAside ? runToEnd(context, args, terms, job) : accompanied(context, (own) => runToEnd(own, args, terms, job));
+
+async function runToEnd(
   { cwd, signal, hooks }: Context,
   { model, thinking, budget, bare }: ModelArgs,
   { repeat, ...terms }: ErrandTerms,

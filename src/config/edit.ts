@@ -44,7 +44,7 @@ export function setPreference(scope: Scope, key: string, value: unknown): string
 /** The same for the file's text. */
 export function withPreference(file: string, text: string, key: string, value: unknown): string {
   const [head = "", yaml] = /^\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/.exec(text) ?? [];
-  const document = yaml?.trim() ? parseDocument(yaml) : new Document({});
+  const document = yaml?.trim() ? parseDocument(yaml, { intAsBigInt: true }) : new Document({});
   if (document.errors.length > 0) parsePreferences(file, text);
   // Settings that stood in sections move into the front matter, which would otherwise hide them.
   if (yaml === undefined)

@@ -1,7 +1,7 @@
 /** Reads one `PREFERENCES.md`. */
 import { closest, distance } from "fastest-levenshtein";
 import { Check } from "typebox/schema";
-import { isMap, isNode, LineCounter, parseDocument } from "yaml";
+import { isMap, isNode, LineCounter, parseDocument, visit } from "yaml";
 import { UserError } from "../core/stops.ts";
 import { listed } from "../core/text.ts";
 import { INERT, INTERNAL, type Preferences, RENAMED, SETTINGS, type SettingKey } from "./settings/table.ts";
@@ -98,6 +98,11 @@ function readInto(found: PreferenceFile, file: string, yaml: string): void {
     if (key !== given) found.warnings.push(`${at}: ${given} is deprecated, and is read as ${key}.`);
     const reason = INTERNAL.includes(key) ? "internal" : "unbuilt";
     if (INERT.includes(key)) return void found.inert.push({ key, file, line, reason });
+    // A chat's ids are digits, and may be more than a number can hold.
+    if (/^remote_questions\.(channel_id|allowed_users)$/.test(key) && isNode(node))
+      visit(node, {
+        Scalar: (_, id) => void (typeof id.value === "number" && Object.assign(id, { value: id.source })),
+      });
     const value: unknown = isNode(node) ? node.toJS(document) : null;
     if (isSetting(key)) {
       // GSD 2 writes `{}` for some keys that are not set.

@@ -66,6 +66,33 @@ export const TOOL_KEYS = {
     headers: bearer,
     probe: "/api/v2/libs/search?libraryName=react&query=hooks",
   },
+  slack_bot: {
+    title: "Slack",
+    variable: "SLACK_BOT_TOKEN",
+    purpose: "questions in Slack (gsd remote)",
+    signUp: "https://api.slack.com/apps",
+    origin: "https://slack.com/api",
+    headers: bearer,
+    probe: "/auth.test",
+  },
+  discord_bot: {
+    title: "Discord",
+    variable: "DISCORD_BOT_TOKEN",
+    purpose: "questions in Discord (gsd remote)",
+    signUp: "https://discord.com/developers/applications",
+    origin: "https://discord.com/api/v10",
+    headers: (key) => ({ authorization: `Bot ${key}`, "user-agent": "DiscordBot (gsd, 1)" }),
+    probe: "/users/@me",
+  },
+  telegram_bot: {
+    title: "Telegram",
+    variable: "TELEGRAM_BOT_TOKEN",
+    purpose: "questions in Telegram (gsd remote)",
+    signUp: "https://t.me/BotFather",
+    origin: "https://api.telegram.org",
+    headers: () => ({}),
+    probe: "/bot{key}/getMe",
+  },
 } satisfies Record<string, ToolKey>;
 
 export type ToolKeyName = keyof typeof TOOL_KEYS;
@@ -102,8 +129,11 @@ export async function testToolKey(
   const { probe, headers } = TOOL_KEYS[name];
   try {
     const options = { headers: headers(key), redirect: "error" as const, signal: AbortSignal.timeout(PROBE_MS) };
-    const { ok, status, body } = await fetch(serviceUrl(name, probe), options);
-    await body?.cancel();
+    const response = await fetch(serviceUrl(name, probe.replace("{key}", key)), options);
+    const { ok, status } = response;
+    // Slack answers a wrong token with 200.
+    if (/^{\s*"ok":\s*false/.test(await response.text()) && status < 429)
+      return { status: "invalid", detail: "refused" };
     // Gemini answers a wrong key with 400, and Brave with 422.
     const isRefused = [400, 401, 403, 422].includes(status);
     return { status: ok ? "valid" : isRefused ? "invalid" : "unknown", detail: `HTTP ${status}` };

@@ -108,8 +108,11 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
       asked.add(question.id);
       if (!reply) continue;
       asking.set(question.id, withdraw);
-      const record = async (text?: string): Promise<unknown> =>
-        text?.trim() && !withdraw.signal.aborted && answer(store, question.id, await run.secrets.redact(text));
+      const record = async (text = ""): Promise<unknown> => {
+        const clean = text.trim() && (await run.secrets.redact(text));
+        const isOpen = store.questions.open().some(({ id }) => id === question.id);
+        return clean && isOpen && !withdraw.signal.aborted && answer(store, question.id, clean);
+      };
       track(reply.then(record), () => asking.delete(question.id));
     }
   };

@@ -9,7 +9,7 @@ const LAYERS = [
   ["agent", "checks", "git", "views"],
   ["tools", "hooks", "imports", "memory", "ship"],
   ["engine"],
-  ["care", "demo", "train", "todo", "workflow", "extensions", "steering", "interview", "setup"],
+  ["care", "demo", "train", "todo", "workflow", "extensions", "steering", "interview", "setup", "remote", "report"],
   ["fleet", "lanes"],
   ["commands"],
   ["ui"],

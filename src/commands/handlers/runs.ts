@@ -9,6 +9,7 @@ import { type Order, runEngine } from "../../engine/start.ts";
 import type { RunOptions } from "../../store/runs.ts";
 import { Store } from "../../store/store.ts";
 import { type Context, type Handler, handler } from "../command.ts";
+import { accompanied } from "../companion/companion.ts";
 import { openStore } from "../open-store.ts";
 import { type Account, accountOf, renderAccount, renderStop } from "../report/account.ts";
 import { type Roadmap, renderRoadmap, roadmapOf } from "../report/roadmap.ts";
@@ -61,7 +62,10 @@ export function resultOf(store: Store, milestoneId: string, [stop]: Stop[], mode
   };
 }
 
-export async function execute(context: Context, options: RunOptions, order?: Order): Promise<RunResult> {
+export const execute = (context: Context, options: RunOptions, order?: Order): Promise<RunResult> =>
+  accompanied(context, (own) => runToEnd(own, options, order));
+
+async function runToEnd(context: Context, options: RunOptions, order?: Order): Promise<RunResult> {
   const { cwd, signal, hooks } = context;
   let before: Spend | undefined;
   const onOpen = (store: Store): (() => void) => {

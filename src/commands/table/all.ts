@@ -13,6 +13,7 @@ import { STEER } from "./steer.ts";
 import { TODO } from "./todo.ts";
 import { TOOLS } from "./tools.ts";
 import { WATCH } from "./watch.ts";
+import { WEB } from "./web.ts";
 import { SECOND_NAMES, WORKFLOWS } from "./workflows.ts";
 
 export const COMMANDS: Command[] = [
@@ -29,6 +30,7 @@ export const COMMANDS: Command[] = [
   ...MACHINE,
   ...SETTINGS_COMMANDS,
   ...MAINTAIN,
+  ...WEB,
 ].map((entry) =>
   SECOND_NAMES[entry.name]
     ? { ...entry, aliases: [entry.aliases ?? [], SECOND_NAMES[entry.name] ?? []].flat() }

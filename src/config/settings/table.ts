@@ -8,6 +8,7 @@ import { GIT_SETTINGS } from "./git.ts";
 import { HOOK_SETTINGS } from "./hooks.ts";
 import { MACHINE_SETTINGS } from "./machine.ts";
 import { MODEL_SETTINGS } from "./models.ts";
+import { REMOTE_SETTINGS } from "./remote.ts";
 import { TERMINAL_SETTINGS } from "./terminal.ts";
 import { TOOL_SETTINGS } from "./tools.ts";
 
@@ -22,6 +23,7 @@ export const SETTINGS = {
   ...HOOK_SETTINGS,
   ...TERMINAL_SETTINGS,
   ...MACHINE_SETTINGS,
+  ...REMOTE_SETTINGS,
 };
 
 export type SettingKey = keyof typeof SETTINGS;
@@ -70,7 +72,7 @@ const OF_FEATURES = words(`language always_use_skills prefer_skills avoid_skills
   context_pause_threshold context_window_override context_selection context_management.compaction_threshold_percent
   context_management.tool_result_max_chars context_mode git.auto_push git.push_branches git.auto_pr git.remote
   git.pr_target_branch parallel notifications remote_questions post_unit_hooks pre_dispatch_hooks github codebase
-  search_provider auto_report auto_visualize show_token_cost forensics_dedup widget_mode cmux claude_code_mcp
+  search_provider auto_report auto_visualize show_token_cost forensics_dedup widget_mode cmux.vault cmux.resume claude_code_mcp
   planning_subagents planning_subagent_registry unit_cost_spike_multiplier`);
 
 /** Keys of GSD 2 that are accepted, with all that is below them, and have no effect. */

@@ -26,7 +26,7 @@ const codeOf = async (locator: Locator, target: string): Promise<string> =>
   `page.${/e\d+\]?$/.test(target) ? await locator.normalize() : locator}`;
 
 async function fill(locator: Locator, value: string): Promise<string> {
-  const type = await locator.evaluate((field) => String(field.type));
+  const type = await locator.evaluate((field: HTMLInputElement) => String(field.type));
   if (type.startsWith("select")) {
     await locator.selectOption(value);
     return `selectOption(${literal(value)})`;

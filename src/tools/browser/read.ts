@@ -33,21 +33,23 @@ export function bestLines(snapshot: string, wanted: string): string[] {
 }
 
 const fieldsIn = (scope: Locator): Promise<object[]> =>
-  scope.locator("input:not([type=hidden]), select, textarea").evaluateAll((fields) =>
-    fields.map((field) => ({
-      label: field.labels?.[0]?.textContent.trim() || field.ariaLabel || field.placeholder || undefined,
-      name: field.name || undefined,
-      type: field.type,
-      value: /checkbox|radio/.test(field.type)
-        ? field.checked
-        : field.type === "password"
-          ? "*".repeat(field.value.length)
-          : field.value,
-      options: field.options && [...field.options].slice(0, 30).map((option) => option.label),
-      required: field.required || undefined,
-      invalid: field.validationMessage || undefined,
-    })),
-  );
+  scope
+    .locator("input:not([type=hidden]), select, textarea")
+    .evaluateAll((fields: (HTMLInputElement & Partial<Pick<HTMLSelectElement, "options">>)[]) =>
+      fields.map((field) => ({
+        label: field.labels?.[0]?.textContent.trim() || field.ariaLabel || field.placeholder || undefined,
+        name: field.name || undefined,
+        type: field.type,
+        value: /checkbox|radio/.test(field.type)
+          ? field.checked
+          : field.type === "password"
+            ? "*".repeat(field.value.length)
+            : field.value,
+        options: field.options && [...field.options].slice(0, 30).map((option) => option.label),
+        required: field.required || undefined,
+        invalid: field.validationMessage || undefined,
+      })),
+    );
 
 const extracted = (items: Locator, fields: Record<string, string>): Promise<object[]> =>
   items.evaluateAll(

@@ -20,7 +20,7 @@ function convert(html: string, url: URL): string {
   const { document } = parseHTML(/<body[\s>]/i.test(html) ? html : `<html><body>${html}</body></html>`);
   for (const node of document.querySelectorAll("script, style, noscript, template, svg, [hidden]")) node.remove();
   for (const link of document.querySelectorAll("a[href]")) {
-    link.setAttribute("href", URL.parse(link.getAttribute("href"), url.href)?.href ?? "");
+    link.setAttribute("href", URL.parse(link.getAttribute("href") ?? "", url.href)?.href ?? "");
   }
   const article = new Readability(document).parse();
   const text = turndown.turndown(article?.content ?? "");

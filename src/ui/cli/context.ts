@@ -41,6 +41,7 @@ export async function frontendFor(
   const context: Context = {
     ...{ ...base, cwd: process.cwd(), isHeadless, isAttended, hooks: { onOpen: follow }, follow, say, dialog },
     readInput: async () => (await import("node:stream/consumers")).text(process.stdin),
+    serveWeb: async (options) => (await import("../web/server.ts")).serveWeb(options, context),
     async confirm(effect) {
       if (flags.yes) return say(effect);
       const options = [{ label: "no" }, { label: "yes" }];

@@ -15,6 +15,7 @@ export type Invocation =
 /** Flags may come anywhere, so the command is the first word that is not a flag's value. */
 export function parseCommandLine(argv: string[]): Invocation {
   if (argv[0] === "mcp" && ["add", "remove", "list"].includes(argv[1] ?? "")) return { kind: "chat" };
+  if (argv[0] === "--web") return parseCommandLine(argv.with(0, "web"));
   const everyFlag = [...COMMANDS.map(({ args }) => args), COMMON_FLAGS, RUN_FLAGS].flatMap((args) =>
     Object.entries<Argument>(args),
   );

@@ -96,6 +96,7 @@ export function startJob(
   // The job may be gone by the time that the user answers.
   child.stdin.on("error", () => undefined);
   child.stderr.on("data", (chunk) => (stderr = (stderr + chunk).slice(-4000)));
+  child.stderr.on("data", (chunk) => chunk.includes("\x07") && process.stderr.isTTY && process.stderr.write("\x07"));
   createInterface({ input: child.stdout }).on("line", (line) => {
     if (line.startsWith('{"type":')) void receive(JSON.parse(line));
     else text = [text, line].filter((part) => part !== undefined).join("\n");

@@ -1,0 +1,114 @@
+/** What the page can read. Each view is a function of the store. */
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
+import { readTranscript } from "../../care/transcript.ts";
+import { type Opened, readStore } from "../../commands/open-store.ts";
+import { activeHead } from "../../commands/report/outlook.ts";
+import * as pictures from "../../commands/report/pictures.ts";
+import { renderRoadmap, roadmapOf } from "../../commands/report/roadmap.ts";
+import { replaceFile } from "../../config/edit.ts";
+import { gsdHome, readText } from "../../config/paths.ts";
+import { loadPreferences } from "../../config/preferences.ts";
+import { SETTINGS, type SettingKey } from "../../config/settings/table.ts";
+import { headOf, tailOf } from "../../core/ids.ts";
+import { clip, unique } from "../../core/text.ts";
+import { Git } from "../../git/git.ts";
+import { findProject } from "../../git/project.ts";
+import { Store } from "../../store/store.ts";
+import { transcriptFile } from "../../store/transcripts.ts";
+
+const DIFF_CHARS = 500_000;
+const MESSAGE_CHARS = 40_000;
+
+/** `id` is the milestone that is shown, and empty where there is none. */
+type Scope = Opened & { id: string; query: Record<string, string | undefined> };
+
+const projectsFile = (): string => join(gsdHome(), "web-projects.txt");
+
+/** The projects that were opened lately, with this one among them. */
+function recentProjects(root: string): string[] {
+  const known = readText(projectsFile())?.split("\n").filter(existsSync) ?? [];
+  const all = unique([...known, root]).slice(-30);
+  if (!known.includes(root)) replaceFile(projectsFile(), all.join("\n"));
+  return all;
+}
+
+function home({ project: { root }, store, id }: Scope) {
+  const milestones = store.milestones.heads();
+  const questions = store.questions.open().map((question) => {
+    const hasPlan = question.kind === "approval" && milestones.some((head) => head.id === question.unitId);
+    return { ...question, plan: hasPlan ? renderRoadmap(roadmapOf(store, question.unitId)) : undefined };
+  });
+  const summary = id ? pictures.summaryOf(store, id) : undefined;
+  const isLive = store.runs.live() !== undefined;
+  return { root, name: basename(root), projects: recentProjects(root), milestones, questions, summary, isLive };
+}
+
+async function unit({ project, store, query: { unit: unitId = "", attempt } }: Scope) {
+  const isKnown = store.milestones.heads().some(({ id }) => id === headOf(unitId));
+  const task = isKnown ? store.milestones.get(headOf(unitId)).tasks.find(({ id }) => id === tailOf(unitId)) : undefined;
+  const attempts = store.attempts.under(unitId).filter((own) => own.unitId === unitId);
+  const shown = attempts.find(({ id }) => String(id) === attempt) ?? attempts.at(-1);
+  const isKept = shown && existsSync(transcriptFile(project.stateDir, shown));
+  const range = task?.commit
+    ? [`${task.commit}^`, task.commit]
+    : task?.base && task.snapshot && [task.base, task.snapshot];
+  const diff = range ? await new Git(project.root).maybe(["diff-tree", "-r", "-M", "-p", ...range]) : undefined;
+  return {
+    task,
+    shown: shown?.id,
+    attempts: attempts.map(({ id, type, outcome, model }) => ({ id, type, outcome, model })),
+    messages: (isKept ? readTranscript(project.stateDir, shown) : []).map(({ role, text }) => ({
+      role,
+      text: clip(text, MESSAGE_CHARS),
+    })),
+    diff: clip(diff ?? "", DIFF_CHARS),
+  };
+}
+
+function settings({ project }: Scope) {
+  const { values, origins } = loadPreferences(project.root);
+  return (Object.keys(SETTINGS) as SettingKey[]).map((key) => {
+    const { doc, expects, schema } = SETTINGS[key];
+    const { type, anyOf = [] } = schema as { type?: string; anyOf?: { const?: unknown }[] };
+    const choices = type === "boolean" ? ["true", "false"] : anyOf.flatMap((choice) => choice.const?.toString() ?? []);
+    const [value, origin] = [values[key], origins[key]];
+    const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+    return { key, doc, expects, choices, text, file: typeof origin === "string" ? undefined : origin.file };
+  });
+}
+
+const ofMilestone =
+  <Data>(picture: (store: Store, id: string) => Data) =>
+  ({ store, id }: Scope): Data | null =>
+    id ? picture(store, id) : null;
+
+export const VIEWS = {
+  home,
+  unit,
+  settings,
+  graph: ofMilestone(pictures.graphOf),
+  proof: ofMilestone(pictures.proofOf),
+  cost: ofMilestone(pictures.costOf),
+  timeline: ofMilestone(pictures.timelineOf),
+  journal: ({ store }: Scope) => store.journalTail(1000).reverse(),
+  knowledge: ({ store }: Scope) => ({ memories: pictures.knowledgeOf(store), captures: store.notes.all("capture") }),
+};
+
+export type Views = { [Name in keyof typeof VIEWS]: NonNullable<Awaited<ReturnType<(typeof VIEWS)[Name]>>> };
+
+/** A folder that is no repository yet reads as an empty project, and a first spec makes it one. */
+export async function readView(name: keyof Views, cwd: string, query: Scope["query"]): Promise<unknown> {
+  const empty = { root: cwd, commonDir: join(cwd, ".git"), stateDir: join(cwd, ".git/gsd") };
+  const opened = findProject(cwd) ? await readStore(cwd) : { project: empty, store: new Store(empty.stateDir) };
+  const { store } = opened;
+  try {
+    const heads = store.milestones.heads();
+    const { rushId, milestoneId } = store.runs.live()?.options ?? {};
+    const wanted = [query.milestone, rushId, milestoneId, activeHead(store, heads)?.id, heads.at(-1)?.id];
+    const id = wanted.find((candidate) => heads.some((head) => head.id === candidate)) ?? "";
+    return await VIEWS[name]({ ...opened, id, query });
+  } finally {
+    store.db.close();
+  }
+}
