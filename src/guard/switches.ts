@@ -39,7 +39,7 @@ export function isLongWait(line: string, timeoutSeconds = Number.POSITIVE_INFINI
     (sum, [, count, unit = ""]) => sum + (count === "inf" ? LONG_SECONDS : Number(count)) * (UNITS[unit] ?? 1),
     0,
   );
-  const polls = seconds >= 5 && /(^|[;&|\n(])\s*(while|until) /.test(line);
+  const polls = seconds >= 5 && /(^|[;&|\n(])\s*(while|until|for) /.test(line);
   return seconds >= LONG_SECONDS || polls || commands.some((command) => WATCHES.test(command));
 }
 

@@ -88,8 +88,9 @@ export async function judge(board: Board, lane: Lane, minutes: number, caller?: 
     : { id, verdict: "wait", why: `${handoff.to} has not accepted its hand-off` };
 }
 
-/** A session is asked to end, and the lane closes only once it has. Unread messages go to `heir`. */
-export async function close(board: Board, lane: Lane, reason: string, heir?: string): Promise<string> {
+/** A session is asked to end, and the lane closes only once it has. Unread messages go to `heir`. With
+ * a `digest`, the work must still be that. */
+export async function close(board: Board, lane: Lane, reason: string, heir?: string, digest?: string): Promise<string> {
   const { id, branch, issue, repo, path } = lane;
   if (!repo) throw new UserError("The coordinator cannot be closed. Just end its session.");
   const recipient = board.get(heir ?? board.parentOf(lane)).id;
@@ -99,6 +100,7 @@ export async function close(board: Board, lane: Lane, reason: string, heir?: str
   while (board.sessions().has(id) && Date.now() < quitBy) await sleep(100);
   board.update(id, { quitBy: null });
   if (board.sessions().has(id)) throw new UserError(`The session of ${id} did not end, so the lane stays open.`);
+  if (digest && digest !== (await workOf(board, lane)).digest) return `${id} changed as it ended, so it stays open.`;
   board.write(
     "UPDATE messages SET recipient = ? WHERE recipient = ? AND readAt IS NULL AND sender != 'gsd'",
     recipient,
@@ -115,7 +117,7 @@ export async function close(board: Board, lane: Lane, reason: string, heir?: str
 /** Takes the next step that the verdict allows, and says what it was. */
 export async function reap(board: Board, { id, verdict, why }: Verdict, to?: string): Promise<string | undefined> {
   const lane = board.get(id);
-  if (verdict === "close") return close(board, lane, why, lane.handoff?.to);
+  if (verdict === "close") return close(board, lane, why, lane.handoff?.to, lane.handoff?.digest);
   if (verdict !== "ask") return undefined;
   if (!board.sessions().has(id)) return handOff(board, lane, to);
   board.send("gsd", id, "handoff", prompt("write-handoff"));

@@ -41,9 +41,10 @@ export function post<Data extends object>(folder: string, data: Data, rank = 0):
 export function* notices<Data>(folder: string, matters = (_: Notice<Data>) => true): Generator<Notice<Data>> {
   for (const name of globSync("*.json", { cwd: folder }).sort()) {
     const base = join(folder, name.slice(0, -".json".length));
-    const notice = JSON.parse(readText(`${base}.json`) || "null");
+    // A power cut can leave a file with nothing or part in it.
+    const notice = JSON.parse(readText(`${base}.json`)?.match(/^\{.*\}$/s)?.[0] ?? "null");
     if (notice && !matters(notice)) continue;
-    const release = notice && tryLock(`${base}.lock`);
+    const release = tryLock(`${base}.lock`);
     release?.();
     if (release) remove(base);
     else if (notice) yield notice;

@@ -3,6 +3,7 @@ import { existsSync, globSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ownerMark } from "../../src/guard/owner.ts";
+import { post } from "../../src/store/presence.ts";
 import { contentsOf, newMachine } from "../support/machine.ts";
 import { BIN, dummyToken, exits, put, until } from "../support/project.ts";
 
@@ -120,21 +121,23 @@ test("the sweep and the bug report name no secret", async () => {
 
 test("cleanup deletes what is merged or stale, and keeps all that might be work", async () => {
   const project = await newMachine({ files: { ".gitignore": "node_modules/\n.env\n" } });
-  const names = ["squashed", "fresh", "env", "unmerged", "busy", "locked"];
+  const names = ["squashed", "fresh", "env", "unmerged", "busy", "locked", "hidden"];
   for (const name of names) await project.gsd(0, "worktree", "create", name);
   const [base] = globSync(join(project.home, ".gsd/side-worktrees/*"));
   project.sh(`for name in squashed unmerged; do (cd ${base}/$name; touch $name; git add .; git commit -qm $name); done
     git merge -q --squash worktree/squashed; git commit -qm squash; git worktree lock ${base}/locked
-    cd ${base}; touch env/.env; for name in *; do mkdir $name/node_modules; touch $name/node_modules/a; done
+    cd ${base}; touch env/.env; git -C hidden update-index --assume-unchanged spec.md; echo edit > hidden/spec.md
+     for name in *; do mkdir $name/node_modules; touch $name/node_modules/a; done
     find . -exec touch -t 202001010000 {} +; touch fresh/node_modules/a`);
   const child = spawn("sleep", ["600"], { cwd: join(base, "busy") });
   onTestFinished(() => void child.kill());
   const left = () => globSync("*/{.git,node_modules}", { cwd: base }).sort();
   const before = left();
-  expect([(await project.json("cleanup")).kept.length, left()]).toEqual([4, before]);
+  expect([(await project.json("cleanup")).kept.length, left()]).toEqual([5, before]);
   await project.gsd(0, "cleanup", "--machine", "--apply");
   expect(before.filter((path) => !left().includes(path))).toEqual([
     "env/node_modules",
+    "hidden/node_modules",
     "squashed/.git",
     "squashed/node_modules",
     "unmerged/node_modules",
@@ -246,3 +249,43 @@ test("lanes record issues, report to their repository's coordinator, and close o
   expect((await project.json("lanes", "green-prs", "--ack")).green).toMatchObject([{ url: "green", lane: "L1" }]);
   await lanes(1, "green-prs", "--new");
 }, 240_000);
+
+test("a whole run works inside the only slot, and so does a check that asks for one", async () => {
+  const check = `'${process.execPath}' '${BIN}' slot run -- bash check.sh`;
+  const project = await newMachine({ preferences: { verification_commands: [check] }, env: { GSD_SLOTS: "1" } });
+  await project.gsd(0, "slot", "run", "--", process.execPath, BIN, "auto", "spec.md");
+  expect(project.delivered()).toEqual(["a"]);
+});
+
+test("the doctor tells a stuck chat from an idle one and from one at work", async () => {
+  const project = await newMachine();
+  for (const [cwd, isWorking, minutes] of [
+    ["stuck", true, 11],
+    ["idle", false, 300],
+    ["busy", true, 1],
+    ["resting", false, 11],
+  ]) {
+    const chat = post(join(project.home, ".gsd/open-chats"), {
+      cwd,
+      isWorking,
+      activeAt: Date.now() - minutes * 60_000,
+    });
+    onTestFinished(chat.withdraw);
+  }
+  const { issues } = JSON.parse((await project.start(["doctor", "--machine", "--json"])).stdout);
+  const found = issues.flatMap(({ code, message }) => /^The chat in (\w+)/.exec(message)?.[1].concat(" ", code) ?? []);
+  expect(found.sort()).toEqual(["idle idle", "stuck stuck"]);
+});
+
+test("set-up keeps a profile that the user has chosen since, unless another is named", async () => {
+  const project = await newMachine({ env: { ANTHROPIC_API_KEY: "made-up", OPENAI_API_KEY: "made-up" } });
+  const active = async () => (await project.json("profile")).active;
+  await project.gsd(0, "setup", "profile", "--yes");
+  await project.gsd(0, "profile", "openai-only");
+  await project.gsd(0, "setup", "--yes");
+  expect(await active()).toBe("openai-only");
+  await project.gsd(0, "setup", "--yes", "--profile", "balanced-anthropic");
+  expect(await active()).toBe("balanced-anthropic");
+  await project.gsd(0, "setup", "uninstall", "--yes");
+  expect(await active()).toBe("openai-only");
+});

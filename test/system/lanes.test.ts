@@ -86,7 +86,8 @@ test("a chat's long wait goes to the background, only the user switches guards, 
   await terminal.type("please comment");
   await hears("refused this");
   expect(project.calls(/gh issue/)).toEqual([]);
-  await project.gsd(0, "guards", "off", "publish");
+  await terminal.type("/gsd guards off publish");
+  await terminal.shows(/publish +off/);
   await terminal.type("please comment");
   await until(() => project.calls(/gh issue/).length === 1);
 

@@ -4,9 +4,9 @@ import { basename, dirname, join } from "node:path";
 import { gsdHome } from "../../config/paths.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { UserError } from "../../core/stops.ts";
-import { listed, unique } from "../../core/text.ts";
+import { listed, messageOf, oneLine, unique } from "../../core/text.ts";
 import { Git } from "../../git/git.ts";
-import { Repository } from "../../git/repository.ts";
+import { type Checkout, Repository } from "../../git/repository.ts";
 import { isWithin, realLocation } from "../../guard/paths.ts";
 import { exitedContainers, foldersInUse, orphans, outputOf } from "./probes.ts";
 import { signalQuietly } from "./slot-run.ts";
@@ -50,62 +50,71 @@ async function isMerged(git: Git, head: string, main: string): Promise<boolean> 
   return ok && String(stdout).trim() === (await git.run(["rev-parse", `${main}^{tree}`])).trim();
 }
 
-/** Merged side worktrees and closed lanes, and stale build output in those that stay. Never a checkout of the user's. */
+const STATUS = "status --porcelain -z --no-renames -unormal --ignored=matching --ignore-submodules=none".split(" ");
+
+/** The whole worktree if it is merged, and else its stale build output. `busy` is why neither may go now. */
+async function litterIn(
+  repository: Git,
+  { path, head, branch = "" }: Checkout,
+  main: Checkout,
+  busy?: string,
+): Promise<Litter[]> {
+  const git = new Git(path);
+  if (existsSync(join((await git.run(["rev-parse", "--absolute-git-dir"])).trimEnd(), "locked"))) return [];
+  const status = await git.list(STATUS);
+  const built = status
+    .filter((entry) => /^!! .*\/$/s.test(entry) && BUILD_OUTPUT.test(basename(entry.slice(3))))
+    .map((entry) => ({ name: entry.slice(3), ...survey(join(path, entry.slice(3, -1))) }))
+    .filter(({ hasRepository }) => !hasRepository);
+  const staleMs = loadPreferences(undefined).values["machine.stale_days"] * DAY_MS;
+  const stale = built
+    .filter(({ newest }) => Date.now() - newest > staleMs)
+    .map(({ name, bytes }) => ({
+      what: `the stale build output ${join(path, name)}`,
+      bytes,
+      keptBecause: busy,
+      remove: () => rmSync(join(path, name), { recursive: true }),
+    }));
+  if (!main.branch || !(await isMerged(repository, head, main.head))) return stale;
+
+  // Git has been told not to look at these, so they may hold edits.
+  const unseen = (await git.list(["ls-files", "-vz"])).flatMap((entry) =>
+    entry.startsWith("H") ? [] : entry.slice(2),
+  );
+  const own = [...status.map((entry) => entry.slice(3)), ...unseen].filter(
+    (name) => !built.some((each) => each.name === name),
+  );
+  const { bytes, newest } = survey(path);
+  const keptBecause =
+    busy ||
+    (own.length > 0 && `it holds ${listed(own, 3)}`) ||
+    (Date.now() - newest < DAY_MS ? "it changed within the last day" : undefined);
+  const remove = async (): Promise<void> => {
+    await repository.run(["worktree", "remove", path]);
+    // A lane's branch stays, so that it can be resumed.
+    if (branch.startsWith("worktree/")) await repository.run(["update-ref", "-d", `refs/heads/${branch}`, head]);
+  };
+  return [{ what: `the merged worktree ${path}`, bytes, keptBecause, remove }, ...(keptBecause ? stale : [])];
+}
+
+const isOurs = ({ path, branch = "" }: Checkout): boolean =>
+  branch.startsWith("worktree/")
+    ? isWithin(realLocation(join(gsdHome(), "side-worktrees")), path)
+    : branch.startsWith("lane/") && existsSync(join(path, "../../.lanes"));
+
+/** Looks at side worktrees and closed lanes, and never at a checkout that the user made. */
 export async function worktreeLitter(commonDir: string): Promise<Litter[]> {
   const repository = new Repository({ root: commonDir, commonDir, stateDir: commonDir });
   const [main, ...others] = await repository.checkouts();
-  const staleMs = loadPreferences(undefined).values["machine.stale_days"] * DAY_MS;
-  const isOurs = ({ path, branch = "" }: (typeof others)[number]): boolean =>
-    branch.startsWith("worktree/")
-      ? isWithin(realLocation(join(gsdHome(), "side-worktrees")), path)
-      : branch.startsWith("lane/") && existsSync(join(path, "../../.lanes"));
-  const ours = others.filter((checkout) => isOurs(checkout) && existsSync(checkout.path));
-  const inUse = ours.length > 0 ? foldersInUse() : [];
   const litter: Litter[] = [];
-  for (const { path, head, branch = "" } of ours) {
-    const git = new Git(path);
-    const gitDir = (await git.run(["rev-parse", "--absolute-git-dir"])).trimEnd();
-    if (existsSync(join(gitDir, "locked"))) continue;
-    const status = await git.list([
-      "status",
-      "--porcelain",
-      "-z",
-      "--no-renames",
-      "-unormal",
-      "--ignored=matching",
-      "--ignore-submodules=none",
-    ]);
-    const built = status
-      .filter((entry) => /^!! .*\/$/s.test(entry) && BUILD_OUTPUT.test(basename(entry.slice(3))))
-      .map((entry) => ({ name: entry.slice(3), ...survey(join(path, entry.slice(3, -1))) }))
-      .filter(({ hasRepository }) => !hasRepository);
-    const own = status.map((entry) => entry.slice(3)).filter((name) => !built.some((each) => each.name === name));
-    const busy = inUse
-      ? inUse.some((folder) => isWithin(path, folder)) && "a process is in it"
-      : "lsof cannot say whether it is in use";
-    if (main?.branch && (await isMerged(repository, head, main.head))) {
-      const { bytes, newest } = survey(path);
-      const keptBecause =
-        busy ||
-        (own.length > 0 && `it holds ${listed(own, 3)}`) ||
-        (Date.now() - newest < DAY_MS ? "it changed within the last day" : undefined);
-      const remove = async (): Promise<void> => {
-        await repository.run(["worktree", "remove", path]);
-        // A lane's branch stays, so that it can be resumed.
-        if (branch.startsWith("worktree/")) await repository.run(["update-ref", "-d", `refs/heads/${branch}`, head]);
-      };
-      litter.push({ what: `the merged worktree ${path}`, bytes, keptBecause, remove });
-      if (!keptBecause) continue;
-    }
-    for (const { name, bytes } of built.filter(({ newest }) => Date.now() - newest > staleMs)) {
-      const remove = (): void => rmSync(join(path, name), { recursive: true });
-      litter.push({
-        what: `the stale build output ${join(path, name)}`,
-        bytes,
-        keptBecause: busy || undefined,
-        remove,
-      });
-    }
+  for (const checkout of others.filter((each) => isOurs(each) && existsSync(each.path))) {
+    const isInUse = foldersInUse()?.some((folder) => isWithin(checkout.path, folder));
+    const busy =
+      isInUse === false ? undefined : isInUse ? "a process is in it" : "lsof cannot say whether it is in use";
+    const unknown = (error: unknown): Litter[] => [
+      { what: checkout.path, bytes: 0, keptBecause: oneLine(messageOf(error)) },
+    ];
+    litter.push(...(await litterIn(repository, checkout, main as Checkout, busy).catch(unknown)));
   }
   return litter;
 }

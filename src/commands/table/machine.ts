@@ -57,6 +57,7 @@ export const MACHINE: Command[] = [
     group: "Steer",
     summary: "Chats side by side, each in its own worktree, with a coordinator and an inbox",
     args: LANE_ARGS,
+    variant: ({ action }) => ({ forPeople: action === "close" }),
     load: async () => (await import("../handlers/machine/lanes.ts")).lanes,
   }),
   command({

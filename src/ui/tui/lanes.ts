@@ -41,6 +41,8 @@ export function lanesExtension(pi: ExtensionAPI): void {
       rmSync(invitationFile(chat.id));
       join(JSON.parse(invitation), context);
     }
+    // A wait in the background is work, and is meant to be silent.
+    if (backgrounded.size > 0 && context.isIdle() && Date.now() - activeAt > 60_000) activeAt = Date.now();
     const state = { activeAt, isWorking: !context.isIdle() || backgrounded.size > 0 };
     if (told !== JSON.stringify(state)) {
       chat?.update(state);
