@@ -31,7 +31,7 @@ async function open(cwd: string, mayCreate: boolean): Promise<Opened> {
   const store = new Store(project.stateDir, mayCreate && !exists && hasPlans(project));
   if (!exists && !hasPlans(project)) return { project, store };
   // A live run moves HEAD and writes views all the time, and reads the files itself at its start and its end.
-  if (!store.runs.live() && (await hasChanged(project.root, store))) {
+  if (!store.runs.live() && hasChanged(project, store)) {
     const { takeInFiles } = await import("../engine/files/sync.ts");
     await takeInFiles(await siteOf({ project, store }));
   }

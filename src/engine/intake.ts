@@ -90,7 +90,7 @@ function sourceOf(workshop: Workshop, request: Request): string {
 /** The milestone to run. It is a delivered one when there is nothing new to do. */
 export async function intake(workshop: Workshop, request: Request): Promise<string> {
   const { store, repository, project, secrets } = workshop;
-  if (await hasChanged(project.root, store)) await takeInFiles(workshop);
+  if (hasChanged(project, store)) await takeInFiles(workshop);
   const text = await secrets.redact(request.text);
   const isDraft = request.kind === "idea";
   const source = sourceOf(workshop, { ...request, text });

@@ -12,6 +12,8 @@ export interface Project {
   /** Where that is in the repository, for a project in a monorepo. */
   folder?: string;
   commonDir: string;
+  /** The commit that was checked out when the project was found. */
+  head?: string;
   /** Holds the store, transcripts and logs. */
   stateDir: string;
 }
@@ -20,15 +22,15 @@ export interface Project {
 export function findRepository(cwd: string): Project | undefined {
   const found = spawnSync(
     "git",
-    ["-C", cwd, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"],
+    ["-C", cwd, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--revs-only", "HEAD"],
     { encoding: "utf8", env: gitEnvironment() },
   );
   if (found.error) throw new UserError("git was not found. Install git 2.31 or newer and put it on the PATH.");
   if (found.stderr.includes("not a git repository (or any")) return undefined;
   if (found.status !== 0) throw new UserError(`git cannot use ${cwd} as a checkout:\n${found.stderr.trim()}`);
-  const [root = "", commonDir = ""] = found.stdout.trimEnd().split("\n");
+  const [root = "", commonDir = "", head] = found.stdout.trimEnd().split("\n");
   if (root.startsWith("--")) throw new UserError("This git is too old. Install git 2.31 or newer.");
-  return { root: resolve(root), commonDir: resolve(commonDir), stateDir: join(commonDir, "gsd") };
+  return { root: resolve(root), commonDir: resolve(commonDir), stateDir: join(commonDir, "gsd"), head };
 }
 
 const MANIFESTS = ["package.json", "pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "pom.xml", "Gemfile"];

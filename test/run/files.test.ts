@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
+import { newMilestone } from "../../src/core/model.ts";
+import { Store } from "../../src/store/store.ts";
 import { call, done, files, task, write } from "../support/model.ts";
 import { frontMatter, newProject, specOf } from "../support/project.ts";
 
@@ -214,4 +216,19 @@ test("migrate and recover show a preview, apply only that, and leave the origina
   expect(await counts(project)).toBe("0/1 milestones, 1/1 tasks");
   expect(project.read(`${M1}/slices/S01/S01-PLAN.md`)).toContain("(imported)");
   expect(project.read(`${M1}/imported/slices/S01/tasks/T01-SUMMARY.md`)).toBe("Did it.");
+});
+
+test("rebuild markdown writes missing views again, and keeps one that was edited", async () => {
+  const milestone = newMilestone({
+    ...{ id: "M001", title: "Plan", source: "spec.md", target: "trunk", start: "0", spec: "It works." },
+    slices: [{ id: "S01", title: "One", demo: "", depends: [], sketch: [] }],
+  });
+  const project = await newProject();
+  new Store(join(project.dir, ".git/gsd"), true).milestones.add(milestone, { event: "added" });
+  project.write(`${M1}/M001-ROADMAP.md`, "Mine.");
+  expect((await project.gsd(0, "rebuild", "markdown")).stdout).toContain("Wrote 3 files");
+  expect([project.read(`${M1}/M001-ROADMAP.edited.md`), project.has(`${M1}/slices/S01/S01-PLAN.md`)]).toEqual([
+    "Mine.",
+    true,
+  ]);
 });

@@ -204,11 +204,16 @@ export const rebuild = handler({
       const { project, store, secrets } = site;
       await takeInFiles(site);
       const from = store.journalEnd();
+      // What GSD 2 finished and wrote down itself is a record, which a render would only make poorer.
+      const own = store.milestones.heads().flatMap(({ id }) => (store.milestones.get(id).imported ? [] : id));
+      const recorded = (await readCheckout(site, new Set(own))).found
+        .filter(({ milestone, paths }) => milestone.status === "delivered" && paths.length > 0 && !milestone.baseline)
+        .map(({ milestone }) => milestone.id);
       const milestones = store.milestones
         .heads()
         .filter(
           ({ id, kind, status, slices }) =>
-            kind === "spec" && status !== "discarded" && slices.total > 0 && !elsewhere.includes(id),
+            kind === "spec" && status !== "discarded" && slices.total > 0 && ![...elsewhere, ...recorded].includes(id),
         )
         .map(({ id }) => store.milestones.get(id));
       await writeDocuments(

@@ -16,7 +16,10 @@ export const verify = handler({
     const counts = Object.entries(Object.groupBy(criteria, ({ status }) => status)).map(
       ([status, { length }]) => `${length} ${status}`,
     );
-    const verdict = `${ok ? "The proof holds" : "The proof does not hold"}: ${counts.join(", ") || "no criteria"}.`;
+    const passed = criteria.every(({ status }) => status === "imported")
+      ? "No check fails, and nothing is proven yet"
+      : "The proof holds";
+    const verdict = `${ok ? passed : "The proof does not hold"}: ${counts.join(", ") || "no criteria"}.`;
     return [table([["Criterion", "Status", "Check", "Commit"], ...rows]), ...failures, verdict].join("\n\n");
   },
   exitCode: ({ ok }) => (ok ? EXIT.done : EXIT.error),

@@ -1,7 +1,7 @@
 /** Tells quickly, and with little loaded, whether the store has seen the checkout as it is. */
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { Git } from "../../git/git.ts";
+import type { Project } from "../../git/project.ts";
 import type { Store } from "../../store/store.ts";
 
 export const SEEN_FACT = "files seen";
@@ -24,7 +24,7 @@ export const seenIn = (store: Store): Seen =>
 export const stampOf = (root: string, head: string | undefined, watched: string[]): string =>
   `${head} ${watched.map((path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs)}`;
 
-export async function hasChanged(root: string, store: Store): Promise<boolean> {
+export function hasChanged({ root, head }: Project, store: Store): boolean {
   const { stamp, watched } = seenIn(store);
-  return stamp !== stampOf(root, await new Git(root).resolve("HEAD"), watched);
+  return stamp !== stampOf(root, head, watched);
 }

@@ -42,8 +42,10 @@ export function jot(store: Store, { kind, text }: Jotting): void {
 async function newlyDelivered({ repository, store }: Site, head: string, seen: Seen): Promise<[Milestone[], string[]]> {
   const trees = await repository.list(["ls-tree", "-z", head, `${VIEWS_DIR}/`]);
   const stored = new Set(store.milestones.heads().map(({ id }) => id));
-  const unchanged = trees.filter((tree) => seen.trees.includes(tree)).map((tree) => tree.split("/").at(-1) ?? "");
-  const skipped = unchanged.filter((id) => stored.has(id));
+  const skipped = trees.flatMap((tree) => {
+    const id = tree.split("/").at(-1) ?? "";
+    return stored.has(id) && (seen.trees.includes(tree) || store.milestones.get(id).commit === head) ? id : [];
+  });
   const committed = skipped.length < trees.length ? await committedMilestones(repository, head, skipped) : [];
   const mayBeFinished = store.milestones
     .heads()
