@@ -71,7 +71,7 @@ function load(global, project) {
 }
 
 test("each value has its origin, a mode yields to both files, and keys with no effect are told apart", () => {
-  const team = load({ budget_ceiling: 3, uok: { enabled: true } }, { mode: "team", cmux: { enabled: true } });
+  const team = load({ budget_ceiling: 3, uok: { enabled: true } }, { mode: "team", cmux: { vault: true } });
   expect(team.values.unique_milestone_ids).toBe(true);
   expect(team.origins).toMatchObject({
     unique_milestone_ids: "mode",
@@ -80,7 +80,7 @@ test("each value has its origin, a mode yields to both files, and keys with no e
   });
   expect(team.inert).toMatchObject([
     { key: "uok", line: 3, reason: "internal" },
-    { key: "cmux", line: 3, reason: "unbuilt" },
+    { key: "cmux.vault", line: 4, reason: "unbuilt" },
   ]);
   expect(load({ unique_milestone_ids: false }, { mode: "team" }).values.unique_milestone_ids).toBe(false);
 });
