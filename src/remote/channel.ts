@@ -22,6 +22,8 @@ export interface Incoming {
   /** The option that was pressed, from 0. */
   option?: number;
   at?: number;
+  /** Somebody deleted the message `to`. */
+  isGone?: boolean;
 }
 
 export interface Channel {
@@ -45,6 +47,15 @@ export class ChatError extends UserError {
   /** The service said no, so the same request would fail again. */
   isRefusal = false;
 }
+
+/** Reads the answers to one message, which may have been deleted. */
+export const unlessGone =
+  (read: (to: string) => Promise<Incoming[]>) =>
+  (to: string): Promise<Incoming[]> =>
+    read(to).catch((error) => {
+      if (!/message_not_found|Unknown Message/.test(messageOf(error))) throw error;
+      return [{ id: to, user: "", to, isGone: true }];
+    });
 
 type Failure = { ok?: boolean; error?: string; description?: string; message?: string };
 type Limited = { retry_after?: number; parameters?: { retry_after?: number } };

@@ -1,4 +1,4 @@
-import { type Channel, type Incoming, MOST_PAGES, type Request } from "./channel.ts";
+import { type Channel, type Incoming, MOST_PAGES, type Request, unlessGone } from "./channel.ts";
 
 const NUMBERS = ["1️⃣", "2️⃣", "3️⃣", "4️⃣", "5️⃣"];
 const PAGE = 100;
@@ -65,7 +65,7 @@ export function discord(request: Request, channel: string): Channel {
     async poll(open, due) {
       const [oldest] = open.toSorted(byAge);
       if (!oldest) return [];
-      const reactions = (await Array.fromAsync(due, pressed)).flat();
+      const reactions = (await Array.fromAsync(due, unlessGone(pressed))).flat();
       const read = await replies(byAge(oldest, readUpTo) > 0 ? oldest : readUpTo);
       readUpTo = read.at(-1)?.id ?? readUpTo;
       const written = read.flatMap(({ id, author, content, message_reference }) =>

@@ -64,6 +64,7 @@ export function meaningOf(question: Question, { text = "", option }: Pick<Incomi
 export class Relay {
   /** The service has refused the last round, so no answer can be expected. */
   isRefused = false;
+  hasAnswered = false;
   private readonly connection: Connection;
   private readonly host: Host;
   private readonly fact: string;
@@ -143,7 +144,8 @@ export class Relay {
       if (detail) await this.send(detail);
       const message = await this.send(text, buttons);
       this.keep(question.id, { question: question.id, message, text, seen: [] });
-      await channel.offer?.(message, buttons.length);
+      // Replies work without reactions, and `gsd remote test` shows why those fail.
+      await channel.offer?.(message, buttons.length).catch(() => undefined);
     }
     for (; this.outbox[0]; this.outbox.shift()) await this.send(this.outbox[0]);
     for (const { question, message, text } of this.posts) {
@@ -151,7 +153,7 @@ export class Relay {
       const given = store.questions.answered("").find(({ id }) => id === question)?.answer;
       const outcome = given ? `Answered: ${clip(await secrets.redact(given), 150)}` : "Withdrawn.";
       this.keep(question);
-      await channel.close(message, `[${this.host.name}] ${text.replace(/.*$/, () => outcome)}`);
+      await channel.close(message, `[${this.host.name}] ${text.replace(/.*$/, () => outcome)}`).catch(() => undefined);
     }
   }
 
@@ -161,9 +163,11 @@ export class Relay {
     const count = Math.min(open.length, reads === "all" ? open.length : Math.floor(pollMs / READ_GAP_MS));
     const due = Array.from({ length: count }, () => open[this.turn++ % open.length] ?? "");
     for (const incoming of await channel.poll(open, due)) {
-      if (users.length > 0 && !users.includes(incoming.user)) continue;
-      const [, name, argument = ""] = /^\/([a-z]+)(?:@\w+)?(?:\s+(\d+))?\s*$/i.exec(incoming.text ?? "") ?? [];
       const post = this.posts.find(({ message }) => message === incoming.to);
+      // A question whose message was deleted is posted again.
+      if (post && incoming.isGone) this.keep(post.question);
+      if (incoming.isGone || (users.length > 0 && !users.includes(incoming.user))) continue;
+      const [, name, argument = ""] = /^\/([a-z]+)(?:@\w+)?(?:\s+(\d+))?\s*$/i.exec(incoming.text ?? "") ?? [];
       if (name && incoming.at !== undefined) this.obey(incoming, name.toLowerCase(), argument);
       else if (post && !post.seen.includes(incoming.id)) await this.take(post, incoming);
     }
@@ -188,6 +192,7 @@ export class Relay {
         else this.tell('Reply to the question with "accept", or with "reject" and what is wrong.');
       } else if (!answer(store, question.id, text))
         this.tell("The plan stays unapproved. Reply to the question with what to change.");
+      this.hasAnswered ||= !store.questions.open().some(({ id }) => id === question.id);
     } catch (error) {
       // Somebody else was first.
       if (!(error instanceof UserError)) throw error;

@@ -1,4 +1,4 @@
-import { type Channel, type Incoming, MOST_PAGES, type Request } from "./channel.ts";
+import { type Channel, type Incoming, MOST_PAGES, type Request, unlessGone } from "./channel.ts";
 
 const NUMBERS = ["one", "two", "three", "four", "five"];
 const ENTITIES = [
@@ -68,7 +68,7 @@ export function slack(request: Request, channel: string): Channel {
     async offer(message, count) {
       for (const name of NUMBERS.slice(0, count)) await react(message, name);
     },
-    poll: async (_, due) => (await Array.fromAsync(due, answersTo)).flat(),
+    poll: async (_, due) => (await Array.fromAsync(due, unlessGone(answersTo))).flat(),
     close: (message) => react(message, "white_check_mark"),
   };
 }

@@ -9,6 +9,7 @@ import { Badge, Card, Empty, OpenUnit, usePage } from "./parts.tsx";
 /** A node has this size in the style sheet too. */
 const [WIDTH, HEIGHT, COLUMN, ROW] = [208, 72, 252, 84];
 const LIVE_SPANS = 300;
+export const SLICES_SHOWN = 8;
 
 /** Each node stands one column to the right of the last that it waits for. */
 function layOut(nodes: Node[]): Map<string, { x: number; y: number }> {
@@ -76,7 +77,7 @@ function Graph({ nodes }: { nodes: Node[] }): VNode {
 }
 
 export function Plan({ slices }: { slices: Pictures["graph"] }): VNode {
-  const [shown, more] = usePage(slices, 8);
+  const [shown, more] = usePage(slices, SLICES_SHOWN);
   return (
     <>
       {slices.some(({ depends }) => depends.length > 0) && (
@@ -99,6 +100,7 @@ const KINDS: Record<Span["kind"], string> = {
   work: "Working",
   check: "Checking",
   merge: "Merging",
+  wait: "Asking you",
   review: "Reviewing",
   failed: "Failed",
 };
@@ -122,7 +124,7 @@ export function Timeline({ lanes, ms }: Pictures["timeline"]): VNode {
       disabled={!open}
       onClick={() => open?.(unitId)}
     >
-      {kind === "check" || kind === "merge" ? "" : tailOf(unitId) || KINDS[kind]}
+      {["check", "merge", "wait"].includes(kind) ? "" : tailOf(unitId) || KINDS[kind]}
     </button>
   );
   return (

@@ -83,7 +83,7 @@ export function List<Item>({ of, none, size = 100, children }: Rows<Item>): VNod
     <>
       <ul class="rows">
         {shown.map((item, at) => (
-          <li key={at}>{children(item, at)}</li>
+          <li key={(item as { id?: unknown }).id ?? at}>{children(item, at)}</li>
         ))}
       </ul>
       {more}

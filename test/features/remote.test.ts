@@ -98,6 +98,24 @@ describe.each(["slack", "discord", "telegram"])("%s", (service) => {
   });
 });
 
+test.each(["slack", "discord"])(
+  "%s: a deleted question is posted again, and a judgement needs a verdict",
+  async (service) => {
+    const { chat, relay, put, answers, warnings } = await relayTo(service);
+    put("Does it look right?", { kind: "uat" });
+    await relay.round("all");
+    chat.messages.length = 0;
+    await relay.round("all");
+    const again = chat.said("Does it look right?");
+    for (const text of ["hmm", "reject", "unacceptable"]) chat.write("1", text, again);
+    await relay.round("all");
+    expect(answers()).toEqual([]);
+    chat.write("1", "Accept: lovely", again);
+    await relay.round("all");
+    expect([answers(), warnings]).toEqual([["accept: lovely"], []]);
+  },
+);
+
 test("two projects share one Telegram bot, and neither obeys another chat or an old command", async () => {
   const { chat, relay, put, answers, open } = await relayTo("telegram");
   const other = open();
@@ -165,6 +183,7 @@ test("an outage stops no run, and the desktop and cmux are told of budget, silen
   });
   await project.auto(10, "--budget", "0.0001");
   expect(log()).toMatch(/notify-send --app-name=gsd -- gsd: repo The budget of \S+ is used up/);
+  expect(log()).toMatch(/of the budget of \S+ is spent/);
   await project.gsd(0, "cmux", "on");
   await project.gsd(0, "cmux", "splits", "on");
   const run = project.auto(0, "--budget", "100");

@@ -16,7 +16,7 @@ test("the server gives no data and does nothing without a session, or to another
       ).end(body && JSON.stringify(body));
     });
   const token = link().split("=")[1];
-  const capture = { command: "capture", words: ["a thought"] };
+  const capture = { command: "capture", words: ["--loud should be a flag"] };
   for (const [path, body] of [["view/home"], ["pulse"], ["run", capture], ["reply", { id: 1 }]])
     for (const key of ["", token]) expect((await call(path, key, body)).status).toBe(401);
   const { session } = await call("session", token, {});
@@ -31,7 +31,7 @@ test("the server gives no data and does nothing without a session, or to another
   expect((await call("view/knowledge", session)).captures).toEqual([]);
 
   expect(await call("run", session, capture, { origin })).toMatchObject({ status: 200, exitCode: 0 });
-  expect((await call("view/knowledge", session)).captures).toMatchObject([{ text: "a thought" }]);
+  expect((await call("view/knowledge", session)).captures).toMatchObject([{ text: "--loud should be a flag" }]);
   const mistakes = [
     ["view/constructor"],
     ["view/home?project=missing"],

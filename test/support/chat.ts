@@ -22,6 +22,7 @@ function slack(chat, { path, query, body, headers }) {
   if (path === "/users.conversations") return page("channels", [{ id: CHATS.slack, name: "builds" }]);
   if ((body.channel ?? query.channel) !== CHATS.slack) return { ok: false, error: "channel_not_found" };
   if (path === "/chat.postMessage") return { ok: true, ts: chat.add({ user: "bot", text: body.text, body }) };
+  if (!message) return { ok: false, error: "message_not_found" };
   if (path === "/reactions.add") return { ok: message.reactions.push({ user: "bot", name: body.name }) > 0 };
   if (path === "/reactions.get") {
     const groups = Map.groupBy(message.reactions, ({ name }) => name);
@@ -41,6 +42,7 @@ function discord(chat, { method, path, query, body, headers }) {
   const [, , channel, , id, , emoji] = path.split("/");
   if (channel !== CHATS.discord) return [404, { message: "Unknown Channel" }];
   const message = chat.messages.find((other) => other.id === id);
+  if (id && !message) return [404, { message: "Unknown Message" }];
   if (method === "POST") {
     const text = body.embeds[0].description;
     return text.length > 4096 ? [400, { message: "Invalid Form Body" }] : { id: chat.add({ user: "bot", text, body }) };

@@ -127,13 +127,12 @@ test("a whole milestone is started, answered, steered, paused, retried and read 
   await state("blocked");
   await look("blocked");
   isBroken = false;
-  await type("Advice for the next attempt", "Write both files");
+  await type("Advice", "Write both files");
   await state("delivered");
   expect(project.delivered().sort()).toEqual(NAMES.toSorted());
   expect(project.model.of("execute-task", "search")[1].news).toContain("Ignore case");
   expect(project.model.of("execute-task", "export").at(-1).body).toContain("Write both files");
-  await see("Next: gsd verify");
-  await press("Dismiss");
+  await see("Bookmarks: delivered to trunk");
 
   await press(/Add parse/);
   await see("write src/parse.sh");
@@ -153,6 +152,7 @@ test("a whole milestone is started, answered, steered, paused, retried and read 
   for (const [digit, [name, words]] of Object.entries(views)) {
     await key(digit);
     await see(words);
+    await page.getByText("Looking…").first().waitFor({ state: "detached" });
     await look(name);
   }
   await type("budget_ceiling", "25");
@@ -181,6 +181,7 @@ test("a whole milestone is started, answered, steered, paused, retried and read 
   await page.goto(`file://${project.dir}/.gsd/reports/M001.html`);
   await see(MARKUP);
   await look("report");
+  if (process.env.GSD_SCREENSHOTS) await page.pdf({ path: join(process.env.GSD_SCREENSHOTS, "report.pdf") });
 });
 
 test("a run is steered and stopped, and outlives the server", async () => {
@@ -243,7 +244,7 @@ test("with 5,000 tasks and 100,000 events each view draws only a page of them", 
     ["2", "Event of S49/T199"],
     ["3", "Statement 99"],
     ["4", "M001/S49"],
-    ["1", "Task 59"],
+    ["1", "Task 4059"],
   ]) {
     const began = Date.now();
     await key(digit);

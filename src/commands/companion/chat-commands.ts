@@ -15,10 +15,10 @@ const HELP = `/status: what is running and what needs you
 To answer a question, press a button or reply to its message.`;
 
 /** The limit in force, with what counts against it. */
-export function budgetOf(store: Store, ceiling: number | undefined): { limit: number; spent: number } | undefined {
+export function budgetOf(store: Store, ceiling?: number): { limit: number; spent: number; scope?: string } | undefined {
   const { budget, milestoneId } = store.runs.last()?.options ?? {};
-  const limit = budget ?? ceiling;
-  return limit ? { limit, spent: store.attempts.spend(budget ? milestoneId : undefined).charge } : undefined;
+  const [limit, scope] = budget === undefined ? [ceiling] : [budget, milestoneId];
+  return limit ? { limit, scope, spent: store.attempts.spend(scope).charge } : undefined;
 }
 
 export class ChatCommands {

@@ -118,8 +118,8 @@ class Companion {
     const entries = this.store.journalAfter(this.seen);
     this.seen = entries.at(-1)?.id ?? this.seen;
     for (const entry of entries) this.onEntry(entry);
-    const { limit = 0, spent = 0 } = budgetOf(this.store, this.preferences.budget_ceiling) ?? {};
-    const fact = `budget told ${this.store.runs.last()?.options.budget && this.store.runs.last()?.options.milestoneId}`;
+    const { limit = 0, spent = 0, scope } = budgetOf(this.store, this.preferences.budget_ceiling) ?? {};
+    const fact = `budget told ${scope ?? "project"}`;
     if (spent <= BUDGET_SHARE * limit || this.store.fact(fact) === limit) return;
     this.store.setFact(fact, limit);
     this.notify("budget", `${dollars(spent)} of the budget of ${dollars(limit)} is spent.`);
@@ -130,6 +130,10 @@ class Companion {
     const { relay, store, context } = this;
     if (!relay || (context.isAttended && question.kind !== "decision")) return;
     const isOpen = (): boolean => store.questions.open().some(({ id }) => id === question.id);
+    if (isOpen() && !signal.aborted)
+      context.say(
+        `Question ${question.id} goes to the chat. The run waits up to ${this.waitMs / 60_000} min for an answer.`,
+      );
     const over = AbortSignal.any([signal, context.signal, AbortSignal.timeout(this.waitMs)]);
     while (!over.aborted && !relay.isRefused && isOpen()) await sleep(200);
   }
@@ -157,8 +161,7 @@ class Companion {
   /** True where the work is to be taken up again. */
   async finish(result: RunResult | Error): Promise<boolean> {
     const { store, relay } = this;
-    const waiting = (): number => store.questions.open().length;
-    const before = waiting();
+    const before = store.questions.open().length;
     const { mode, repeat } = store.runs.last()?.options ?? {};
     this.later(this.follow);
     this.later(() =>
@@ -171,8 +174,9 @@ class Companion {
     for (let last: unknown; last !== this.jobs; await last) last = this.jobs;
     await outlasts(relay?.round("none"), this.context.signal.aborted ? 1000 : GRACE_MS);
     this.ended.abort();
-    const wasAnswered = kind === "question" && waiting() < before && (mode === "auto" || repeat !== undefined);
-    return isResumed || wasAnswered;
+    // An answer that came as the run was ending must not be left lying.
+    const wasAnswered = relay?.hasAnswered === true && store.questions.open().length < Math.max(1, before);
+    return isResumed || (kind === "question" && wasAnswered && (mode === "auto" || repeat !== undefined));
   }
 }
 
@@ -184,7 +188,12 @@ export async function accompanied(context: Context, job: (context: Context) => P
     (await hooks.ask?.(question, signal)) ?? companion?.awaitChat(question, signal);
   const onOpen = (store: Store): (() => void) => {
     const detach = hooks.onOpen?.(store);
-    companion ??= new Companion(context, store);
+    try {
+      companion ??= new Companion(context, store);
+    } catch (error) {
+      // Such as broken preferences, which a run with `--bare` does not read.
+      context.say(`Notifications are off. ${messageOf(error)}`);
+    }
     const timer = setInterval(() => Promise.try(() => companion?.follow()).catch(() => undefined), 500);
     return () => {
       clearInterval(timer);

@@ -18,7 +18,7 @@ export interface Node {
 
 export interface Span {
   unitId: string;
-  kind: "plan" | "work" | "check" | "merge" | "review" | "failed";
+  kind: "plan" | "work" | "check" | "merge" | "wait" | "review" | "failed";
   from: number;
   to: number;
 }
@@ -65,8 +65,13 @@ export function costOf(store: Store, id: string) {
   return { groups, total, cacheHits: cacheHitsOf(total), projected: board(store, id).projected };
 }
 
-const BEGINS: Record<string, Span["kind"] | undefined> = { snapshot: "check", "task-checked": "merge" };
-const TURNING_POINTS = [...Object.keys(BEGINS), "task-returned", "task-stuck", "task-landed", "attempt-failed"];
+/** What a session goes on to at each of these events. With none, it is back at its own work. */
+const BEGINS: Record<string, Span["kind"] | undefined> = {
+  snapshot: "check",
+  "task-checked": "merge",
+  "question-asked": "wait",
+  ...{ "question-settled": undefined, "task-returned": undefined, "task-stuck": undefined, "task-landed": undefined },
+};
 
 /** Lanes of sessions, with their checks and merges drawn over them. Times count only while a run was live. */
 export function timelineOf(store: Store, id: string): { lanes: Span[][]; ms: number } {
@@ -81,11 +86,17 @@ export function timelineOf(store: Store, id: string): { lanes: Span[][]; ms: num
   const clock = (time: number): number =>
     gaps.reduce((left, { from, to }) => left - Math.max(0, Math.min(time, to) - from), time - first);
   const query = "SELECT * FROM journal WHERE unitId LIKE ? || '/%' AND event IN (SELECT value FROM json_each(?))";
-  const points = Map.groupBy(store.db.all<JournalEntry>(query, id, JSON.stringify(TURNING_POINTS)), (it) => it.unitId);
+  const points = Map.groupBy(
+    store.db.all<JournalEntry>(query, id, JSON.stringify(Object.keys(BEGINS))),
+    (it) => it.unitId,
+  );
   const lanes: { end: number; spans: Span[] }[] = [];
   for (const { unitId, type, startedAt, endedAt, outcome } of attempts) {
     const end = endedAt ?? now;
-    const own = (points.get(unitId) ?? []).filter(({ at }) => at >= startedAt && at <= end);
+    // A session that asks also saves its work, which is not checked then.
+    const own = (points.get(unitId) ?? [])
+      .filter(({ at }) => at >= startedAt && at <= end)
+      .filter(({ event }, at, all) => event !== "snapshot" || all[at - 1]?.event !== "question-asked");
     const usual = type === "execute-task" ? "work" : /^(validate|run)-/.test(type) ? "review" : "plan";
     const lane = lanes.find((other) => other.end <= startedAt) ?? { end, spans: [] };
     if (lane.spans.length === 0) lanes.push(lane);

@@ -49,7 +49,7 @@ function withTextApart({ args }: Command, words: string[]): string[] {
     Object.entries(args).find(([name, { positional }]) => !positional && flagName(name) === word)?.[1].type;
   for (const [at, word] of words.entries()) {
     const isValue = (typeOf(words[at - 1]) ?? "flag") !== "flag";
-    (isValue || typeOf(word) || (text.length === 0 && /^--\w/.test(word)) ? flags : text).push(word);
+    (isValue || typeOf(word) || (text.length === 0 && /^--\w[\w-]*(=|$)/.test(word)) ? flags : text).push(word);
   }
   return [...flags, "--", ...text];
 }

@@ -2,7 +2,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { findCommand } from "../../commands/table/all.ts";
 import type { Dialog, Dialogs } from "../../core/dialog.ts";
-import { UserError } from "../../core/stops.ts";
+import { EXIT, UserError } from "../../core/stops.ts";
+import { firstLine } from "../../core/text.ts";
 import { findProject, type Project } from "../../git/project.ts";
 import { Store } from "../../store/store.ts";
 import { type Ending, startJob, wordsOf } from "../tui/job.ts";
@@ -66,7 +67,9 @@ export class Desk {
     this.busy++;
     void job.ended.then((ending) => {
       this.busy--;
-      this.tell(ending);
+      // The page shows the rest of a run's account anyway.
+      const isAccount = ["auto", "resume"].includes(command.name) && ending.exitCode !== EXIT.error;
+      this.tell(isAccount ? { exitCode: EXIT.done, text: firstLine(ending.text) } : ending);
     });
     return { exitCode: 0, text: "" };
   }

@@ -41,7 +41,10 @@ function home({ project: { root }, store, id }: Scope) {
   });
   const summary = id ? pictures.summaryOf(store, id) : undefined;
   const isLive = store.runs.live() !== undefined;
-  return { root, name: basename(root), projects: recentProjects(root), milestones, questions, summary, isLive };
+  // Only `resume` keeps the last run's model and budget.
+  const goOn = store.runs.last()?.options.milestoneId === id ? "resume" : `auto --resume=${id}`;
+  const projects = recentProjects(root);
+  return { root, name: basename(root), projects, milestones, questions, summary, isLive, goOn };
 }
 
 async function unit({ project, store, query: { unit: unitId = "", attempt } }: Scope) {

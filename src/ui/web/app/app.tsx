@@ -14,13 +14,13 @@ const NAMES = Object.keys(SCREENS);
 
 const openUnit = (unit: string): void => go({ unit });
 
-function Buttons({ summary, isLive }: Views["home"]): VNode {
+function Buttons({ summary, isLive, goOn }: Views["home"]): VNode {
   const { id = "", state } = summary ?? {};
   const isIdle = !isLive && ["open", "paused", "stopped", "blocked"].includes(state ?? "");
   return (
     <div class="line">
       {isIdle && (
-        <Do isMain line={state === "open" ? ["auto", `--resume=${id}`] : ["resume"]}>
+        <Do isMain line={[goOn]}>
           {state === "open" ? "Start" : "Resume"}
         </Do>
       )}
@@ -99,7 +99,7 @@ function Page({ view = "tasks", unit }: Place): VNode | null {
           <Question key={question.id} question={question} />
         ))}
         {summary?.stops.slice(0, 10).map((stop) => (
-          <Blocker key={stop.cause} stop={stop} isLive={isLive} />
+          <Blocker key={stop.cause} stop={stop} goOn={isLive ? undefined : home.goOn} />
         ))}
         {Screen ? <Screen {...home} /> : <NewMilestone isLive={isLive} />}
       </main>

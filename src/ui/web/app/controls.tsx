@@ -157,15 +157,20 @@ export function Question({ question }: { question: Views["home"]["questions"][nu
   );
 }
 
-export function Blocker({ stop, isLive }: { stop: Stop; isLive: boolean }): VNode {
+export function Blocker({ stop, goOn }: { stop: Stop; goOn: string | undefined }): VNode {
   const { run } = useContext(Live);
   const [, unit] = /^gsd retry (\S+)$/.exec(stop.command) ?? [];
   const retry = async (note: string): Promise<boolean> =>
-    (await run("retry", unit ?? "", ...(note ? [`--note=${note}`] : []))) && (isLive || run("resume"));
+    (await run("retry", unit ?? "", ...(note ? [`--note=${note}`] : []))) && (!goOn || run(goOn));
   return (
     <section class="card alert is-blocked">
       <p>{stop.cause}</p>
-      {unit && <Ask label="Advice for the next attempt (optional)" verb="Retry" mayBeEmpty onText={retry} />}
+      {unit && <Ask label="Advice (optional)" verb="Retry" mayBeEmpty onText={retry} />}
+      {stop.kind === "budget" && (
+        <div class="line">
+          <Do line={[stop.command]}>{stop.command}</Do>
+        </div>
+      )}
       <small>
         <Prose text={`Commands that get past it: \`${[stop.command, ...(stop.alternatives ?? [])].join("`, `")}\``} />
       </small>

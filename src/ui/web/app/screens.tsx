@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import type { Examination } from "../../../care/doctor.ts";
 import { awaitedBy, isUnfinished } from "../../../core/queue.ts";
-import { Plan, Timeline } from "../../../report/charts.tsx";
+import { Plan, SLICES_SHOWN, Timeline } from "../../../report/charts.tsx";
 import { Badge, Card, Empty, List, Prose, Unit } from "../../../report/parts.tsx";
 import { Cost, Lines, Memories, Proof, Totals } from "../../../report/sections.tsx";
 import type { Ending } from "../../tui/job.ts";
@@ -52,13 +52,17 @@ const Tasks: Screen = ({ summary, isLive }) => {
               </>
             )}
           </List>
-          <Ask label="Tell the workers what to do differently" verb="Steer" onText={(text) => run("steer", text)} />
+          <Ask label="Tell the workers something" verb="Steer" onText={(text) => run("steer", text)} />
         </Card>
       )}
       <Lines title="Worth a look" of={summary.attention} />
       <Lines title="Try it" of={summary.tryIt} />
       {summary.tasks.total > 20 && search}
-      <Plan slices={found} />
+      <Plan
+        slices={
+          slices.length > SLICES_SHOWN ? found.toSorted((a, b) => +(a.mark === "done") - +(b.mark === "done")) : found
+        }
+      />
     </>
   );
 };

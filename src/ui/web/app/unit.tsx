@@ -4,11 +4,11 @@ import { Badge, Empty, List, Prose, usePage } from "../../../report/parts.tsx";
 import { Modal } from "./controls.tsx";
 import { go, useView } from "./link.ts";
 
-const SPEAKERS: Record<string, string> = { user: "gsd", assistant: "Model", toolResult: "Result" };
+const SPEAKERS: Record<string, string> = { user: "From gsd", assistant: "Model", toolResult: "Result" };
 const LINES: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk", d: "file" };
 
 function Diff({ text }: { text: string }): VNode {
-  const [lines, more] = usePage(text.split("\n"), 600);
+  const [lines, more] = usePage(text.replace(/^(index \w+\.\.\w+.*\n)--- .*\n\+\+\+ .*\n/gm, "").split("\n"), 600);
   if (!text) return <Empty>No change has been saved yet.</Empty>;
   return (
     <pre class="diff">
