@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { quote } from "shell-quote";
 import { outputOf } from "../../care/machine/probes.ts";
 import { agentDir, gsdHome } from "../../config/paths.ts";
 import { unique } from "../../core/text.ts";
@@ -94,7 +95,7 @@ export function schedule(id: string, summary: string, args: string[], isFrequent
       const { off, on } = scheduler().switches(name());
       run(off);
       if (isOn && !on.every(run))
-        note(`${id} is installed but not started. Run: ${on.map((words) => words.join(" ")).join(" && ")}`);
+        note(`${id} is installed but not started. Run: ${on.map((words) => quote(words)).join(" && ")}`);
     },
   };
 }
