@@ -11,7 +11,7 @@ export const GSD = resolve("bin/gsd.js");
 export const PI = resolve("node_modules/.bin/pi");
 
 /** Projects' own commands get the host's Node, as they do for users. */
-const PATH = process.env.PATH?.split(delimiter)
+export const PATH = process.env.PATH?.split(delimiter)
   .filter((folder) => !folder.includes("node_modules"))
   .join(delimiter);
 

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { newMilestone, newTask } from "../src/core/model.ts";
 import { table } from "../src/core/text.ts";
 import { Store } from "../src/store/store.ts";
+import { fleet } from "./fleet.ts";
 import { GSD, type Measurement, PI, type Site, withSite } from "./harness.ts";
 import type { Workload } from "./workload.ts";
 
@@ -129,6 +130,6 @@ async function chat(): Promise<string[][]> {
 
 const wanted = process.argv.slice(2);
 console.log(`A scripted model on loopback, ${availableParallelism()} cores.`);
-for (const [name, section] of Object.entries({ builds, overhead, reads, chat })) {
+for (const [name, section] of Object.entries({ builds, overhead, reads, chat, fleet })) {
   if (wanted.length === 0 || wanted.includes(name)) console.log(`\n${table(await section())}`);
 }

@@ -13,7 +13,7 @@ export interface Fleet {
   /** Undefined for an action that stays on this machine. */
   perform(run: Run, action: Action): Promise<void> | undefined;
   close(): Promise<void>;
-  deferSetup(fresh: boolean): undefined;
+  deferSetup(run: Run, fresh: boolean): undefined;
   checkTree(run: Run, taskChecks: string[], again: boolean): Promise<CheckResult[]>;
   settle(run: Run, command: string): Promise<CheckResult>;
   failures(run: Run, checks: string[]): Promise<Record<string, KnownFailure>>;

@@ -61,7 +61,7 @@ export async function tryPrepare(
 ): Promise<CheckResult | undefined> {
   if (!worktree.exists) await run.pool.create(worktree, commit);
   await worktree.checkout(commit, fresh);
-  if (run.fleet && worktree === run.pool.engine) return run.fleet.deferSetup(fresh);
+  if (run.fleet && worktree === run.pool.engine) return run.fleet.deferSetup(run, fresh);
   await copyIncluded(run, worktree);
   const command = setupCommand(run, worktree, commit);
   const last = worktree.setup;

@@ -3,6 +3,8 @@ import { hash } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { dirname } from "node:path";
+import { CALLER } from "../agent/outside/agents.ts";
+import type { PiRunner } from "../agent/pi-runner.ts";
 import type { CheckResult } from "../checks/checker.ts";
 import { readText } from "../config/paths.ts";
 import { taskUnit } from "../core/ids.ts";
@@ -30,6 +32,18 @@ function allowanceOf({ store, preferences, options: { budget }, id }: Run): numb
   return ceiling === undefined ? undefined : ceiling - store.attempts.spend().charge;
 }
 
+const checkBudget = ({ agents }: Run): void => (agents as PiRunner).services.checkBudget();
+
+function isOverBudget(run: Run): boolean {
+  try {
+    checkBudget(run);
+    return false;
+  } catch (error) {
+    if (error instanceof Halt) return true;
+    throw error;
+  }
+}
+
 function haltOf(answer: Answer<unknown>): Halt | undefined {
   if ("lost" in answer) return new Halt("environment", `No worker could finish a job. The last said: ${answer.lost}`);
   const { stop, machine } = answer.result;
@@ -37,7 +51,7 @@ function haltOf(answer: Answer<unknown>): Halt | undefined {
 }
 
 export async function openFleet(crew: Crew, url: string, onEvent: Invocation["onEvent"]): Promise<Fleet> {
-  const { store, repository, project, secrets, supervisor, signal } = crew;
+  const { store, repository, project, secrets } = crew;
   const queue = await new Queue(crew, url, { project: await projectIdentity(crew), name: hostname() }).open();
   const dispatcher = new Dispatcher(crew, queue, onEvent);
   const mismatches = await dispatcher.start();
@@ -47,7 +61,8 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
   }
   crew.options.fleet = queue.address;
   const preferences = await secrets.redactData(sharedPreferences(crew.preferences));
-  let fresh = false;
+  /** Whether each milestone's next checks need a set-up from nothing. */
+  const isFresh = new Map<string, boolean>();
 
   const jobOf = (run: Run, step: Step, tree?: string): Job => ({
     ...{ step, preferences, coordinator: dispatcher.id, milestoneId: run.id, options: run.options },
@@ -70,7 +85,7 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
   }
 
   async function onTask(run: Run, step: TaskStep): Promise<void> {
-    const { lane, taskId } = step;
+    const [{ lane, taskId }, { signal }] = [step, run];
     const unit = taskUnit(run.milestone, { id: taskId });
     if (lane === "work") await new Notes(project.root, store, secrets).adopt();
     const attempt = store.db.change({ event: "task-started" }, () => {
@@ -82,14 +97,14 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
     const [before, file] = [taskOf(run, taskId), transcriptFile(project.stateDir, attempt)];
     const endOf = (): Order["end"] => {
       if (signal.aborted || taskOf(run, taskId).status === "dropped") return "stop";
-      return lane === "work" && (run.isWindingDown() || (allowanceOf(run) ?? 1) <= 0) ? "yield" : undefined;
+      return lane === "work" && (run.isWindingDown() || isOverBudget(run)) ? "yield" : undefined;
     };
     const answer = await dispatcher.ask<Outcome>({
-      ...{ slot: unit.id, stamp: stampOf(before, attempt.id), lane, attemptId: attempt.id },
+      ...{ slot: unit.id, stamp: stampOf(before, attempt.id), lane, signal, attemptId: attempt.id },
       label: lane === "check" ? before.check : undefined,
       order: () => ({ inbox: store.attempts.get(attempt.id).inbox, end: endOf() }),
       async make(id) {
-        if (lane === "work") supervisor.checkBudget(run.options);
+        if (lane === "work") checkBudget(run);
         const job = { ...jobOf(run, step), transcript: (lane === "work" && readText(file)) || "" };
         const { tip, start } = run.milestone;
         const { base, snapshot, merges, merged } = before;
@@ -115,11 +130,12 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
   }
 
   async function onTree<Value>(run: Run, call: TreeCall): Promise<Value> {
+    const [{ signal }, fresh] = [run, isFresh.get(run.id) ?? false];
     const commit = await run.pool.engine.run(["rev-parse", "HEAD"]);
     const [key, tree] = await Promise.all([evidenceKey(run, commit), repository.treeOf(commit)]);
     const { tip, start, baseline, setup } = run.milestone;
     const answer = await dispatcher.ask<{ reply: Value; evidence: CheckResult[] }>({
-      ...{ slot: "engine", stamp: stampOf(tree, fresh, call, baseline, setup, preferences), lane: "tree" },
+      ...{ signal, slot: run.id, stamp: stampOf(tree, fresh, call, baseline, setup, preferences), lane: "tree" },
       label: "the project's checks",
       order: () => ({ inbox: "", end: signal.aborted ? "stop" : undefined }),
       async make(id) {
@@ -143,12 +159,11 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
     perform(run, action) {
       // Edits that only a worktree on this machine holds are finished here.
       if (!("taskId" in action) || taskOf(run, action.taskId).holdsWorktree) return undefined;
+      // The caller can only answer on this machine.
+      if (action.type === "work" && run.agents?.modelFor("execution").name.startsWith(`${CALLER}/`)) return undefined;
       return onTask(run, { lane: action.type, taskId: action.taskId });
     },
-    deferSetup(isFresh) {
-      fresh = isFresh;
-      return undefined;
-    },
+    deferSetup: (run, fresh) => void isFresh.set(run.id, fresh),
     checkTree: (run, commands, again) => onTree(run, { name: "checks", commands, again }),
     settle: (run, command) => onTree(run, { name: "settle", command }),
     failures: (run, commands) => onTree(run, { name: "failures", commands }),

@@ -20,7 +20,7 @@ const NO_WORKER = "No worker is connected: run `gsd worker --fleet <url>` in a c
 const TERMS = { retryLimit: 3, retryDelay: 1, expireInSeconds: 86_400 };
 
 export interface Request {
-  /** A task's unit, or the engine's worktree. Each has one job at a time. */
+  /** A task's unit, or a milestone for its merge queue. Each has one job at a time. */
   slot: string;
   /** Differs whenever an earlier job's result would not do. */
   stamp: string;
@@ -28,6 +28,7 @@ export interface Request {
   /** What is being checked, for the dashboard. */
   label?: string;
   attemptId?: number;
+  signal: AbortSignal;
   /** Pushes the code and gives the job. */
   make(id: string): Promise<Job>;
   order(): Order;
@@ -101,13 +102,11 @@ export class Dispatcher {
     return this.trouble !== undefined && this.trouble.cause !== NO_WORKER;
   }
 
-  /** Undefined while the database cannot be used. */
+  /** Undefined while the database cannot be reached. */
   private reach<T>(call: Promise<T>): Promise<T | undefined> {
     return call.catch((error) => {
       if (this.closing.signal.aborted || this.isCutOff) return undefined;
-      return void this.setTrouble(
-        `The fleet's database at ${this.queue.address} cannot be reached (${causeOf(error)}).`,
-      );
+      return void this.setTrouble(`The fleet's database at ${this.queue.address} cannot be used (${causeOf(error)}).`);
     });
   }
 
@@ -190,8 +189,8 @@ export class Dispatcher {
 
   /** Sends a job, or takes up the one that an earlier run sent, and waits. Undefined where it was taken back. */
   async ask<Value>(request: Request): Promise<Answer<Value> | undefined> {
-    const { store, preferences, signal } = this.crew;
-    const { slot, lane, attemptId, label } = request;
+    const { store, preferences } = this.crew;
+    const { slot, lane, attemptId, label, signal } = request;
     const stamp = this.queue.nameOf(lane) + request.stamp;
     const earlier = this.tickets().find((ticket) => ticket.slot === slot);
     const isTakenUp = earlier?.stamp === stamp && this.standings.has(earlier.id);
@@ -215,7 +214,7 @@ export class Dispatcher {
         this.sending.delete(id);
         if (!this.standings.has(id)) this.standings.set(id, { id, state: "created" });
       };
-      for (const askedAt = performance.now(); ; await sleep(POLL_MS / 3)) {
+      for (const askedAt = performance.now(); ; await sleep(POLL_MS / 2)) {
         const order = request.order();
         const { state = "created", output } = this.standings.get(id) ?? {};
         if (state === "completed") return { id, done, result: unpack(output as Packed) };

@@ -38,18 +38,24 @@ export class Line {
   }
 
   readonly isWindingDown = (): boolean => {
-    const { crew, job, store } = this.given;
-    const spent = this.first ? store.attempts.get(this.first.id).charge - this.first.charge : 0;
+    const { crew, job } = this.given;
+    const spent = (this.standing(this.first)?.charge ?? 0) - (this.first?.charge ?? 0);
     const isAsked = this.signal.aborted || crew.supervisor.isWindingDown() || this.order?.end !== undefined;
     return isAsked || spent >= (job.allowance ?? Infinity);
   };
+
+  /** With the spend of the whole copy, so that what it gains includes the session's subagents. */
+  private standing(attempt: Attempt | undefined): Attempt | undefined {
+    const { attempts } = this.given.store;
+    return attempt && { ...attempts.get(attempt.id), ...attempts.spend() };
+  }
 
   private news(): News | undefined {
     const { queue, claim, store } = this.given;
     const end = store.journalEnd();
     if (this.count > 0 && end === this.seen && this.events.length === 0) return undefined;
     const entries = store.journalAfter(this.seen).filter(({ event }) => !NOT_NEWS.includes(event));
-    const [before, now] = [this.told, this.told && store.attempts.get(this.told.id)];
+    const [before, now] = [this.told, this.standing(this.told)];
     const added = before && now && SUMS.map((sum) => now[sum] - before[sum]);
     const activity = now?.turns === this.first?.turns ? "starting" : now?.activity;
     [this.seen, this.told] = [end, now];
@@ -83,7 +89,7 @@ export class Line {
   }
 
   async during<T>(attempt: Attempt | undefined, step: () => Promise<T>): Promise<T> {
-    [this.first, this.told, this.heard] = [attempt, attempt, attempt?.inbox ?? ""];
+    [this.first, this.told, this.heard] = [this.standing(attempt), this.standing(attempt), attempt?.inbox ?? ""];
     const over = new AbortController();
     const listen = async (): Promise<void> => {
       await this.exchange();

@@ -43,7 +43,15 @@ export async function setAside(run: Run, taskId: string, ref: string): Promise<v
   if (!task.holdsWorktree) return;
   const unhurried = Object.create(run, { signal: { value: new AbortController().signal } });
   const refusal = await run.pool.lease(task, (worktree) => takeSnapshot(unhurried, worktree, taskId, false));
-  // The ref then holds all but the files that were refused.
-  const snapshot = refusal && (await run.repository.resolve(ref));
-  if (snapshot) patchTask(run, taskId, { event: "snapshot" }, { snapshot, base: undefined });
+  // Conflicts that are half resolved are met again from the last snapshot.
+  if (!refusal || task.merges || (task.snapshot && refusal.headline.includes("conflict marker"))) return;
+  // The ref holds all but the files that were refused, and the session is told which those are.
+  const attempt = run.store.attempts.current(taskUnit(run.milestone, task));
+  if (attempt) run.store.attempts.post(attempt, refusal.message);
+  patchTask(
+    run,
+    taskId,
+    { event: "snapshot" },
+    { snapshot: (await run.repository.resolve(ref)) ?? task.snapshot, base: undefined },
+  );
 }

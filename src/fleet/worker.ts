@@ -132,6 +132,9 @@ class Worker {
       // This clone's own notes are read first, so that they cannot later replace the coordinator's.
       await new Notes(crew.project.root, store, crew.secrets).adopt();
       seed(store, job.rows);
+      const trusted = "SELECT key, value FROM facts WHERE key LIKE '%trusted%'";
+      for (const { key, value } of crew.store.db.all<{ key: string; value: string }>(trusted))
+        store.setFact(key, JSON.parse(value));
       await fetch(crew, jobRef(coordinator, claim.id));
       await crew.repository.attempt(["update-ref", FETCHED, store.milestones.get(job.milestoneId).tip]);
       const line = new Line(crew, queue, claim, job, store);

@@ -199,3 +199,40 @@ test("a bad address, a missing remote, no worker, another version and a dead dat
   expect(project.delivered()).toEqual(["a"]);
   expect(existsSync(join(project.root, "ash/src"))).toBe(false);
 });
+
+test("a worker that leaves hands its edits on, and conflicts, skips, failed attempts and events cross the queue", async () => {
+  const [sleep, skipped] = [uniqueSleep(), uniqueSleep()];
+  const bothBegun = gate();
+  const script = async ({ name, turn, news, brief }) => {
+    if (name === "a" && turn === 0) return [write("src/a.sh", source("a")), bash(sleep)];
+    if (name === "a") return [write("test/a.test.sh", testOf("a")), done()];
+    if (name === "c") bothBegun.open();
+    if (name === "b") await bothBegun.wait();
+    if (name === "b" || name === "c") {
+      return [...files(name), write("list.txt", news.includes("list.txt") ? "b\nc\n" : `${name}\n`), done()];
+    }
+    if (name === "d" && turn === 0) return [bash(skipped)];
+    if (name === "e" && !brief.includes("kept replying")) return "Thinking.";
+  };
+  const { project, worker, start, remoteRefs } = await newFleet({ names: ["a", "b", "c", "d", "e"], script });
+  const ash = await worker("ash", { jobs: 5 });
+  const run = start("--json");
+  await until(() => isRunning(sleep) && isRunning(skipped), LONG_MS);
+  await project.gsd(0, "skip", "M001/S01/T04", "--reason", "Not needed.");
+  await until(() => !isRunning(skipped));
+  ash.signal("SIGTERM");
+  expect((await ash.ended)[0], ash.output).toBe(0);
+  await worker("birch");
+  const { stdout } = exits(0, await run);
+
+  expect(project.delivered()).toEqual(["a", "b", "c", "e"]);
+  expect(project.read("list.txt")).toBe("b\nc\n");
+  expect(project.model.of("execute-task", "a")).toHaveLength(2);
+  const outcomes = (task) =>
+    storeOf(project)
+      .attempts.under(`M001/S01/${task}`)
+      .map(({ outcome }) => outcome);
+  expect([outcomes("T04"), outcomes("T05")]).toEqual([["withdrawn"], ["failed", "accepted"]]);
+  expect(stdout).toMatch(/"type":"tool_execution_start".*"unitId":"M001\/S01\/T01"/);
+  expect(remoteRefs()).toBe("");
+});
