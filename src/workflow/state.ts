@@ -57,6 +57,8 @@ export interface FlowRun {
   /** `handing` has finished its steps, and its result is with another command. */
   status: "running" | "stopped" | "handing" | "complete" | "cancelled";
   startedAt: number;
+  /** The last of the project's runs that worked on it. */
+  runId?: number;
   /** The branch to deliver to. Absent in a run that changes nothing. */
   target?: string;
   start: string;
@@ -93,6 +95,8 @@ export const isOver = ({ status }: StepRun): boolean => ["complete", "skipped", 
 export const isOpen = ({ status }: FlowRun): boolean => status !== "complete" && status !== "cancelled";
 export const tipRef = (id: string): string => `refs/gsd/${id}/tip`;
 
+const RUNS_SEARCHED = 100;
+
 export class Flows {
   private readonly store: Store;
 
@@ -109,12 +113,16 @@ export class Flows {
     );
   }
 
-  /** Another command, such as `deliver`, may have finished what the run handed on. */
-  private isHandedOver({ delivery, spec }: FlowRun): boolean {
+  /**
+   * Whether another command, such as `deliver`, has finished what the run handed on. Where its own hand-over did that
+   * and was killed at the very end, the run stays open, so that repeating the command does not start it anew.
+   */
+  private isHandedOver({ delivery, spec, runId = 0 }: FlowRun): boolean {
     const head = this.store.milestones.heads().findLast(({ id, source }) => id === delivery || source === spec);
-    const last = this.store.runs.last();
-    const wasCutShort = last?.endedAt === null && last.options.milestoneId === head?.id;
-    return (head?.status === "delivered" && !wasCutShort) || head?.status === "discarded";
+    const later = this.store.runs
+      .recent(RUNS_SEARCHED)
+      .filter(({ id, options }) => id > runId && options.mode !== "errand");
+    return (head?.status === "delivered" && later.length > 1) || head?.status === "discarded";
   }
 
   get(id: string): FlowRun {

@@ -239,7 +239,8 @@ test("a test for old code must catch a planted bug, and the project's checks mus
   expect(project.read("test/a.test.sh")).toBe("mine\n");
 
   project.sh("git add -A && git mv test/a.test.sh mine && git commit -qm mine");
-  expect((await gsd("workflow", "own")).exitCode).toBe(0);
+  expect((await gsd("deliver")).exitCode).toBe(0);
+  expect((await gsd("workflow", "list")).json).toMatchObject([{ status: "complete" }]);
   expect(project.model.requests).toHaveLength(3);
   expect(project.sh("git show --name-only --format=; cat src/a.sh")).toBe("test/a.test.sh\necho right");
 });

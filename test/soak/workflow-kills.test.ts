@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
+import { Store } from "../../src/store/store.ts";
 import { write } from "../support/model.ts";
 import { exits, newProject } from "../support/project.ts";
 import { artifact, finish, stepOf } from "../support/workflows.ts";
@@ -35,10 +36,16 @@ test("a workflow that is killed anywhere ends as one that was not", async () => 
   const reference = await project();
   const counter = join(reference.root, "count");
   exits(0, await reference.start(COMMAND, { env: { ...PRELOAD, KILL_COUNT: counter } }));
-  for (let point = 1; point < Number(readFileSync(counter, "utf8")); point += EVERY) {
+  const count = Number(readFileSync(counter, "utf8"));
+  // Every one of the last points is tried, as that is where the run hands its work to delivery.
+  for (let point = count - 1; point > 0; point -= point > count - 12 ? 1 : EVERY) {
     const killed = await project();
     if ((await killed.start(COMMAND, { env: { ...PRELOAD, KILL_AT: String(point) } })).code === 0) continue;
-    const { code, output } = await killed.start(COMMAND);
+    // After the run's very last write, the same command is a new request.
+    const store = new Store(join(killed.dir, ".git/gsd"));
+    const wasOver = store.db.get("SELECT 1 FROM journal WHERE event = 'workflow-complete'");
+    store.db.close();
+    const { code, output } = await killed.start(wasOver ? ["workflow", "list"] : COMMAND);
     const found = killed.sh(
       "git rev-list --count HEAD; git show --name-only --format=; git status --porcelain; cat notes.txt; sort .gsd/workflow-runs/own/*/log.md",
     );

@@ -99,9 +99,10 @@ async function execute(
       const flows = new Flows(store);
       const read = async (...words: string[]): Promise<string> => (await call(context, words)).text;
       id ||= await intake(crew, { workflow, given, cwd: context.cwd, read }, options);
-      flows.patch(id, { event: "workflow-aimed" }, { options: { ...flows.get(id).options, ...options } });
+      const runId = store.runs.last()?.id ?? 0;
+      flows.patch(id, { event: "workflow-aimed" }, { runId, options: { ...flows.get(id).options, ...options } });
       const repeat = { command: "workflow", args: { words: ["resume", id], run: id } };
-      store.runs.aim(store.runs.last()?.id ?? 0, { ...crew.options, repeat });
+      store.runs.aim(runId, { ...crew.options, repeat });
       context.hooks.onAimed?.();
       // The budget of `--budget` counts this run's own spend.
       crew.options = { ...crew.options, jobs: options.jobs, milestoneId: id };
