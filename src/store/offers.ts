@@ -17,6 +17,8 @@ export interface Offer {
   news: string;
   isError: boolean;
   tools: { name: string; description: string; parameters: object }[];
+  /** The tools that end the unit. */
+  endings: string[];
   isTaken?: boolean;
   call?: { name: string; arguments: object };
 }

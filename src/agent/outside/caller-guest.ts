@@ -23,11 +23,15 @@ export class CallerGuest implements Guest {
     const { attempt, cwd, role, shouldYield } = this.visit.assignment;
     const { store, signal } = this.visit.runner.services;
     const { id: attemptId, unitId, type } = attempt;
-    const news = newsIn(messages.slice(1));
-    const callable = Object.keys(role.endings).length > 0 ? tools : [...tools, REPLY];
+    const endings = Object.keys(role.endings);
+    // Work that was sent back follows the acceptance of its report, which would mislead.
+    const news = newsIn(messages.slice(1)).filter(
+      (one) => one.role !== "toolResult" || one.isError || !endings.includes(one.toolName),
+    );
+    const callable = endings.length > 0 ? tools : [...tools, REPLY];
     if (!this.call) store.note({ event: "unit-offered", unitId, text: "Waiting for the caller: gsd unit" });
     putOffer(store, {
-      ...{ attemptId, unitId, type, cwd, pid: process.pid, turn: randomUUID(), instructions: system },
+      ...{ attemptId, unitId, type, cwd, endings, pid: process.pid, turn: randomUUID(), instructions: system },
       ...retell(messages),
       news: news.map(({ content }) => contentText(content)).join("\n\n"),
       isError: news.some((message) => message.role === "toolResult" && message.isError),

@@ -12,7 +12,7 @@ import type { Visit } from "./guest.ts";
 
 const EXIT_WAIT_MS = 2000;
 const AUTH_REQUIRED = -32000;
-const OUR_TOOL = new RegExp(`^(mcp[_.]+)?${UNIT_SERVER}[_.]+\\w+$|^\\w+ \\(${UNIT_SERVER} MCP Server\\)$`);
+const OUR_TOOL = new RegExp(`^(mcp[_.]+)?${UNIT_SERVER}([_.]+|: )\\w+$|^\\w+ \\(${UNIT_SERVER} MCP Server\\)$`);
 
 /** An agent's failure, with the HTTP status that a provider would have given for it. */
 export class AgentFault extends Error {

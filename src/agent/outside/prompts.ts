@@ -3,4 +3,12 @@ import { promptsOf } from "../templates.ts";
 export const say = promptsOf<{
   opening: "system" | "server" | "brief" | "history";
   news: "text";
+  unit: "unitId" | "cwd" | "instructions" | "tools" | "brief" | "history";
+  "no-unit": "id" | "taken" | "question" | "isLive";
+  "unit-closed": "unitId" | "outcome" | "reason";
+  "unit-running": "unitId";
+  unanswered: never;
+  unconfirmed: "command";
+  replan: "what";
+  instructions: never;
 }>("outside/messages");

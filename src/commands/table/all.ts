@@ -1,6 +1,7 @@
 /** Every command, once. The command line, headless mode, help and the reference page all come from here. */
 
 import type { Command } from "../command.ts";
+import { AGENTS } from "./agents.ts";
 import { BUILD } from "./build.ts";
 import { DECIDE } from "./decide.ts";
 import { FILES } from "./files.ts";
@@ -26,6 +27,7 @@ export const COMMANDS: Command[] = [
   ...TODO,
   ...KNOWLEDGE,
   ...TOOLS,
+  ...AGENTS,
   ...WORKFLOWS,
   ...MACHINE,
   ...SETTINGS_COMMANDS,

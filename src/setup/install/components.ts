@@ -1,4 +1,6 @@
 /** What `gsd setup <name>` can install. */
+
+import { claude, codex } from "../other-agents.ts";
 import { agents, profile, rules } from "./basics.ts";
 import type { Item } from "./parts.ts";
 import { schedule } from "./schedules.ts";
@@ -29,6 +31,8 @@ export const COMPONENTS: Record<string, Component> = {
   rules,
   agents,
   profile,
+  codex,
+  claude,
   cleanup: schedule("cleanup", "Runs `gsd cleanup --machine --apply` daily", ["cleanup", "--machine", "--apply"]),
   "secret-sweep": schedule("secret-sweep", "Runs `gsd secret-sweep` daily", ["secret-sweep"]),
   "disk-growth": schedule(

@@ -8,6 +8,8 @@ export type Place =
   /** Lines between two markers, which are comments: HTML's in a `.md` file, and else `#`. */
   | { kind: "block"; name: string }
   | { kind: "key" | "preference"; key: string[] }
+  /** A TOML table with those right below it. It needs no markers, between which other programs would write. */
+  | { kind: "table"; key: string[] }
   /** The first element of a JSON list whose JSON text holds `mark`. */
   | { kind: "element"; key: string[]; mark: string };
 
@@ -66,6 +68,19 @@ function editBlock(path: string, name: string, text: string, change: Change): st
   return text + (block && text && (text.endsWith("\n") ? eol : eol + eol)) + block;
 }
 
+function editTable(key: string[], text: string, change: Change): string {
+  const header = `[ \\t]*\\[ *${key.map((name) => `["']?${RegExp.escape(name)}["']?`).join(" *\\. *")} *`;
+  // A comment belongs to it only where one of its lines follows.
+  const line = `(?:[ \\t]*(?:#.*)?\\r?\\n)*(?:${header}\\.|[ \\t]*[^[#\\s]).*(?:\\r?\\n|$)`;
+  const pattern = new RegExp(`((?<=\\n)\\r?\\n)?(?<![^\\n\\ufeff])(${header}\\].*(?:\\r?\\n|$)(?:${line})*)`);
+  const found = pattern.exec(text);
+  const value = change(found?.[2]?.replaceAll("\r\n", "\n").trim());
+  const eol = text.includes("\r\n") ? "\r\n" : "\n";
+  const table = value === undefined ? "" : `${value}\n`.replaceAll("\n", eol);
+  if (found) return text.replace(pattern, (_, gap = "") => table && gap + table);
+  return text + (table && text && (text.endsWith("\n") ? eol : eol + eol)) + table;
+}
+
 function editJson(path: string, place: Place & { key: string[] }, text: string, change: Change): string {
   const refuse = (why: string): never => {
     throw new UserError(`${path} ${why}. Correct it. Nothing was changed.`);
@@ -99,6 +114,7 @@ function editJson(path: string, place: Place & { key: string[] }, text: string, 
 /** The file's text after the change. */
 export function editPart({ path, place }: Part, text: string | undefined, change: Change): string | undefined {
   if (place.kind === "file") return change(text);
+  if (place.kind === "table") return editTable(place.key, text ?? "", change);
   if (place.kind === "preference") {
     const [key, plain] = [place.key.join("."), (text ?? "").replace(/^\uFEFF|\r/g, "")];
     const { values } = parsePreferences(path, plain);

@@ -75,13 +75,21 @@ async function runCommand(
   }
 }
 
+const version = (): string => JSON.parse(readFileSync(join(PACKAGE_DIR, "package.json"), "utf8")).version;
+
 /** The exit code, or undefined where something else will end the process. */
 async function dispatch(argv: string[], launcher: Launcher): Promise<number | undefined> {
   const invocation = parseCommandLine(argv);
+  const served = invocation.kind === "chat" && /(?:^|\0)--mode[\0=](mcp|acp)(?:\0|$)/.exec(argv.join("\0"))?.[1];
+  if (served === "mcp") return (await import("../mcp/server.ts")).serveMcp(version()).then(() => EXIT.done);
+  if (served === "acp") {
+    const flags = argv.filter((word, at) => !/^--mode(=|$)/.test(word) && argv[at - 1] !== "--mode");
+    return (await import("../acp/server.ts")).serveAcp(version(), flags).then(() => EXIT.done);
+  }
   if (invocation.kind === "command") return runCommand(invocation, argv, launcher);
   if (invocation.kind === "chat") return void (await (await import("../tui/chat.ts")).chat(argv));
   if (invocation.kind === "help") print((await import("../../commands/help.ts")).helpOn(invocation.topic));
-  else print(JSON.parse(readFileSync(join(PACKAGE_DIR, "package.json"), "utf8")).version);
+  else print(version());
   return EXIT.done;
 }
 

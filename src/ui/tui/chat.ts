@@ -1,5 +1,6 @@
 import { type ExtensionAPI, main } from "@earendil-works/pi-coding-agent";
 import { offerAsking } from "./asking.ts";
+import { editorExtension } from "./editor.ts";
 import { engineExtension, stage } from "./engine.ts";
 import { prepareLaunch } from "./launch.ts";
 import "../../agent/pi-setup.ts";
@@ -33,6 +34,7 @@ function guardsExtension(pi: ExtensionAPI): void {
 export async function chat(argv: string[]): Promise<void> {
   process.title = "gsd";
   const factories = Object.entries({
+    editor: editorExtension,
     engine: engineExtension,
     guards: guardsExtension,
     hooks: hooksExtension,

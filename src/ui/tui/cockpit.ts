@@ -1,5 +1,6 @@
 /** Runs the table's commands from the chat, and lets the keyboard steer them. */
 
+import { Writable } from "node:stream";
 import { type ExtensionCommandContext, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { isKittyProtocolActive } from "@earendil-works/pi-tui";
 import { chatOf } from "../../agent/chats.ts";
@@ -19,6 +20,10 @@ import type { Stage } from "./stage.ts";
 import { stepMode } from "./step-mode.ts";
 import { Watch } from "./watch.ts";
 import { widgetLines } from "./widget.ts";
+
+/** In its JSON modes, Pi sends all that is written through `process.stdout.write` to standard error. */
+const carry = (event: object): void =>
+  void Writable.prototype.write.call(process.stdout, `${JSON.stringify(event)}\n`, "utf8");
 
 export class Cockpit {
   readonly stage: Stage;
@@ -110,6 +115,7 @@ export class Cockpit {
       isPerson: stage.context?.mode === "tui",
       dialog,
       say,
+      onEvent: ["rpc", "json"].includes(stage.context?.mode ?? "") ? carry : undefined,
     });
     this.jobs.add(job);
     stage.tui?.requestRender();

@@ -1,5 +1,5 @@
 /**
- * A command from the chat runs as a process of its own, over the protocol of `--supervised`. It is then the same
+ * A command from the chat, an editor or an MCP client runs as a process of its own, over the protocol of `--supervised`. It is then the same
  * program as on the command line, with the same restarts, and nothing that it does can stall the screen.
  */
 
@@ -25,6 +25,21 @@ export interface Job {
   end(signal?: "SIGKILL"): void;
 }
 
+/** A line of a run's event stream. */
+export type JobEvent = { type: string } & Record<string, unknown>;
+
+interface Host {
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  isPerson: boolean;
+  dialog: Dialogs;
+  say(text: string): void;
+  /** Gets what is not a dialog or for `say`. */
+  onEvent?(event: JobEvent): void;
+  /** Only these types of event. */
+  events?: string;
+}
+
 interface Line {
   type?: string;
   id?: string;
@@ -42,8 +57,9 @@ export const wordsOf = (line: string): string[] =>
   );
 
 /** Once free text has begun, a word with a dash is part of it, unless it is one of the command's own flags. */
-function withTextApart({ args }: Command, words: string[]): string[] {
-  if (!Object.values(args).some(({ type }) => type === "texts")) return words;
+export function withTextApart({ args }: Command, words: string[]): string[] {
+  const isApart = words.includes("--") && words.slice(0, words.indexOf("--")).every((word) => word.startsWith("--"));
+  if (isApart || !Object.values(args).some(({ type }) => type === "texts")) return words;
   const [flags, text]: [string[], string[]] = [[], []];
   const typeOf = (word = ""): string | undefined =>
     Object.entries(args).find(([name, { positional }]) => !positional && flagName(name) === word)?.[1].type;
@@ -67,13 +83,11 @@ function variantOf(command: Command, argv: string[]): Command {
   }
 }
 
-export function startJob(
-  command: Command,
-  words: string[],
-  host: { cwd: string; env: NodeJS.ProcessEnv; isPerson: boolean; dialog: Dialogs; say(text: string): void },
-): Job {
+export function startJob(command: Command, words: string[], host: Host): Job {
   const argv = withTextApart(command, words);
-  const own = ["--supervised", "--response-timeout=0", ...(command.runsAgents ? ["--events=none"] : [])];
+  const variant = variantOf(command, argv);
+  const events = host.onEvent ? host.events : "none";
+  const own = ["--supervised", "--response-timeout=0", ...(variant.runsAgents && events ? [`--events=${events}`] : [])];
   const args = [...(host.isPerson ? [] : ["headless"]), command.name, ...own, ...argv];
   const child = spawn(process.execPath, [join(PACKAGE_DIR, "bin/gsd.js"), ...args], {
     cwd: host.cwd,
@@ -83,7 +97,9 @@ export function startJob(
   const asking = new Map<string | undefined, AbortController>();
   let text: string | undefined;
   let stderr = "";
-  const receive = async ({ type, id, event, message = "", dialog, ...result }: Line): Promise<void> => {
+  const receive = async (line: Line): Promise<void> => {
+    const { type, id, event, message = "", dialog, ...result } = line;
+    if (!dialog && event !== "said" && type !== "supervised_withdrawn") host.onEvent?.(line as JobEvent);
     if (type === "headless_result") text = result.text ?? result.reason;
     else if (type === "supervised_withdrawn") asking.get(id)?.abort();
     else if (event === "said") host.say(message);
@@ -108,5 +124,5 @@ export function startJob(
       resolve({ exitCode: code ?? EXIT.cancelled, text: text ?? stderr.trim() });
     });
   });
-  return { command: variantOf(command, argv), ended, end: (signal) => void child.kill(signal ?? "SIGTERM") };
+  return { command: variant, ended, end: (signal) => void child.kill(signal ?? "SIGTERM") };
 }

@@ -65,14 +65,21 @@ interface KnowledgeArgs {
 }
 
 export const knowledge = handler({
-  async run({ kind, text, why, scope, choice }: KnowledgeArgs, { cwd }: Context): Promise<Found> {
+  async run({ kind, text, why, scope, choice }: KnowledgeArgs, { cwd, isHeadless }: Context): Promise<Found> {
     if (!kind || !text) {
       const memories = (await openNotes(cwd)).store.memories.all(kind && [kind]);
       return { memories, message: memories.length > 0 ? undefined : NONE };
     }
     if (choice && kind !== "decision") throw new UserError(`--choice is for decisions, and this is a ${kind}.`);
     const details = {
-      decision: { when: new Date().toLocaleDateString("sv"), scope, choice, why, revisable: "Yes", madeBy: "human" },
+      decision: {
+        when: new Date().toLocaleDateString("sv"),
+        scope,
+        choice,
+        why,
+        revisable: "Yes",
+        madeBy: isHeadless ? "agent" : "human",
+      },
       rule: { scope, why },
       pattern: { where: scope, notes: why },
       lesson: { scope, cause: why },

@@ -1,0 +1,174 @@
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { expect, onTestFinished, test } from "vitest";
+import { ask, files } from "../support/model.ts";
+import { BIN, dummyToken, newProject, put } from "../support/project.ts";
+
+/** `person` answers elicitations. `call` gives a tool's text, and `refused` that of one which must fail. */
+async function connect(project, { person, env, elicitation = { form: {} } } = {}) {
+  const client = new Client({ name: "test", version: "1" }, { capabilities: person ? { elicitation } : {} });
+  if (person) client.setRequestHandler(ElicitRequestSchema, ({ params }) => person(params));
+  const server = {
+    command: process.execPath,
+    args: [BIN, "--mode", "mcp"],
+    cwd: project.dir,
+    env: { ...project.env, ...env },
+  };
+  await client.connect(new StdioClientTransport(server));
+  onTestFinished(() => client.close());
+  const expecting =
+    (failure) =>
+    async (name, args = {}) => {
+      const { content, isError } = await client.callTool({ name, arguments: args });
+      expect(isError, content[0].text).toBe(failure);
+      return content[0].text;
+    };
+  const call = expecting(false);
+  return { client, call, refused: expecting(true), json: async (name, args?) => JSON.parse(await call(name, args)) };
+}
+
+const M = { milestoneId: "M001" };
+
+test("a client with no model plans, builds and reviews a milestone, and only the checks say what is done", async () => {
+  const project = await newProject();
+  rmSync(join(project.home, ".gsd/agent/models.json"));
+  const { call, refused, json } = await connect(project);
+  const T = { ...M, sliceId: "S01", taskId: "T01" };
+  const unitId = "M001/S01/T01";
+  const build = async (prints) => {
+    for (const { name, args } of files("a", prints)) await call("gsd_unit_call", { unitId, tool: name, input: args });
+  };
+  expect(await refused("gsd_task_complete", { ...T, oneLiner: "Done" })).toContain("No run is live");
+  await call("gsd_execute", { command: "/gsd auto spec.md", model: "caller" });
+  expect(await call("gsd_next_unit")).toContain("C1: ");
+  const planWith = (covers) => ({
+    ...M,
+    slices: [
+      {
+        sliceId: "S01",
+        title: "All",
+        tasks: [{ taskId: "T01", title: "Add a", description: "Write it.", verify: "bash test/a.test.sh", covers }],
+      },
+    ],
+  });
+  expect(await refused("gsd_plan_milestone", planWith([]))).toContain("C1");
+  await call("gsd_plan_milestone", planWith(["C1"]));
+
+  expect(await call("gsd_next_unit")).toContain(`Unit: execute-task ${unitId}`);
+  expect(await json("gsd_progress")).toMatchObject({ phase: "executing" });
+  expect(await call("gsd_next_unit")).toContain(`naming one shows it: ${unitId}`);
+  await build("wrong");
+  expect(await call("gsd_exec", { runtime: "node", script: "console.log('it' + \"'s\", 6 * 7)" })).toContain("it's 42");
+  expect(await refused("gsd_task_complete", { ...T, oneLiner: "Add a", verification: "All tests pass" })).toMatch(
+    /^The task is not done.*got wrong/s,
+  );
+  await refused("gsd_slice_complete", { ...M, sliceId: "S01" });
+  await refused("gsd_complete_milestone", M);
+  await build("a");
+  expect(await call("gsd_complete_task", { ...T, summary: "Add a" })).toContain("accepted");
+
+  expect(await call("gsd_next_unit")).toContain("Unit: validate-milestone M001");
+  await call("gsd_validate_milestone", { ...M, criteria: [{ id: "C1", met: true, evidence: "Ran it." }] });
+  expect(await json("gsd_result", { wait: 50 })).toMatchObject({
+    status: "completed",
+    result: expect.stringContaining("1 proven"),
+  });
+  expect(project.delivered()).toEqual(["a"]);
+});
+
+test("a client runs a milestone on gsd's model and passes on a question, and only a person can undo it", async () => {
+  const project = await newProject({
+    script: ({ type, round }) =>
+      type === "execute-task" && round === 0 ? [ask("Which zone?", ["UTC", "Local"])] : undefined,
+  });
+  let reply = { action: "accept", content: {} };
+  const { call, refused, json } = await connect(project, { person: () => reply });
+  expect(await refused("gsd_execute", { command: "auto nothing.md" })).toContain("There is no file nothing.md");
+  const { sessionId } = await json("gsd_execute", { projectDir: project.dir, command: "auto spec.md" });
+  expect(await json("gsd_status", { sessionId, wait: 50 })).toMatchObject({
+    status: "blocked",
+    pendingBlocker: { method: "select", message: "Which zone?", options: ["UTC", "Local"] },
+  });
+  await call("gsd_resolve_blocker", { sessionId, response: "UTC" });
+  expect((await json("gsd_result", { sessionId, wait: 50 })).status).toBe("completed");
+  expect(project.model.of("execute-task").at(-1).news).toContain("UTC");
+
+  for (const command of [
+    "waive C1 --reason x",
+    "undo --yes",
+    "undo --force",
+    "migrate -y",
+    "prefs sandbox.enabled false",
+  ]) {
+    expect(await refused("gsd_execute", { command })).toContain("Only a person");
+  }
+  expect(await refused("gsd_milestone_reopen", M)).toContain("did not confirm");
+  expect(await (await connect(project)).refused("gsd_execute", { command: "undo" })).toContain("did not confirm");
+  expect(project.delivered()).toEqual(["a"]);
+  reply = { action: "accept", content: { yes: true } };
+  await call("gsd_milestone_reopen", M);
+  expect(project.delivered()).toEqual([]);
+});
+
+test("reading loads nothing of Pi, and what is saved can be read back", async () => {
+  const project = await newProject();
+  await project.auto();
+  const spy = join(project.root, "spy.cjs");
+  const loaded = join(project.root, "loaded");
+  put(
+    spy,
+    `const fs = require("fs"); require("module").registerHooks({ load: (url, context, next) => (fs.appendFileSync(${JSON.stringify(loaded)}, url + "\\n"), next(url, context)) })`,
+  );
+  const person = () => ({ action: "accept", content: { yes: true } });
+  const { client, call, refused, json } = await connect(project, { person, env: { NODE_OPTIONS: `--require ${spy}` } });
+  await call("gsd_decision_save", { decision: "--yes as a word", choice: "SQLite", rationale: "Small" });
+  await call("gsd_capture_thought", { category: "gotcha", content: "The clock is in UTC" });
+  await call("gsd_requirement_save", { description: "Starts in $1 s", why: "Speed", extra: "ignored" });
+  await call("gsd_requirement_update", { id: "r1", status: "deferred", notes: "Later" });
+  expect((await json("gsd_query", { query: "requirements" })).requirements).toMatch(
+    /### R001 — Starts in \$1 s\n\n- Status: deferred\n.*Speed\n- Notes: Later/s,
+  );
+  expect(project.read(".gsd/DECISIONS.md")).toMatch(/--yes as a word.*SQLite.*agent/);
+  expect((await json("gsd_memory_query", { query: "clock" })).memories).toMatchObject([{ kind: "lesson" }]);
+  expect((await json("gsd_roadmap", { milestoneId: "m1" })).milestones).toMatchObject([{ status: "delivered" }]);
+  const { tools } = await client.listTools();
+  const given = { ...M, sliceId: "S01", query: "all" };
+  for (const { name } of tools.filter(
+    ({ name, annotations }) => annotations.readOnlyHint && !/doctor|ask_user/.test(name),
+  ))
+    await call(name, given);
+  const modules = [...new Set(readFileSync(loaded, "utf8").match(/^file:.*/gm))].map((url) =>
+    readFileSync(new URL(url), "utf8"),
+  );
+  expect(modules.length).toBeGreaterThan(10);
+  expect(modules.filter((code) => code.includes("anthropic-messages"))).toHaveLength(0);
+
+  expect(await refused("gsd_history", { limit: "many" })).toContain("limit must be integer");
+  expect(await refused("gsd_progress", { projectDir: join(project.root, "nowhere") })).toContain("There is no folder");
+  expect(await refused("gsd_stats")).toContain("Did you mean gsd_status?");
+  expect((await (await connect(project, { env: { GSD_UNIT: "1" } })).client.listTools()).tools).toEqual([]);
+});
+
+test("questions and secrets go to the person, and a secret comes by a page where the client can open one", async () => {
+  const project = await newProject();
+  const [first, second] = [dummyToken(), dummyToken()];
+  const person = async ({ url, message }) => {
+    if (url) await fetch(url, { method: "POST", body: new URLSearchParams({ value: second }) });
+    return {
+      action: "accept",
+      ...(!url && { content: message.includes("FIRST") ? { text: first } : { choice: ["Red", "Blue"] } }),
+    };
+  };
+  const { call, json } = await connect(project, { person });
+  const options = ["Red", "Green", "Blue"].map((label) => ({ label }));
+  const questions = [{ id: "colours", header: "Colours", question: "Which?", options, allowMultiple: true }];
+  expect(await json("ask_user_questions", { questions })).toEqual({ answers: { colours: "Red, Blue" } });
+  expect(await call("secure_env_collect", { keys: [{ key: "FIRST" }] })).not.toContain(first);
+  await (await connect(project, { person, elicitation: { form: {}, url: {} } })).call("secure_env_collect", {
+    keys: [{ key: "SECOND" }],
+  });
+  expect(project.read(".env")).toBe(`FIRST=${first}\nSECOND=${second}\n`);
+});
