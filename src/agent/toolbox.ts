@@ -42,6 +42,8 @@ export interface Host extends Site, Pick<Services, "store" | "secrets" | "comman
   /** The session's model, as `provider/id`. */
   model(): string | undefined;
   runner(): Promise<PiRunner>;
+  /** Asks the user, where there is one. */
+  confirm?(question: string, detail: string): Promise<boolean>;
   /** The run is winding down, so no further request should be paid for. */
   shouldYield(): boolean;
 }

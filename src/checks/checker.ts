@@ -65,6 +65,11 @@ export class Checker {
     this.signal = signal;
   }
 
+  /** The same, for work that can be stopped by itself. */
+  within(signal: AbortSignal): Checker {
+    return Object.create(this, { signal: { value: signal } });
+  }
+
   private shown<T>(command: string, execution: Promise<T>): Promise<T> {
     let isShown = false;
     const timer = setTimeout(() => {

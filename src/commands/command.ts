@@ -65,6 +65,7 @@ export const GROUPS = [
   "Watch",
   "Steer",
   "Decide",
+  "Ship",
   "Workflows",
   "Knowledge",
   "Files",

@@ -193,6 +193,19 @@ export interface DeliveryIntent {
   at: number;
 }
 
+/** The pull request by which a milestone is to be delivered. */
+export interface PullRecord {
+  number: number;
+  url: string;
+  base: string;
+  /** What was pushed, and the milestone's tip and the target's commit from which that was built. */
+  commit: string;
+  tip: string;
+  from: string;
+  /** The commit that GitHub says it was merged as. */
+  mergedAs?: string;
+}
+
 export interface Milestone {
   id: string;
   title: string;
@@ -252,6 +265,7 @@ export interface Milestone {
   /** What had landed at the last delivery of a part. */
   published?: { tasks: string[]; slices: number };
   delivery?: DeliveryIntent;
+  pull?: PullRecord;
   /** The commit on the target, once delivered. */
   commit?: string;
 }

@@ -3,6 +3,7 @@ import { finishedSlices, isSettled, remainingPaths } from "./graph.ts";
 import { headOf, taskUnit, unitKey } from "./ids.ts";
 import { isManifest } from "./manifests.ts";
 import type { Milestone, Slice, State, Task, Unit } from "./model.ts";
+import { awaitsMerge } from "./pull.ts";
 import { awaitsAnswer, checkCannotRun, outOfAttempts, type Stop, unmetCriteria } from "./stops.ts";
 import { turnsOf } from "./turns.ts";
 import { currentReview, unmetOf } from "./verdicts.ts";
@@ -248,7 +249,8 @@ class Scheduler {
       const unmet = unmetOf(milestone, review);
       if (unmet.length + review.broken.length > 0) this.stops.push(unmetCriteria(milestone.id, unmet, review));
     }
-    if (this.stops.length === 0 && this.policy.deliver) this.actions.push({ type: "deliver", final: true });
+    if (this.stops.length > 0 || awaitsMerge(milestone)) return;
+    if (this.policy.deliver) this.actions.push({ type: "deliver", final: true });
   }
 }
 

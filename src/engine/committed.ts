@@ -73,5 +73,9 @@ export async function deliveredOn(repository: Repository, store: Store, start: s
     (milestone, at) => milestone.commit !== milestone.start && !saysDelivered(summaries[at]),
   );
   const commits = unsure.length > 0 ? await commitsByUnit(repository, commit) : new Map();
+  // A merge on GitHub may have dropped the trailers.
+  for (const { id, pull, commit: merge } of unsure) {
+    if (pull && merge && (await repository.isAncestor(merge, commit))) commits.set(id, merge);
+  }
   return delivered.filter((milestone) => !unsure.includes(milestone) || isNamedIn(commits, milestone));
 }

@@ -57,6 +57,8 @@ export interface Crew extends Workshop {
   agents: AttemptRunner | undefined;
   /** When the last run died, if it did. */
   crashedAt: number | undefined;
+  /** A crew for one milestone of a parallel run. `checkCeiling` throws when no more may be spent. */
+  hire(own: Pick<Crew, "supervisor" | "options" | "preferences">, checkCeiling: () => void): Promise<Crew>;
 }
 
 export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (crew: Crew) => Promise<T>): Promise<T> {
@@ -104,7 +106,19 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
     if (!found) store.note({ event: "notice", text: `Made ${project.root} a git repository.` });
     for (const text of loaded.warnings) store.note({ event: "warning", text });
     if (crashedAt) await clearDeadRefLocks(project);
-    const crew: Crew = { ...workshop, options, supervisor, crashedAt, agents: undefined };
+    const hire: Crew["hire"] = async (own, checkCeiling) => {
+      const parts = { ...own, signal: own.supervisor.signal, checker: crew.checker.within(own.supervisor.signal) };
+      const checkBudget = (): void => {
+        own.supervisor.checkBudget(own.options);
+        checkCeiling();
+      };
+      const agents = await pi?.PiRunner.start(
+        { ...services, ...parts, checkBudget },
+        await pi.Models.load(own.preferences, own.options),
+      );
+      return { ...crew, ...parts, agents };
+    };
+    const crew: Crew = { ...workshop, options, supervisor, crashedAt, agents: undefined, hire };
     const checkBudget = (): void => supervisor.checkBudget(crew.options);
     const services = {
       ...workshop,

@@ -28,7 +28,7 @@ export async function runErrand<Tools extends Record<string, ToolSpec>>(
     secrets,
     agents,
     supervisor,
-  }: Omit<Crew, "supervisor" | "crashedAt"> & { supervisor: Pick<Crew["supervisor"], "isWindingDown"> },
+  }: Omit<Crew, "hire" | "supervisor" | "crashedAt"> & { supervisor: Pick<Crew["supervisor"], "isWindingDown"> },
   { unit, title, brief, ...rest }: Errand<Tools>,
 ): Promise<SessionEnd> {
   if (!agents) throw new Error(`${unitKey(unit)} was started in a run with no model`);

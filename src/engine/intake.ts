@@ -22,10 +22,15 @@ export type Request = { kind: "file"; path: string; text: string } | { kind: "te
 /** The branch to deliver to, and its last commit. An empty project gets its first commit here. */
 export async function startingPoint(workshop: Workshop, request: Request): Promise<{ target: string; tip: string }> {
   const { repository, preferences, store } = workshop;
-  const main = request.kind === "quick" ? undefined : preferences["git.main_branch"];
+  const reviewed = preferences["git.auto_pr"] ? preferences["git.pr_target_branch"] : undefined;
+  const main = request.kind === "quick" ? undefined : (preferences["git.main_branch"] ?? reviewed);
   const mainTip = main && (await repository.branchTip(main));
   if (main && mainTip) return { target: main, tip: mainTip };
-  if (main) store.note({ event: "warning", text: `git.main_branch is passed over: there is no branch ${main}.` });
+  if (main)
+    store.note({
+      event: "warning",
+      text: `${main === reviewed ? "git.pr_target_branch" : "git.main_branch"} is passed over: there is no branch ${main}.`,
+    });
   const [target, head] = await Promise.all([repository.currentBranch(), repository.resolve("HEAD")]);
   if (!target) {
     throw new UserError("HEAD is detached, so there is no branch to deliver to. Run `git switch -c <branch>` first.");

@@ -1,10 +1,12 @@
 /** Asks the core what may start, starts it, and asks again whenever something has changed. */
+
 import { unitKey } from "../core/ids.ts";
 import type { Question } from "../core/model.ts";
 import { type Action, decide } from "../core/schedule.ts";
 import { answer } from "./controls.ts";
 import { deliver } from "./delivery/deliver.ts";
 import { land } from "./delivery/land.ts";
+import { inTurn } from "./delivery/turns.ts";
 import { withHooks } from "./hooks/gate.ts";
 import { noteIdleness } from "./idle.ts";
 import { check } from "./proof/check.ts";
@@ -57,7 +59,7 @@ async function perform(run: Run, action: Action): Promise<void> {
     case "ask":
       return askUser(run, action.kind, action.unitId);
     case "deliver":
-      return deliver(run, action.final);
+      return inTurn(run, "delivering", () => deliver(run, action.final));
   }
 }
 

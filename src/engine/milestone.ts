@@ -1,11 +1,13 @@
 /** Takes one milestone as far as the run can. */
+
 import type { Baseline } from "../core/model.ts";
 import { decide } from "../core/schedule.ts";
 import type { Stop } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import { survey, takeBaseline } from "./baseline.ts";
 import { enterBranch, syncBranch } from "./delivery/branch.ts";
-import { completeDelivery } from "./delivery/deliver.ts";
+import { completeDelivery, deliver } from "./delivery/deliver.ts";
+import { followPull, shipmentOf } from "./delivery/propose.ts";
 import { catchUp } from "./delivery/target.ts";
 import { type Asker, drive } from "./loop.ts";
 import { policyOf, type Run } from "./run.ts";
@@ -34,6 +36,7 @@ function announce(run: Run, baseline: Baseline | undefined): void {
 /** Rolls forward what a crash left half done, and takes in what the user did since the last run. */
 async function reconcile(run: Run, crashedAt: number | undefined): Promise<void> {
   await completeDelivery(run, true);
+  const isUnmerged = await followPull(run);
   if (run.milestone.status === "delivered") return;
   if (run.milestone.baseline) await syncBranch(run, crashedAt);
   const baseline = await survey(run);
@@ -42,6 +45,7 @@ async function reconcile(run: Run, crashedAt: number | undefined): Promise<void>
   await catchUp(run);
   await syncBranch(run);
   await enterBranch(run);
+  if (isUnmerged && run.options.mode === "deliver" && shipmentOf(run)) await deliver(run, true);
 }
 
 /** What keeps the milestone from the goal of this run's mode. */

@@ -49,7 +49,7 @@ export function policyOf(preferences: Preferences, options: RunOptions): Policy 
     discussSlices: preferences["phases.require_slice_discussion"],
     reassess: preferences["phases.reassess_after_slice"] && !preferences["phases.skip_reassess"],
     uat: preferences.uat_dispatch,
-    cadence: isWorkspace(preferences) ? "milestone" : cadence,
+    cadence: isWorkspace(preferences) || preferences["git.auto_pr"] ? "milestone" : cadence,
     deliver: !options.hold,
   };
 }

@@ -1,4 +1,5 @@
 /** A run over milestones, from what was asked for to its last record. */
+
 import type { Milestone } from "../core/model.ts";
 import { awaitedBy, isUnfinished, runnable } from "../core/queue.ts";
 import { type Stop, UserError } from "../core/stops.ts";
@@ -9,10 +10,12 @@ import type { Store } from "../store/store.ts";
 import { ViewWriter } from "../views/writer.ts";
 import { deliveredOn } from "./committed.ts";
 import { type Crew, type Invocation, withCrew } from "./crew.ts";
+import { sharing } from "./delivery/share.ts";
 import { begin, takeInForRun } from "./files/begin.ts";
 import { takeInFiles } from "./files/sync.ts";
 import { intake, type Request } from "./intake.ts";
 import { runMilestone } from "./milestone.ts";
+import { ParallelRun, type Work } from "./parallel.ts";
 import { openPool } from "./workshop.ts";
 
 export interface Outcome {
@@ -52,27 +55,40 @@ export function runEngine(invocation: Invocation, order?: Order): Promise<Outcom
     crew.options.milestoneId &&= renamed.get(crew.options.milestoneId) ?? crew.options.milestoneId;
     const named = order ? await placeOrder(crew, order) : crew.options.milestoneId;
     if (named) requireRunnable(store, named);
-    const asked: RunOptions = { ...crew.options, milestoneId: named, wholeQueue: crew.options.wholeQueue || !named };
+    const asked: RunOptions = {
+      ...crew.options,
+      milestoneId: named,
+      workers: undefined,
+      wholeQueue: crew.options.wholeQueue || !named,
+    };
     const older = new Set(asked.wholeQueue ? [] : milestones.heads().map(({ id }) => id));
     const runId = supervisor.begin(asked);
     invocation.onAimed?.();
 
-    let { crashedAt } = crew;
-    const workOn = async (id: string, options: RunOptions): Promise<Stop[]> => {
-      crew.options = { ...options, milestoneId: id };
-      await begin(crew, id);
-      const earlier = await deliveredOn(repository, store, milestones.get(id).start);
-      const run = {
-        ...crew,
-        ...{ id, earlier, pool, views, isWindingDown: supervisor.isWindingDown },
-        get milestone() {
-          return milestones.get(id);
-        },
-      };
-      return runMilestone(run, supervisor, invocation.ask, crashedAt).finally(() => {
-        crashedAt = undefined;
+    const taken = new Set<string>();
+    const work: Work = (own, id, seat) =>
+      sharing(own, id, own.supervisor.onError, async () => {
+        if (milestones.get(id).status !== "open") return [];
+        await begin(own, id);
+        const earlier = await deliveredOn(repository, store, milestones.get(id).start);
+        const run = {
+          ...own,
+          ...{ id, earlier, pool: pool.atSeat(seat), views, isWindingDown: own.supervisor.isWindingDown },
+          get milestone() {
+            return milestones.get(id);
+          },
+        };
+        const crashedAt = taken.has(id) ? undefined : crew.crashedAt;
+        taken.add(id);
+        return runMilestone(run, own.supervisor, invocation.ask, crashedAt);
       });
+    const workOn = (id: string, options: RunOptions): Promise<Stop[]> => {
+      crew.options = { ...options, milestoneId: id };
+      return work(crew, id, 1);
     };
+    const isParallel =
+      asked.mode === "auto" && asked.wholeQueue && (asked.parallel || crew.preferences["parallel.enabled"]);
+    const parallel = isParallel ? new ParallelRun(crew, runId, asked, invocation.ask) : undefined;
     // A run for one spec goes on only to what was queued while it ran.
     const nextInQueue = (): string | undefined => runnable(milestones.heads()).find(({ id }) => !older.has(id))?.id;
 
@@ -88,7 +104,12 @@ export function runEngine(invocation: Invocation, order?: Order): Promise<Outcom
         return true;
       }
       store.runs.aim(runId, { ...asked, milestoneId: id });
-      if (id && milestones.get(id).status === "open") stops = await workOn(id, asked);
+      if (parallel) {
+        await parallel.drive(work);
+        [id, stops] = parallel.outcome() ?? [id, []];
+        return supervisor.isMakingWay;
+      }
+      if (id) stops = await workOn(id, asked);
       if (supervisor.isMakingWay) return true;
       const following = id && milestones.get(id).status !== "open" && asked.mode === "auto" && nextInQueue();
       if (following) id = following;

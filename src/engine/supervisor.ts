@@ -44,6 +44,8 @@ export class Supervisor {
   private mayMakeWay = false;
   private isPausing = false;
   private hasWarned = false;
+  private parent: Supervisor | undefined;
+  private ownControl: (() => string | null) | undefined;
 
   constructor(store: Store, preferences: Preferences, outer: AbortSignal) {
     this.store = store;
@@ -54,7 +56,7 @@ export class Supervisor {
   /** Why the run is ending early, if it is. */
   get stop(): Stop | undefined {
     const aborted = this.signal.aborted ? (asHalt(this.signal.reason) ?? CANCELLED).stop : undefined;
-    return this.halt ?? aborted ?? (this.isPausing ? PAUSED : undefined);
+    return this.halt ?? this.parent?.stop ?? aborted ?? (this.isPausing ? PAUSED : undefined);
   }
 
   readonly isWindingDown = (): boolean => this.stop !== undefined || this.isMakingWay;
@@ -78,9 +80,15 @@ export class Supervisor {
     return this.runId;
   }
 
+  /** One for a milestone of a parallel run. It ends with this one, and can also be paused, stopped or halted alone. */
+  forWorker(ownControl: () => string | null): Supervisor {
+    const worker = new Supervisor(this.store, this.preferences, this.signal);
+    return Object.assign(worker, { parent: this, ownControl, runId: this.runId, mayMakeWay: true });
+  }
+
   /** Looks for `pause` and `stop` from other terminals. */
   readonly pollControl = (): void => {
-    const control = this.runId === undefined ? undefined : this.store.runs.last()?.control;
+    const control = this.runId === undefined ? undefined : (this.store.runs.last()?.control ?? this.ownControl?.());
     this.isPausing = control === "pause";
     this.isMakingWay ||= this.mayMakeWay && isHeld(this.store.db.stateDir);
     if (control === "stop") this.abort.abort(CANCELLED);

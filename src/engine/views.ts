@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { readText } from "../config/paths.ts";
 import { branchOf, headOf } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
+import { awaitsMerge } from "../core/pull.ts";
 import { bearsOnProof } from "../core/verdicts.ts";
 import type { Secrets } from "../guard/secrets.ts";
 import { milestoneView, VIEWS_DIR } from "../views/document.ts";
@@ -68,6 +69,7 @@ export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
     [run.milestone.target, branchOf(run)].includes((await run.repository.currentBranch()) ?? "");
   return async (whole = false) => {
     if (run.milestone.kind === "quick" || run.milestone.slices.length === 0 || run.milestone.delivery) return;
+    if (awaitsMerge(run.milestone) && (await commitsViews(run))) return;
     const edits = run.milestone.status === "open" ? await findEdits(run, run.id, seen) : [];
     if (edits.length > 0) {
       // Another branch's files, or a teammate's under the same id, are not edits.

@@ -57,6 +57,13 @@ export class Pool {
     return this.named(ENGINE);
   }
 
+  /** The same pool with another engine worktree, for each further milestone that runs at once. */
+  atSeat(seat: number): Pool {
+    if (seat === 1) return this;
+    const engine = this.named(`${ENGINE}-${seat}`);
+    return Object.create(this, { engine: { value: engine }, create: { value: this.create.bind(this) } });
+  }
+
   /** Runs `job` in a free worktree: the one that `owner` had, if it can be. */
   async lease<T>(
     owner: { worktree?: string; holdsWorktree?: boolean },

@@ -18,6 +18,12 @@ export interface RunOptions {
   wholeQueue?: boolean;
   /** The work that the run has turned to for the moment. */
   rushId?: string;
+  /** Work on these milestones side by side, or with none named, on all. */
+  parallel?: string[];
+  /** Those that a parallel run has taken up. */
+  workers?: string[];
+  /** Deliver this milestone by pull request. */
+  ship?: { id: string; base?: string; draft?: boolean };
   /** The only kinds of unit that a step may be. */
   only?: string[];
   model?: string;

@@ -7,7 +7,7 @@ import { languageServers } from "./lsp/servers.ts";
 import { mcpKits } from "./mcp/servers.ts";
 import { usableAgents } from "./subagents/definitions.ts";
 
-type Name = "web" | "jobs" | "browser" | "lsp" | "subagents";
+type Name = "web" | "jobs" | "browser" | "lsp" | "subagents" | "publish";
 
 const summaryOf = promptsOf<Record<Name, never>>("tools/summaries");
 
@@ -26,6 +26,9 @@ const builtIn: Shelf = (site) => {
     mayRun && findChromium(site.preferences) && kit("browser", () => import("./browser/kit.ts")),
     mayRun && languageServers(site).length > 0 && kit("lsp", () => import("./lsp/kit.ts")),
     usableAgents(site).length > 0 && kit("subagents", () => import("./subagents/kit.ts")),
+    site.access === "write" &&
+      (site.role === "chat" || site.preferences["sandbox.publish"] === "allow") &&
+      kit("publish", () => import("../ship/kit.ts")),
   ].flatMap((offered) => offered || []);
 };
 

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "../../core/stops.ts";
+import { activeIds } from "../../store/workers.ts";
 import { type Context, handler } from "../command.ts";
 import { readStore } from "../open-store.ts";
 import { progressOf } from "../report/progress.ts";
@@ -27,7 +28,6 @@ export const query = handler({
     }));
     const last = heads.findLast(({ status }) => status === "delivered");
     const live = store.runs.live();
-    const id = live?.options.milestoneId;
     const answers = activeMilestone ? store.questions.answered(activeMilestone.id) : [];
     return {
       state: {
@@ -40,18 +40,13 @@ export const query = handler({
         ? { action: "dispatch", unitType: step.type, unitId: step.id }
         : { action: "stop", reason: blockers[0] ?? (activeMilestone ? "It waits for you." : "No milestone is open.") },
       cost: {
-        workers:
-          live && id
-            ? [
-                {
-                  milestoneId: id,
-                  pid: live.pid,
-                  state: "running",
-                  cost: store.attempts.spend(id).cost,
-                  lastHeartbeat: store.lastActivity(),
-                },
-              ]
-            : [],
+        workers: activeIds(store).map((id) => ({
+          milestoneId: id,
+          pid: live?.pid,
+          state: "running",
+          cost: store.attempts.spend(id).cost,
+          lastHeartbeat: store.lastActivity(),
+        })),
         total: store.attempts.spend().cost,
       },
     };

@@ -180,5 +180,12 @@ export const resume = running(continueLast);
 export const deliver = running(async ({ milestone, message }: { milestone?: string; message?: string }, context) => {
   const { store } = await openStore(context.cwd);
   const milestoneId = openMilestone(store, milestone).id;
-  return execute(context, { ...store.runs.last()?.options, mode: "deliver", hold: false, milestoneId, message });
+  return execute(context, {
+    ...store.runs.last()?.options,
+    mode: "deliver",
+    hold: false,
+    ship: undefined,
+    milestoneId,
+    message,
+  });
 });

@@ -1,8 +1,10 @@
 /** Where a milestone stands: what a run shows live, ends with, and `status` repeats. */
+
 import { describeSpend, type Spend } from "../../core/budget.ts";
 import { isSettled } from "../../core/graph.ts";
 import { headOf, tailOf } from "../../core/ids.ts";
 import type { Milestone } from "../../core/model.ts";
+import { awaitsMerge } from "../../core/pull.ts";
 import type { Action } from "../../core/schedule.ts";
 import type { Stop } from "../../core/stops.ts";
 import { clip, dollars, duration, indent, oneLine, plural, tokenCount } from "../../core/text.ts";
@@ -16,6 +18,7 @@ import {
 import { type Count, headOfMilestone } from "../../store/milestones.ts";
 import type { RunRecord } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
+import { workerOf } from "../../store/workers.ts";
 import { outlook } from "./outlook.ts";
 
 export interface Pulse {
@@ -27,9 +30,11 @@ export interface Pulse {
 
 export interface Account extends Pulse {
   title: string;
-  state: Milestone["status"] | "running" | "held" | "blocked" | "stopped";
+  state: Milestone["status"] | "running" | "held" | "proposed" | "blocked" | "stopped";
   target: string;
   commit: string | undefined;
+  /** The address of its pull request. */
+  pull: string | undefined;
   elapsedMs: number;
   steps: (Spend & { type: string; sessions: number })[];
   criteria: Partial<Record<CriterionStatus, number>>;
@@ -93,15 +98,15 @@ function tryItOf({ id, kind, slices, status, tasks, target }: Milestone): string
 }
 
 function stateOf(
-  { status }: Milestone,
+  milestone: Milestone,
   isLive: boolean,
   ending: Stop | null | undefined,
   next: Action | undefined,
 ): Account["state"] {
-  if (status !== "open") return status;
+  if (milestone.status !== "open") return milestone.status;
   if (isLive) return "running";
   if (ending) return "stopped";
-  if (!next) return "blocked";
+  if (!next) return awaitsMerge(milestone) ? "proposed" : "blocked";
   return next.type === "deliver" && next.final ? "held" : "open";
 }
 
@@ -112,20 +117,27 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
   const captures = store.notes.waiting("capture").length;
   const isEmpty = kind === "quick" && !milestone.tasks.some((task) => task.commit);
   const commit = isEmpty ? undefined : milestone.commit;
-  const runs = store.runs.recent(1000).filter(({ options }) => options.milestoneId === id || options.rushId === id);
-  const isLive = !halted && runs[0] !== undefined && store.runs.live()?.id === runs[0].id;
+  const runs = store.runs
+    .recent(1000)
+    .filter(({ options }) => [options.milestoneId, options.rushId, ...(options.workers ?? [])].includes(id));
+  const worker = runs[0]?.options.workers && runs[0].options.rushId !== id ? workerOf(store, id) : undefined;
+  const isLive = !halted && runs[0] !== undefined && store.runs.live()?.id === runs[0].id && worker?.isActive !== false;
   const decision = outlook(store, id);
   const crashed: Stop | null =
     runs[0]?.endedAt === null && !isLive
       ? { kind: "cancelled", cause: "The last run was killed. Nothing is lost.", command: "gsd resume" }
       : null;
-  const ending = milestone.status !== "open" || isLive ? undefined : (halted ?? runs[0]?.outcome ?? crashed);
+  const ending =
+    milestone.status !== "open" || isLive
+      ? undefined
+      : (halted ?? (worker?.isActive === false ? worker.halt : (runs[0]?.outcome ?? crashed)));
   const stops = [...(ending ? [ending] : []), ...decision.stops];
   const state = stateOf(milestone, isLive, ending, decision.actions[0]);
   const shown = commit ? `git show ${commit.slice(0, 7)}` : "nothing";
   const nextCommands: Partial<Record<Account["state"], string>> = {
     delivered: kind === "spec" ? "gsd verify" : shown,
     running: "gsd status --follow",
+    proposed: milestone.pull?.mergedAs ? "git pull, as it is merged" : "merge it on GitHub, then git pull",
     held: "gsd diff, then gsd deliver",
     open: runs.length > 0 ? "gsd resume" : "gsd auto",
     parked: `gsd unpark ${id}`,
@@ -145,6 +157,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     state,
     target,
     commit,
+    pull: milestone.pull?.url,
     elapsedMs: runs.reduce((sum, run, at) => sum + endOf(run, at) - run.startedAt, 0),
     steps: store.attempts.spendByStep(id),
     criteria: Object.fromEntries(
@@ -154,6 +167,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     tryIt: tryItOf(milestone),
     attention: [
       ...(captures > 0 ? [`${plural(captures, "capture")} to sort: gsd triage`] : []),
+      ...(store.fact<string[]>(`unshared ${id}`) ?? []),
       ...store.notices(id, "attention"),
       ...attentionOf(milestone),
     ],
@@ -176,6 +190,7 @@ export function renderAccount(account: Account): string {
         ? "closed with no change"
         : `${target ? `delivered to ${target}` : "finished before the import"}${commit ? ` as ${commit.slice(0, 7)}` : ""}`,
     held: `finished, and held back from ${target}`,
+    proposed: `finished, and waits in ${account.pull}`,
     open: "not finished",
     stopped: account.stops[0]?.kind === "paused" ? "paused" : undefined,
   }[state as string];

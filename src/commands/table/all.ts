@@ -10,6 +10,7 @@ import { KNOWLEDGE } from "./knowledge.ts";
 import { MACHINE } from "./machine.ts";
 import { MAINTAIN } from "./maintain.ts";
 import { SETTINGS_COMMANDS } from "./settings.ts";
+import { SHIP } from "./ship.ts";
 import { STEER } from "./steer.ts";
 import { TODO } from "./todo.ts";
 import { TOOLS } from "./tools.ts";
@@ -22,6 +23,7 @@ export const COMMANDS: Command[] = [
   ...WATCH,
   ...STEER,
   ...DECIDE,
+  ...SHIP,
   ...FILES,
   ...FLEET,
   ...TODO,

@@ -9,6 +9,7 @@ import { HOOK_SETTINGS } from "./hooks.ts";
 import { MACHINE_SETTINGS } from "./machine.ts";
 import { MODEL_SETTINGS } from "./models.ts";
 import { REMOTE_SETTINGS } from "./remote.ts";
+import { SHIP_SETTINGS } from "./ship.ts";
 import { TERMINAL_SETTINGS } from "./terminal.ts";
 import { TOOL_SETTINGS } from "./tools.ts";
 
@@ -18,6 +19,7 @@ export const SETTINGS = {
   ...AGENT_SETTINGS,
   ...CONTEXT_SETTINGS,
   ...GIT_SETTINGS,
+  ...SHIP_SETTINGS,
   ...TOOL_SETTINGS,
   ...FLEET_SETTINGS,
   ...HOOK_SETTINGS,

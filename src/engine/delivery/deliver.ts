@@ -17,6 +17,7 @@ import { flag, policyOf, type Run } from "../run.ts";
 import { commitsViews, committedViews, untrackedViews } from "../views.ts";
 import { checkEngineTree, isFailure, prepare } from "../workspace.ts";
 import { haltFor, retireBranch, syncBranch } from "./branch.ts";
+import { goesByPull, propose } from "./propose.ts";
 import { mergeTarget, targetTip } from "./target.ts";
 
 const MOVED_TARGET_TRIES = 3;
@@ -231,6 +232,7 @@ export async function deliver(run: Run, final: boolean): Promise<void> {
     if (run.preferences["git.pre_merge_check"] === true) await checkOnceMore(run, merged.commit);
     const delivery = await build(run, tip, merged.commit, final);
     run.signal.throwIfAborted();
+    if (final && delivery.to !== tip && goesByPull(run)) return propose(run, merged.commit, delivery);
     run.store.milestones.patch(run.id, { event: "delivery-intended" }, { delivery });
     if (await completeDelivery(run, false)) return;
   }

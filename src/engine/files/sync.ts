@@ -2,12 +2,14 @@
  * Brings the store in line with the plans that the checkout holds: a clone's, a teammate's, another branch's and those
  * of GSD 2. No file is written. A milestone that no run has begun follows its files, and goes when they go.
  */
+
 import { dirname } from "node:path";
 import type { Milestone } from "../../core/model.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { unique } from "../../core/text.ts";
 import { wasImportedFinished } from "../../core/verdicts.ts";
 import type { Found, Jotting } from "../../imports/project.ts";
+import { recogniseMerges } from "../../ship/merged.ts";
 import type { Store } from "../../store/store.ts";
 import { VIEWS_DIR } from "../../views/document.ts";
 import { hashOf } from "../../views/writer.ts";
@@ -84,6 +86,7 @@ function putKeepingPlace(store: Store, found: Found, seen: Seen): void {
 export async function takeInFiles(site: Site): Promise<void> {
   const { project, store, repository, secrets } = site;
   const { milestones } = store;
+  await recogniseMerges(site);
   const seen = seenIn(store);
   const head = await repository.resolve("HEAD");
   const [delivered, trees] = head ? await newlyDelivered(site, head, seen) : [[], []];

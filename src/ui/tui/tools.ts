@@ -57,6 +57,7 @@ async function openHost(
     model: () => context.model && `${context.model.provider}/${context.model.id}`,
     runner: () => (runner ??= startRunner()),
     shouldYield: () => false,
+    confirm: async (question, detail) => context.hasUI && context.ui.confirm(question, detail),
     async close() {
       await shell.close();
       await closeWorkshop(workshop);

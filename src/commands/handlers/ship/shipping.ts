@@ -1,0 +1,169 @@
+import { readFileSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { loadPreferences } from "../../../config/preferences.ts";
+import { branchOf, tidyId } from "../../../core/ids.ts";
+import type { Milestone } from "../../../core/model.ts";
+import type { Kind, Request } from "../../../core/publishing.ts";
+import { awaitsMerge } from "../../../core/pull.ts";
+import { EXIT, UserError } from "../../../core/stops.ts";
+import { indent, plural, printable, table } from "../../../core/text.ts";
+import type { Crew } from "../../../engine/crew.ts";
+import { Secrets } from "../../../guard/secrets.ts";
+import { mappingOf, mirror } from "../../../ship/mirror.ts";
+import * as copying from "../../../ship/pr-branch.ts";
+import { GitHub, publish as send } from "../../../ship/publish.ts";
+import { describePull, openPull } from "../../../ship/pull-request.ts";
+import { baseBranch, remoteTip } from "../../../ship/push.ts";
+import { findingsIn, MOST_BYTES } from "../../../ship/scan.ts";
+import type { Store } from "../../../store/store.ts";
+import { projectAt } from "../../../tools/place.ts";
+import { type Context, handler } from "../../command.ts";
+import { atDesk } from "../../desk.ts";
+import { outlook } from "../../report/outlook.ts";
+import { execute, running } from "../runs.ts";
+
+type ShipArgs = { milestone?: string; base?: string; draft?: boolean; dryRun?: boolean; force?: boolean };
+
+function milestoneToShip(store: Store, named: string | undefined): Milestone {
+  const heads = store.milestones.heads().filter(({ status }) => status !== "discarded");
+  const wanted = named ? tidyId(named) : store.runs.last()?.options.milestoneId;
+  const head =
+    heads.find(({ id }) => id === wanted) ?? (named ? undefined : heads.findLast(({ tasks }) => tasks.done > 0));
+  if (!head) throw new UserError(`There is no ${named ?? "milestone"} to ship. \`gsd status\` shows what there is.`);
+  return store.milestones.get(head.id);
+}
+
+/** Returns what happened, or the id of a finished milestone, which is the engine's to deliver. */
+async function shipAsItIs(crew: Crew, args: ShipArgs): Promise<{ message: string } | { id: string }> {
+  const { store, repository } = crew;
+  const milestone = milestoneToShip(store, args.milestone);
+  const { id, status, target, pull, tip, start, children } = milestone;
+  const isDelivered = status === "delivered";
+  const isReady =
+    awaitsMerge(milestone) || outlook(store, id).actions.some((next) => next.type === "deliver" && next.final);
+  if (isDelivered && pull) return { message: `${id} was merged by ${pull.url}` };
+  if (children) throw new UserError(`${id} spans a workspace, whose repositories you push one by one.`);
+  if (status === "open" && isReady && !args.dryRun) return { id };
+  if (!isDelivered && !isReady && !args.force) {
+    throw new UserError(`${id} is not finished. Finish it with \`gsd resume\`, or send it as a draft with --force.`);
+  }
+  const proven = isDelivered ? milestone.commit : tip;
+  if (!proven || proven === start) throw new UserError(`${id} has no commit of its own here to ship.`);
+
+  const base = args.base ?? pull?.base ?? (await baseBranch(crew, isDelivered ? undefined : target));
+  // Work that was delivered to a feature branch goes with that branch.
+  const isOwn = !isDelivered || target === base;
+  const [branch, commit] = isOwn ? [branchOf(milestone), proven] : [target, await repository.branchTip(target)];
+  if (!commit || (isDelivered && !(await repository.isAncestor(proven, `refs/heads/${target}`)))) {
+    throw new UserError(
+      `${target} no longer holds ${proven.slice(0, 7)}, the commit that was proven. Open the pull request with \`gsd publish pr-create\`.`,
+    );
+  }
+  const { title, body } = describePull(crew, milestone, proven);
+  if (args.dryRun) return { message: `Would push ${branch}, and open this for ${base}:\n\n${title}\n\n${body}` };
+  const theirs = await remoteTip(crew, base);
+  if (theirs && (await repository.isAncestor(commit, theirs)))
+    return { message: `The remote's ${base} already holds ${id}.` };
+  const { html_url } = await openPull(crew, {
+    commit,
+    branch,
+    base,
+    title,
+    body,
+    isOwn,
+    draft: args.draft || !isDelivered,
+    movesBase: Boolean(args.base),
+  });
+  return { message: `${id} is in ${html_url}` };
+}
+
+export const ship = running(async (args: ShipArgs, context) => {
+  const outcome = await atDesk(context, (crew) => shipAsItIs(crew, args));
+  if ("message" in outcome) return { exitCode: EXIT.done, ...outcome };
+  const { id } = outcome;
+  return execute(context, { mode: "deliver", milestoneId: id, ship: { id, base: args.base, draft: args.draft } });
+});
+
+export const prBranch = handler({
+  run: async (args: { name?: string; base?: string; dryRun?: boolean }, context: Context) => ({
+    ...(await atDesk(context, (crew) => copying.prBranch(crew, args))),
+    dryRun: args.dryRun ?? false,
+  }),
+  render: ({ branch, base, kept, dropped, dryRun }) =>
+    printable(
+      [
+        `${branch} ${dryRun ? "would hold" : "holds"} ${plural(kept.length, "commit")} beyond ${base}, with no change to plan files:`,
+        indent(kept.join("\n")),
+        ...(dropped.length > 0 ? ["Left out:", indent(dropped.join("\n"))] : []),
+      ].join("\n"),
+    ),
+});
+
+/** Read once, so that what is scanned is what is sent. */
+export async function readForPublishing(context: Context, name: string): Promise<string> {
+  if (name === "-") return context.readInput();
+  const path = resolve(context.cwd, name);
+  const stat = statSync(path, { throwIfNoEntry: false });
+  if (!stat?.isFile()) throw new UserError(`${name} is not a file.`);
+  if (stat.size > MOST_BYTES) throw new UserError(`${name} is larger than the limit of 2 MB.`);
+  const text = new TextDecoder().decode(readFileSync(path));
+  if (text.includes("\0") || text.includes("\ufffd"))
+    throw new UserError(`${name} is not UTF-8 text, so it cannot be scanned. Save it as that.`);
+  return text;
+}
+
+type PublishArgs = Omit<Request, "kind"> & { kind: Kind | "check"; bodyFile?: string; file?: string; repo?: string };
+
+export const publish = handler({
+  async run({ kind, bodyFile, file, repo, ...fields }: PublishArgs, context: Context) {
+    const project = projectAt(context.cwd);
+    const preferences = loadPreferences(project.root).values;
+    const sender = { project, preferences, secrets: new Secrets(process.env, project.root), signal: context.signal };
+    if ([fields.body, bodyFile, file].filter((given) => given !== undefined).length > 1) {
+      throw new UserError("Give one text: --body or --body-file.");
+    }
+    const source = bodyFile ?? file;
+    const body = source === undefined ? fields.body : await readForPublishing(context, source);
+    if (kind !== "check") {
+      // A gist is in no repository.
+      const github = await GitHub.open(sender, repo ?? (kind.startsWith("gist") ? "any/gist" : undefined));
+      return { url: await send(github, { ...fields, kind, body }) };
+    }
+    if (body === undefined) throw new UserError("Give the text to check: gsd publish check --file <path>");
+    const findings = await findingsIn(sender, source ?? "body", body);
+    return { ok: findings.length === 0, findings };
+  },
+  render: ({ url, findings }) => url ?? (findings?.join("\n") || "No secret or local path was found."),
+  exitCode: ({ ok }) => (ok === false ? EXIT.error : EXIT.done),
+});
+
+export const githubSync = handler({
+  run: ({ action }: { action?: string }, context: Context) =>
+    atDesk(context, async (crew) => {
+      const ids = crew.store.milestones.heads().map(({ id }) => id);
+      for (const id of action === "bootstrap" ? ids : []) await mirror(crew, id);
+      const milestones = ids.flatMap((id) => {
+        const mapping = mappingOf(crew.store, id);
+        const count = (parts: number): number =>
+          Object.keys(mapping?.items ?? {}).filter((unit) => unit.split("/").length === parts).length;
+        const pull = crew.store.milestones.get(id).pull?.number ?? mapping?.draft?.number;
+        return mapping ? { id, repo: mapping.repo, slices: count(2), tasks: count(3), pull } : [];
+      });
+      return { enabled: crew.preferences["github.enabled"], milestones };
+    }),
+  render: ({ enabled, milestones }) =>
+    [
+      table(
+        milestones.map(({ id, repo, slices, tasks, pull }) => [
+          id,
+          repo,
+          plural(slices, "slice"),
+          plural(tasks, "task"),
+          pull ? `pull request #${pull}` : "",
+        ]),
+      ) || "Nothing is mirrored. `gsd github-sync bootstrap` mirrors every planned milestone.",
+      enabled
+        ? "Runs keep the mirror up to date."
+        : "With github.enabled: true, runs would keep the mirror up to date.",
+    ].join("\n"),
+});

@@ -1,0 +1,133 @@
+/** Mirrors a milestone to GitHub: a milestone there, an issue for each slice and task, and a draft pull request. */
+import { hash } from "node:crypto";
+import { finishedSlices, isSettled, tasksBySlice } from "../core/graph.ts";
+import { branchOf } from "../core/ids.ts";
+import type { Milestone } from "../core/model.ts";
+import { literal } from "../core/pull.ts";
+import { UserError } from "../core/stops.ts";
+import { clip, oneLine } from "../core/text.ts";
+import { tryLock } from "../store/lock.ts";
+import type { Store } from "../store/store.ts";
+import { GitHub, type Item } from "./publish.ts";
+import { describePull, openPull } from "./pull-request.ts";
+import { baseBranch, type Dock } from "./push.ts";
+import { cleanerOf } from "./scan.ts";
+
+const PROJECT = `query($owner: String!, $number: Int!) {
+  repositoryOwner(login: $owner) { ... on ProjectV2Owner { projectV2(number: $number) { id } } } }`;
+const ADD = `mutation($project: ID!, $item: ID!) {
+  addProjectV2ItemById(input: {projectId: $project, contentId: $item}) { clientMutationId } }`;
+
+export interface Mapping {
+  repo: string;
+  /** By unit. `digest` stands for what was last sent, so that only our own changes overwrite a person's. */
+  items: Record<string, { number: number; digest?: string }>;
+  draft?: { number: number; tip: string };
+}
+
+export const mappingOf = (store: Store, id: string): Mapping | undefined => store.fact(`github ${id}`);
+
+async function addToProject(github: GitHub, { node_id: item }: Item, number: number): Promise<void> {
+  type Found = { data: { repositoryOwner?: { projectV2?: { id: string } } } };
+  const variables = { owner: github.repo.replace(/\/.*/, ""), number };
+  const { data } = await github.send<Found>("POST", "/graphql", { query: PROJECT, variables });
+  await github.send("POST", "/graphql", {
+    query: ADD,
+    variables: { project: data.repositoryOwner?.projectV2?.id, item },
+  });
+}
+
+async function mirrorIssues(dock: Dock, github: GitHub, milestone: Milestone, mapping: Mapping, save: () => void) {
+  const { "github.labels": labels, "github.project": project, "github.auto_link_commits": links } = dock.preferences;
+  const { id, status, source } = milestone;
+  const clean = cleanerOf(dock);
+  const stateOf = (isDone: boolean): string =>
+    isDone || status === "delivered" || status === "discarded" ? "closed" : "open";
+  const listings = new Map<string, (Item & { description?: string })[]>();
+
+  /** What the store does not know is first looked for by its marker, which a crash or another clone may have left. */
+  const put = async (unit: string, name: string, text: string, isDone: boolean): Promise<number> => {
+    const isTop = unit === id;
+    const [path, field] = isTop ? (["milestones", "description"] as const) : (["issues", "body"] as const);
+    const marker = `<!-- gsd ${unit} ${hash("sha256", source).slice(0, 8)} -->`;
+    const content = { title: clip(oneLine(`${unit}: ${clean(name)}`), 200), [field]: `${text}\n\n${marker}` };
+    const state = stateOf(isDone);
+    const digest = hash("sha256", JSON.stringify([content, state])).slice(0, 16);
+    let number = mapping.items[unit]?.number;
+    if (number && mapping.items[unit]?.digest === digest) return number;
+    let isCurrent = false;
+    if (!number) {
+      const parent = isTop ? undefined : mapping.items[id]?.number;
+      const query = { state: "all", ...(parent && { milestone: String(parent) }) };
+      listings.set(path, listings.get(path) ?? (await github.list(path, query)));
+      const item =
+        listings.get(path)?.find((other) => other[field]?.includes(marker)) ??
+        (await github.send<Item & { description?: string }>("POST", path, {
+          ...content,
+          ...(parent && { milestone: parent, labels }),
+        }));
+      if (parent && project) await addToProject(github, item, project);
+      number = item.number;
+      isCurrent = item.state === state && item[field] === content[field];
+    }
+    if (!isCurrent) await github.send("PATCH", `${path}/${number}`, { ...content, state });
+    mapping.items[unit] = { number, digest };
+    save();
+    return number;
+  };
+
+  await put(id, milestone.title, `${milestone.criteria.length} criteria, built by gsd.`, false);
+  const [bySlice, finished] = [tasksBySlice(milestone), finishedSlices(milestone)];
+  for (const slice of milestone.slices) {
+    const lines = [literal(clean(slice.demo), 2000), ""];
+    for (const task of bySlice.get(slice.id) ?? []) {
+      const text = [
+        literal(clean(task.do), 5000),
+        task.check && `Check: ${literal(clean(task.check))}`,
+        task.dropReason && `Dropped: ${literal(clean(task.dropReason))}`,
+        links && task.commit && `Landed as ${task.commit}.`,
+      ];
+      const number = await put(`${id}/${task.id}`, task.title, text.filter(Boolean).join("\n\n"), isSettled(task));
+      lines.push(`- [${isSettled(task) ? "x" : " "}] #${number}`);
+    }
+    await put(`${id}/${slice.id}`, slice.title, lines.join("\n"), finished.includes(slice));
+  }
+}
+
+async function mirrorDraft(dock: Dock, github: GitHub, milestone: Milestone, mapping: Mapping): Promise<void> {
+  const { status, pull, tip, start, target, children } = milestone;
+  if (pull) return;
+  if (mapping.draft && (status === "delivered" || status === "discarded")) {
+    const path = `pulls/${mapping.draft.number}`;
+    if ((await github.get<{ draft: boolean }>(path)).draft) await github.send("PATCH", path, { state: "closed" });
+    mapping.draft = undefined;
+  } else if (status === "open" && tip !== start && tip !== mapping.draft?.tip && !children) {
+    const place = { commit: tip, branch: branchOf(milestone), base: await baseBranch(dock, target) };
+    const { number } = await openPull(dock, {
+      ...place,
+      ...describePull(dock, milestone, tip),
+      draft: true,
+      isOwn: true,
+    });
+    mapping.draft = { number, tip };
+  }
+}
+
+export async function mirror(dock: Dock, id: string): Promise<void> {
+  const { store, project, preferences } = dock;
+  const milestone = store.milestones.get(id);
+  const known = mappingOf(store, id);
+  if (milestone.kind !== "spec" || (!known && (milestone.slices.length === 0 || milestone.status === "discarded")))
+    return;
+  const release = tryLock(`${project.stateDir}/github-${id}.lock`);
+  if (!release) throw new UserError(`Another gsd is mirroring ${id} now. Try again when it is done.`);
+  try {
+    const github = await GitHub.open(dock);
+    const mapping: Mapping = known?.repo === github.repo ? known : { repo: github.repo, items: {} };
+    const save = (): void => store.setFact(`github ${id}`, mapping);
+    await mirrorIssues(dock, github, milestone, mapping, save);
+    if (preferences["github.slice_prs"]) await mirrorDraft(dock, github, milestone, mapping).finally(save);
+  } finally {
+    release();
+  }
+}

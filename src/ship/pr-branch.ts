@@ -1,0 +1,95 @@
+/** Copies the current branch without its changes to plan files. The checkout is not touched. */
+import { UserError } from "../core/stops.ts";
+import { unique } from "../core/text.ts";
+import type { Dock } from "./push.ts";
+
+const PLANS = [".gsd", ".planning"];
+const IDENTITY = ["AUTHOR", "COMMITTER"].flatMap((who) =>
+  ["NAME", "EMAIL", "DATE"].map((part) => `GIT_${who}_${part}`),
+);
+
+export interface CleanBranch {
+  branch: string;
+  base: string;
+  kept: string[];
+  /** Subjects of the commits that changed nothing but plans. */
+  dropped: string[];
+}
+
+/** What a branch is compared with, as far as is known here. The remote's copy comes first. */
+export async function localBase({ repository, preferences }: Dock, named?: string): Promise<string> {
+  const remote = preferences["git.remote"];
+  const set = named ?? preferences["git.pr_target_branch"] ?? preferences["git.main_branch"];
+  const usual = await repository.maybe(["config", "init.defaultBranch"]);
+  const names = set ? [set] : ["HEAD", "main", "master", usual ?? "trunk"];
+  for (const name of [...names.map((each) => `${remote}/${each}`), ...names.filter((each) => each !== "HEAD")]) {
+    const found = await repository.maybe(["rev-parse", "-q", "--verify", "--abbrev-ref", "--end-of-options", name]);
+    if (found) return found;
+  }
+  throw new UserError(`There is no branch ${set ?? "main"} to start from. Name one with --base.`);
+}
+
+export async function prBranch(
+  dock: Dock,
+  asked: { name?: string; base?: string; dryRun?: boolean },
+): Promise<CleanBranch> {
+  const { repository: git, store } = dock;
+  const source = await git.currentBranch();
+  if (!source) throw new UserError("HEAD is detached. Switch to the branch that is to be copied.");
+  const result: CleanBranch = {
+    branch: asked.name ?? `pr/${source}`,
+    base: await localBase(dock, asked.base),
+    kept: [],
+    dropped: [],
+  };
+  const { branch, base } = result;
+  const ref = `refs/heads/${branch}`;
+  if (!(await git.attempt(["check-ref-format", ref])).ok) throw new UserError(`"${branch}" cannot name a branch.`);
+  const format = "--format=%H%n%P%n%an%n%ae%n%aI%n%cn%n%ce%n%cI%n%B";
+  const log = await git.list([
+    "log",
+    "-z",
+    "--reverse",
+    "--topo-order",
+    "--no-show-signature",
+    format,
+    `${base}..HEAD`,
+    "--",
+  ]);
+  const signs = (await git.maybe(["config", "--bool", "commit.gpgsign"])) === "true" && !asked.dryRun;
+  // A signature differs each time, so copies are remembered.
+  const key = `pr-branch ${branch}`;
+  const made = store.fact<Record<string, string>>(key) ?? {};
+  const copies = new Map<string, string>();
+  let tip = "";
+  for (const entry of log) {
+    const [id = "", olds = "", ...rest] = entry.split("\n");
+    const env = Object.fromEntries(IDENTITY.map((name) => [name, rest.shift()]));
+    const parents = unique(olds.split(" ").flatMap((old) => copies.get(old) ?? (old || [])));
+    const fork = await git.maybe(["merge-base", id, base]);
+    if (!fork) throw new UserError(`${source} holds history that is not related to ${base}. Name another with --base.`);
+    const grafts = await Promise.all(
+      PLANS.map(async (path) => [path, { tree: await git.resolve(`${fork}:./${path}`) }] as const),
+    );
+    const tree = await git.treeWith(id, new Map(), new Map(grafts));
+    const [first = fork] = parents;
+    const isEmpty = parents.length === 1 && tree === (await git.treeOf(first));
+    const args = ["commit-tree", signs ? "-S" : "--no-gpg-sign", ...parents.flatMap((parent) => ["-p", parent]), tree];
+    const what = [id, tree, ...parents].join(" ");
+    const known = made[what] && (await git.resolve(`${made[what]}^{commit}`));
+    tip = isEmpty ? first : known || (await git.run(args, { env, input: rest.join("\n") }));
+    if (!isEmpty) made[what] = tip;
+    copies.set(id, tip);
+    result[isEmpty ? "dropped" : "kept"].push(rest[0] ?? "");
+  }
+  if (result.kept.length === 0)
+    throw new UserError(`${source} has no commit beyond ${base} that changes more than plans.`);
+  const old = await git.branchTip(branch);
+  if (asked.dryRun || old === tip) return result;
+  if (old && (!Object.values(made).includes(old) || (await git.checkouts()).some((each) => each.branch === branch))) {
+    throw new UserError(`${branch} is checked out, or has commits that gsd did not make. Choose another with --name.`);
+  }
+  store.setFact(key, made);
+  await git.run(["update-ref", ref, tip, old ?? ""]);
+  return result;
+}

@@ -1,0 +1,155 @@
+/** Starts a train, and folds work into it. */
+import { hash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
+import { quote } from "shell-quote";
+import { gsdHome } from "../config/paths.ts";
+import { UserError } from "../core/stops.ts";
+import { firstLine, listed, slug } from "../core/text.ts";
+import { Git } from "../git/git.ts";
+import { localBase } from "../ship/pr-branch.ts";
+import { GitHub } from "../ship/publish.ts";
+import type { Pull } from "../ship/pull-request.ts";
+import { atRemote, type Dock } from "../ship/push.ts";
+import { type Car, highestLabel, labelOfCommit, openTrains, saveTrain, type Train } from "./train.ts";
+
+/** The base's name on the remote. */
+export const baseName = ({ preferences }: Dock, base: string): string =>
+  base.startsWith(`${preferences["git.remote"]}/`) ? base.slice(preferences["git.remote"].length + 1) : base;
+
+export async function init(dock: Dock, branch: string, asked: { base?: string; adopt?: boolean }): Promise<Train> {
+  const { repository: git, store, project } = dock;
+  const known = openTrains(store).find((train) => train.branch === branch);
+  if (known && existsSync(known.path)) return known;
+  const base = known?.base ?? (await localBase(dock, asked.base));
+  if (
+    !(await git.attempt(["check-ref-format", "--branch", branch])).ok ||
+    ["main", "master", baseName(dock, base)].includes(branch)
+  ) {
+    throw new UserError(`"${branch}" cannot be a train. Choose a name such as cand/next.`);
+  }
+  const exists = (await git.branchTip(branch)) !== undefined;
+  if (exists && !asked.adopt && !known) throw new UserError(`${branch} exists. Make it a train with --adopt.`);
+  if (!exists && (asked.adopt || known)) throw new UserError(`There is no branch ${branch}.`);
+  const name = `${slug(`${basename(project.root)} ${branch}`)}-${hash("sha256", project.commonDir + branch).slice(0, 8)}`;
+  const own = (await git.checkouts()).find((checkout) => checkout.branch === branch && existsSync(checkout.path));
+  const path = own?.path ?? join(gsdHome(), "trains", name);
+  if (!own)
+    await git.run([
+      "worktree",
+      "add",
+      "-q",
+      ...(exists ? ["-f", path, branch] : ["--no-track", "-b", branch, path, base]),
+    ]);
+  const train: Train = { branch, base, state: "open", cars: [], ...known, path };
+  saveTrain(store, train);
+  return train;
+}
+
+/** The train's checkout, which must hold no change beyond its last commit. */
+export async function cleanCheckout({ path, branch }: Train): Promise<Git> {
+  if (!existsSync(path))
+    throw new UserError(`The worktree of ${branch} is gone. \`gsd train init ${branch}\` makes it again.`);
+  const git = new Git(path);
+  if ((await git.maybe(["symbolic-ref", "HEAD"])) !== `refs/heads/${branch}`)
+    throw new UserError(`${path} is not on ${branch}. Switch back to it.`);
+  if ((await git.run(["status", "--porcelain", "-uno"])) || (await git.resolve("MERGE_HEAD"))) {
+    throw new UserError(`${path} has uncommitted changes. Commit them, or take them back.`);
+  }
+  return git;
+}
+
+/** A branch, or a pull request by its number, as it is now. */
+export async function lookUp(dock: Dock, train: Train, word: string): Promise<Car> {
+  const number = /^#?(\d+)$/.exec(word)?.[1];
+  if (!number) {
+    if (word === train.branch || word === baseName(dock, train.base))
+      throw new UserError(`Name the branch or pull request that is to join ${train.branch}.`);
+    return { name: word, branch: word, title: word, head: await dock.repository.branchTip(word) };
+  }
+  const github = await GitHub.open(dock);
+  const { merged_at, labels, title, head } = await github.get<Pull>(`pulls/${number}`);
+  if (merged_at) throw new UserError(`#${number} is merged already.`);
+  // A stranger's fork may call its branch main, which the push guard must not take for ours.
+  const branch = head.label === `${github.pusher}:${head.ref}` ? head.ref : "";
+  return {
+    name: `#${number}`,
+    branch,
+    title,
+    pull: Number(number),
+    head: head.sha,
+    label: highestLabel(labels.map(({ name }) => name)),
+  };
+}
+
+/** Adds a car, or updates it in its place. It keeps its ETA unless it brings one. */
+export function couple({ store }: Dock, train: Train, car: Car): void {
+  const at = train.cars.findIndex(({ name }) => name === car.name);
+  const joined = { ...car, eta: car.eta ?? train.cars[at]?.eta };
+  train.cars = at < 0 ? [...train.cars, joined] : train.cars.with(at, joined);
+  saveTrain(store, train);
+}
+
+export async function fold(dock: Dock, train: Train, word: string, eta: string | undefined): Promise<Car> {
+  const car = await lookUp(dock, train, word);
+  const { head, name, pull } = car;
+  const git = await cleanCheckout(train);
+  if (!head || !/^[0-9a-f]+$/.test(head)) throw new UserError(`There is no local branch ${word}.`);
+  if (pull && !(await git.resolve(`${head}^{commit}`)))
+    await atRemote(dock, ["fetch", "-q", "--no-write-fetch-head"], [`refs/pull/${pull}/head`]);
+  const earlier = train.cars.find((other) => other.name === name)?.head;
+  if (earlier && !(await git.isAncestor(earlier, head))) {
+    throw new UserError(
+      `${name} was rewritten since ${earlier.slice(0, 7)} was folded. Put the change on top of that commit, or start a new train.`,
+    );
+  }
+  const messages = await git.list([
+    "log",
+    "-z",
+    "--no-merges",
+    "--no-show-signature",
+    "--format=%B",
+    `${train.base}..${head}`,
+    "--",
+  ]);
+  if (messages.length === 0) throw new UserError(`${name} has nothing that ${train.base} lacks.`);
+  const { ok, stderr } = await git.attempt([
+    "merge",
+    "-q",
+    "--no-ff",
+    "--no-overwrite-ignore",
+    "-m",
+    `chore: fold ${name}`,
+    head,
+  ]);
+  if (!ok) {
+    const conflicts = await git.list(["diff", "-z", "--name-only", "--diff-filter=U"]);
+    await git.attempt(["merge", "--abort"]);
+    if (conflicts.length === 0) throw new UserError(`${name} could not be merged:\n${stderr.trim()}`);
+    const merge = `cd ${quote([train.path])} && git merge ${head.slice(0, 12)}`;
+    throw new UserError(
+      `${name} conflicts with the train in ${listed(conflicts)}. The train is as it was. Resolve and commit this, then fold again:\n  ${merge}`,
+    );
+  }
+  const title = pull ? car.title : firstLine(messages.at(-1) ?? "");
+  const folded = { ...car, title, eta, label: car.label ?? highestLabel(messages.map(labelOfCommit)) };
+  couple(dock, train, folded);
+  return folded;
+}
+
+/** The worktrees with work that is neither on the base nor in a train. Nothing is fetched. */
+export async function pendingWork(
+  dock: Dock,
+): Promise<{ branch: string; path: string; ahead: number; isDirty: boolean }[]> {
+  const { repository: git, store } = dock;
+  const trains = openTrains(store).map(({ branch }) => branch);
+  const settled = [await localBase(dock), ...trains.map((branch) => `refs/heads/${branch}`)];
+  const pending = [];
+  for (const { branch, path, head } of await git.checkouts()) {
+    if (!branch || trains.includes(branch) || !existsSync(path)) continue;
+    const ahead = Number(await git.run(["rev-list", "--count", "--ignore-missing", head, "--not", ...settled, "--"]));
+    const isDirty = (await new Git(path).run(["status", "--porcelain", "--", ".", ":!.gsd"])) !== "";
+    if (ahead > 0 || isDirty) pending.push({ branch, path, ahead, isDirty });
+  }
+  return pending;
+}

@@ -1,0 +1,82 @@
+// A stand-in for GitHub's API on loopback, which the real `gh` reaches as its proxy, and a real bare repository.
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+
+/** `gh` speaks plain HTTP to this name alone. */
+const HOST = "github.localhost";
+
+export async function withGitHub(project, branch = "trunk") {
+  const bare = join(project.root, "remote.git");
+  const url = `http://${HOST}/acme/app.git`;
+  const git = (command) => project.sh(`git -C ${bare} ${command}`);
+  const lists = { issues: [], milestones: [], releases: [], gists: [] };
+  const github = {
+    ...lists,
+    bare,
+    git,
+    writes: [],
+    /** Set it to have the writes for which it is true refused. */
+    refuses: undefined,
+    pulls: () => lists.issues.filter(({ head }) => head),
+    /** Runs commands in somebody else's clone. */
+    elsewhere: (command) => project.sh(`cd $(mktemp -d -p ${project.root}) && git clone -q ${bare} . && ${command}`),
+    add(kind, fields) {
+      const number = lists[kind].length + 1;
+      const item = { number, id: number, node_id: `N${number}`, state: "open", comments: [], labels: [], ...fields };
+      item.html_url = `https://${HOST}/acme/app/${fields.head ? "pull" : kind}/${number}`;
+      lists[kind].push(item);
+      return item;
+    },
+  };
+  const shown = (item) => {
+    const ref = item.head?.split(":").at(-1);
+    const sha = ref && (item.sha ?? git(`rev-parse ${ref}`));
+    const pull = ref && { head: { label: item.head, ref, sha }, base: { ref: item.base } };
+    return { ...item, labels: item.labels.map((name) => ({ name })), ...pull };
+  };
+
+  function answer(method, { pathname, searchParams: query }, data) {
+    if (pathname === "/graphql") {
+      if (data.query.includes("ReadyForReview")) lists.issues[data.variables.id.slice(1) - 1].draft = false;
+      return { data: { repositoryOwner: { projectV2: { id: "P1" } } } };
+    }
+    const [kind, id, part] = pathname.replace(/^\/(repos\/acme\/app\/)?/, "").split("/");
+    const name = kind === "pulls" ? "issues" : kind;
+    const item = id === "tags" ? lists.releases.find(({ tag_name }) => tag_name === part) : lists[name]?.[id - 1];
+    const [page, size] = [query.get("page"), query.get("per_page")];
+    const paged = (all) => all.slice((page - 1) * size, page * size);
+    if (!lists[name] || (id && !item)) return undefined;
+    if (part === "comments" && method === "GET") return paged(item.comments);
+    if (part && method !== "GET") return item.comments.push({ ...data, part }) && { html_url: `${item.html_url}#1` };
+    if (item) return shown(Object.assign(item, data));
+    if (method === "POST")
+      return (!data.head || git(`branch --list ${data.head.split(":").at(-1)}`)) && shown(github.add(name, data));
+    const fits = (each) =>
+      ["state", "head", "milestone"].every((key) => [null, "all", String(each[key])].includes(query.get(key)));
+    return paged(lists[name].filter(fits)).map(shown);
+  }
+
+  const server = createServer(async (request, response) => {
+    const [body, address] = [await text(request), new URL(request.url)];
+    const write = request.method !== "GET" && {
+      call: `${request.method} ${address.pathname}`,
+      body,
+      data: JSON.parse(body),
+    };
+    const isRefused = address.host !== `api.${HOST}` || (write && github.refuses?.(write));
+    if (write && !isRefused) github.writes.push(write);
+    const result = !isRefused && answer(request.method, address, write.data);
+    response.writeHead(result ? 200 : isRefused ? 403 : 404, { "content-type": "application/json" });
+    response.end(JSON.stringify(result || { message: isRefused ? "Rate limit exceeded" : "Not Found" }));
+  });
+  await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
+  onTestFinished(() => void server.close());
+  const proxy = `http://127.0.0.1:${server.address().port}`;
+  const login = { GH_HOST: HOST, GH_TOKEN: "stand-in", GH_ENTERPRISE_TOKEN: "stand-in" };
+  Object.assign(project.env, login, { HTTP_PROXY: proxy, HTTPS_PROXY: proxy, NO_PROXY: "127.0.0.1" });
+  project.sh(`git init -q --bare -b ${branch} ${bare} && git config --global url.${bare}.insteadOf ${url}`);
+  project.sh(`git remote add origin ${url} && git push -q -u origin HEAD:refs/heads/${branch}`);
+  return github;
+}

@@ -1,0 +1,297 @@
+// Real git remotes, and the real `gh` against a stand-in for GitHub.
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { withGitHub } from "../support/github.ts";
+import { call, review } from "../support/model.ts";
+import { dummyToken, exits, newProject, put, specOf } from "../support/project.ts";
+
+const hooksOf = (project, hooks) => {
+  const entries = Object.entries(hooks).map(([event, command]) => [event, [{ command }]]);
+  put(join(project.home, ".gsd/agent/settings.json"), JSON.stringify({ hooks: Object.fromEntries(entries) }));
+};
+
+test("a review-only repository gets a pull request, and the outside squash is its delivery", async () => {
+  const preferences = { git: { auto_pr: true, pr_target_branch: "develop", commit_plans: false } };
+  const project = await newProject({ names: ["a", "b"], preferences });
+  project.sh("git branch develop && git commit -q --allow-empty -m 'only on trunk'");
+  const github = await withGitHub(project);
+  project.sh("git push -q -u origin develop");
+  const before = project.sh("git rev-parse trunk develop");
+
+  put(join(github.bare, "hooks/pre-receive"), "#!/bin/sh\necho closed for today; exit 1\n");
+  expect((await project.auto(10)).output).toMatch(/closed for today[\s\S]*kept on milestone\/M001[\s\S]*gsd ship M001/);
+  expect(github.writes).toEqual([]);
+  project.sh(`rm ${github.bare}/hooks/pre-receive`);
+  expect((await project.gsd(0, "ship", "M001")).output).toContain("waits in https://github.localhost/acme/app/pull/1");
+  await project.auto();
+  await project.gsd(0, "ship");
+  expect(github.writes.map((write) => write.call)).toEqual(["POST /repos/acme/app/pulls"]);
+  expect(github.pulls()).toMatchObject([{ base: "develop", head: "acme:milestone/M001", draft: false }]);
+  expect(github.pulls()[0].body).toContain(
+    "| C2 | \\`b\\` prints its name. | proven | bash test/b.test.sh | Ran it. |",
+  );
+  expect(project.sh("git rev-parse trunk develop")).toBe(before);
+  expect(github.git("log --name-only --format=%s milestone/M001")).not.toMatch(/\.gsd|only on trunk/);
+
+  // A change to the spec goes into the same pull request, and a reviewer's words stay.
+  github.pulls()[0].body += "\n\nCloses #7";
+  project.write("spec.md", specOf(["a", "b", "c"]));
+  await project.auto();
+  expect(github.pulls()).toHaveLength(1);
+  expect(github.pulls()[0].body).toMatch(/3 proven[\s\S]*Closes #7$/);
+  expect(project.sh("git branch --list milestone/M001")).not.toBe("");
+
+  github.elsewhere(
+    "git switch -q develop && echo x > x && git add x && git commit -qm other && git merge -q --squash origin/milestone/M001 && git commit -qm 'Scripts (#1)' && git push -q",
+  );
+  const requests = project.model.requests.length;
+  project.sh("git switch -q develop && git pull -q");
+  expect((await project.gsd(0, "status")).output).toContain(
+    `delivered to develop as ${project.sh("git rev-parse --short=7 HEAD")}`,
+  );
+  expect(project.sh("git branch --list milestone/M001")).toBe("");
+  await project.auto();
+  expect(await project.statuses()).toEqual(["proven", "proven", "proven"]);
+  expect(project.model.requests).toHaveLength(requests);
+});
+
+test("a held milestone ships with its plans, and GitHub is asked about a merge that a reviewer changed", async () => {
+  const project = await newProject();
+  const github = await withGitHub(project);
+  await project.auto(0, "--no-deliver");
+  await project.gsd(0, "ship", "--draft");
+  expect(github.pulls()).toMatchObject([{ draft: true }]);
+  await project.gsd(0, "ship");
+  expect(github.writes.map((write) => write.call)).toEqual(["POST /repos/acme/app/pulls", "POST /graphql"]);
+  expect(github.git("ls-tree -r --name-only milestone/M001")).toContain(".gsd/milestones/M001/M001-SUMMARY.md");
+
+  const merge = github.elsewhere(
+    "git merge -q --squash origin/milestone/M001 >/dev/null && echo '# ok' >> src/a.sh && git commit -qam Merged && git push -q && git rev-parse HEAD",
+  );
+  Object.assign(github.pulls()[0], { state: "closed", merged_at: "2030-01-01T00:00:00Z", merge_commit_sha: merge });
+  expect((await project.gsd(0, "ship")).output).toContain("git pull, as it is merged");
+  project.sh("git pull -q");
+  expect((await project.gsd(0, "status")).output).toContain(`delivered to trunk as ${merge.slice(0, 7)}`);
+  expect(github.pulls()).toHaveLength(1);
+  expect(project.sh("git status --porcelain; git branch --list 'milestone/*'")).toBe("");
+});
+
+test("nothing leaves by default; ship then sends the proof through the hooks, with no local path or mention", async () => {
+  const project = await newProject();
+  const evidence = `Ran ${project.home}/.gsd/worktrees/x/src/a.sh | fine, @octocat fixes #3`;
+  project.model.script = (request) =>
+    request.type === "validate-milestone"
+      ? [review(request, [], { criteria: [{ id: "C1", met: true, evidence }] })]
+      : undefined;
+  const github = await withGitHub(project);
+  const refs = github.git("for-each-ref");
+  await project.auto();
+  expect(JSON.stringify(project.model.requests.map(({ tools }) => tools))).not.toContain("publish");
+  expect((await project.gsd(0, "ship", "--dry-run")).output).toContain(
+    "Ran …/a.sh \\| fine, @&#8203;octocat fixes #&#8203;3",
+  );
+
+  for (const event of ["PrePr", "PrePush"]) {
+    hooksOf(project, { [event]: "echo not today; exit 1" });
+    expect((await project.gsd(1, "ship")).output).toContain("not today");
+  }
+  hooksOf(project, { PrePr: `echo '{"body": "${dummyToken()}"}'` });
+  expect((await project.gsd(1, "ship")).output).toContain("body:1 holds the mask of a secret");
+  expect([github.git("for-each-ref"), github.writes]).toEqual([refs, []]);
+
+  const log = `cat >> ${project.root}/events`;
+  hooksOf(project, { PrePr: `echo '{"title": "Retitled"}'`, PostPush: log, PostPr: log });
+  project.write(".git/hooks/pre-push", `#!/bin/sh\necho git-hook >> ${project.root}/events\n`);
+  await project.gsd(0, "ship");
+  await project.gsd(0, "ship");
+  expect(github.writes).toMatchObject([{ data: { title: "Retitled", base: "trunk", head: "acme:milestone/M001" } }]);
+  expect(project.read("../events")).toMatch(
+    /^git-hook\n.*"remote":"origin","branch":"milestone\/M001".*\n.*"url":.*\n$/,
+  );
+});
+
+test("pushes follow the work, a failed one is reported and tried again, and no secret goes with them", async () => {
+  const project = await newProject({ preferences: { git: { auto_push: true, push_branches: true } } });
+  const github = await withGitHub(project);
+  await project.auto(0, "--no-deliver");
+  expect(github.git("rev-parse milestone/M001")).toBe(project.sh("git rev-parse milestone/M001"));
+  put(join(github.bare, "hooks/pre-receive"), "#!/bin/sh\necho closed; exit 1\n");
+  expect((await project.gsd(0, "deliver")).output).toMatch(/Worth a look\n.*git.auto_push.*closed/);
+  project.sh(`rm ${github.bare}/hooks/pre-receive && git commit -q --allow-empty -m mine`);
+  expect((await project.auto()).output).not.toContain("closed");
+  expect(github.git("rev-parse trunk")).toBe(project.sh("git rev-parse HEAD^"));
+
+  const token = dummyToken();
+  project.sh(`echo ${token} > key && git add key && git commit -qm key && git rm -q key && git commit -qm gone`);
+  project.write("spec.md", specOf(["a", "b"]));
+  const { output } = await project.auto();
+  expect(output).toMatch(/Nothing was pushed: commit \w+ holds a github credential/);
+  expect(output + github.git("log --all -p")).not.toContain(token);
+});
+
+test("the mirror follows a run, and neither a repeat, a failure nor a lost store duplicates anything", async () => {
+  const preferences = { github: { enabled: true, labels: ["gsd"], project: 4 } };
+  const project = await newProject({ names: ["a", "b"], preferences });
+  const github = await withGitHub(project);
+  github.refuses = ({ body }) => body.includes("Add b");
+  expect((await project.gsd(0, "plan", "spec.md")).output).toContain("Rate limit exceeded");
+  github.refuses = undefined;
+  await project.auto(0, "--no-deliver");
+  expect(github.issues.map(({ title, state, draft }) => [title, draft ? "draft" : state])).toEqual([
+    ["M001/S01/T01: Add a", "closed"],
+    ["M001/S01/T02: Add b", "closed"],
+    ["M001/S01: Scripts", "closed"],
+    ["feat(M001): scripts", "draft"],
+  ]);
+  expect(github.issues[0]).toMatchObject({
+    labels: ["gsd"],
+    milestone: 1,
+    body: expect.stringMatching(/Landed as \w{40}/),
+  });
+  expect(github.writes.filter(({ body }) => body.includes("addProjectV2ItemById"))).toHaveLength(3);
+  const count = github.writes.length;
+  expect((await project.json("github-sync", "bootstrap")).milestones).toMatchObject([{ slices: 1, tasks: 2, pull: 4 }]);
+  expect(github.writes).toHaveLength(count);
+
+  await project.gsd(0, "deliver");
+  expect([...github.milestones, ...github.pulls()].map(({ state }) => state)).toEqual(["closed", "closed"]);
+  project.sh("rm -r .git/gsd");
+  await project.gsd(0, "github-sync", "bootstrap");
+  expect([github.milestones.length, github.issues.length]).toEqual([1, 4]);
+});
+
+test("publish sends the text as it is, and refuses what is private or mistyped", async () => {
+  const token = dummyToken();
+  const project = await newProject();
+  const github = await withGitHub(project);
+  const body = "@file $(touch x) `id` {owner} 日本語\r\n-F a=b";
+  project.write("note.md", body);
+  await project.gsd(0, "publish", "issue-create", "--title", "T", "--body-file", "note.md", "--labels", "a, b");
+  await project.gsd(0, "publish", "pr-review", "--number", "1", "--event", "request-changes", "--body", "No");
+  await project.gsd(0, "publish", "release-create", "--tag", "v1", "--draft");
+  await project.gsd(0, "publish", "release-notes", "--tag", "v1", "--body", "Notes");
+  await project.gsd(0, "publish", "gist-create", "--name", "a.md", "--body", "A");
+  expect(github.writes.map(({ call: made, data }) => [made.replace("/repos/acme/app", ""), data])).toEqual([
+    ["POST /issues", { title: "T", body, labels: ["a", "b"] }],
+    ["POST /pulls/1/reviews", { body: "No", event: "REQUEST_CHANGES" }],
+    ["POST /releases", { tag_name: "v1", draft: true }],
+    ["PATCH /releases/1", { tag_name: "v1", body: "Notes" }],
+    ["POST /gists", { files: { "a.md": { content: "A" } } }],
+  ]);
+
+  project.write("note.md", `fine\n${token}\nin ${project.dir}/src\n`);
+  const { output } = await project.gsd(1, "publish", "check", "--file", "note.md");
+  expect(output).toBe("note.md:2 holds a github credential\nnote.md:3 holds a local path\n");
+  await project.gsd(1, "publish", "issue-comment", "--number", "1", "--body-file", "note.md");
+  expect((await project.gsd(1, "publish", "issue-close", "--number", "1", "--body", "x")).output).toContain(
+    "has no body",
+  );
+  expect((await project.gsd(1, "publish", "issue-close", "--number", "9")).output).toContain("Not Found");
+  exits(1, await project.start(["publish", "issue-close", "--number", "1"], { env: { GSD_UNIT: "1" } }));
+  expect(github.issues[0]).toMatchObject({ state: "open", comments: [{ part: "reviews" }] });
+});
+
+test("a worker that is allowed to publish meets the same scan, and cannot merge", async () => {
+  const project = await newProject({ preferences: { sandbox: { publish: "allow" } } });
+  const github = await withGitHub(project);
+  const post = (body) => call("publish", { kind: "issue-create", title: "Found", body });
+  const turns = [
+    [call("load", { names: ["publish"] })],
+    [post(dummyToken()), post(`See ${project.home}/x`), call("publish", { kind: "pr-merge", number: 1 }), post("Fine")],
+  ];
+  project.model.script = ({ type, turn }) => (type === "execute-task" ? turns[turn] : undefined);
+  expect((await project.auto()).output).toContain("M001/S01/T01 published https://");
+  expect(github.writes.map(({ data }) => data.body)).toEqual(["Fine"]);
+});
+
+test("pr-branch copies a branch without its plans, and never replaces somebody's commits", async () => {
+  const project = await newProject({ files: { ".gsd/PROJECT.md": "old\n" } });
+  project.sh(`git switch -qc work
+    commit() { for f in "\${@:2}"; do echo "$1" >> $f; done; git add -A; git commit -qm "$1" --author "Other <o@example.invalid>"; }
+    commit mixed a .gsd/PROJECT.md; commit plans .gsd/NOTES.md
+    git switch -q trunk; commit theirs t .gsd/THEIRS.md; git switch -q work; git merge -q --no-edit trunk; commit code b; echo dirty > a`);
+  expect(await project.json("pr-branch")).toMatchObject({ branch: "pr/work", dropped: ["plans"] });
+  expect(project.sh("git diff --name-only trunk...pr/work; git diff --name-only work pr/work")).toBe(
+    "a\nb\n.gsd/NOTES.md\n.gsd/PROJECT.md",
+  );
+  expect(project.sh("git log -1 --format=%an pr/work; git status --porcelain")).toBe("Other\n M a");
+  const tip = project.sh("git rev-parse pr/work");
+  await project.gsd(0, "pr-branch");
+  expect(project.sh("git rev-parse pr/work")).toBe(tip);
+  await project.gsd(1, "pr-branch", "--name", "trunk");
+});
+
+test("a train ships one pull request, and only with evidence for its exact tree", async () => {
+  const project = await newProject();
+  const github = await withGitHub(project);
+  const train = async (code, ...words) => (await project.gsd(code, "train", ...words)).output;
+  const commit = (file, text, message) =>
+    `mkdir -p test && echo ${text} > ${file} && git add -A && git commit -qm '${message}'`;
+  for (const name of ["one", "clash"])
+    project.sh(`git worktree add -q -b ${name} ../${name} && cd ../${name} && ${commit("f", name, `fix: ${name}`)}`);
+  const sha = github.elsewhere(
+    `${commit("g", "g", "Theirs")} && git push -q origin HEAD:refs/pull/1/head && git rev-parse HEAD`,
+  );
+  github.add("issues", { title: "Theirs", head: "fork:trunk", base: "trunk", sha, labels: ["minor"] });
+
+  expect(await train(0, "concurrency")).toMatch(/gsd train init cand\/next && gsd train fold (one clash|clash one)/);
+  await train(0, "init", "cand/next");
+  await train(0, "fold", "one", "1");
+  expect(await train(1, "fold", "clash")).toContain("conflicts with the train in f");
+  await train(0, "planned", "clash", "--eta", "+30m");
+  expect(await train(0, "status", "--gate", "1h")).toContain("Advice: hold for clash");
+  await train(0, "eta", "clash", "+2h");
+  expect(await train(0, "status", "--gate", "1h")).toContain("Advice: go");
+
+  const own = `#!/bin/sh\ncat >> ${project.root}/pushed\n`;
+  project.write(".git/hooks/pre-push", own);
+  await train(0, "hook", "install");
+  await train(0, "hook", "install");
+  expect(() => project.sh("git push -q origin one")).toThrow("one travels in a train");
+  project.sh("GSD_TRAIN_ALLOW_PUSH=one git push -q origin one && git push -q origin :one trunk");
+  expect(project.read("../pushed")).toContain("refs/heads/one");
+
+  expect(await train(1, "ship")).toContain("gsd train gate");
+  await train(0, "gate");
+  project.sh(`cd ../one && ${commit("test/x.test.sh", "false", "test: x")}`);
+  expect(await train(1, "ship")).toContain("lacks the newest commit of one");
+  await train(0, "fold", "one");
+  expect(await train(1, "gate")).toContain("The gate failed");
+  await train(1, "ship");
+  expect(github.writes).toEqual([]);
+  project.sh(`cd ../one && ${commit("test/x.test.sh", "true", "test: mend x")}`);
+  await train(0, "fold", "one");
+  await train(0, "gate");
+  await train(0, "ship");
+  const count = github.writes.length;
+  await train(0, "ship");
+  expect(github.writes).toHaveLength(count);
+  expect(github.pulls()).toMatchObject([
+    { state: "closed", comments: [{ body: "Folded into #2." }] },
+    { state: "open", head: "acme:cand/next", labels: ["minor"] },
+  ]);
+  github.elsewhere(`${commit("h", "h", "later")} && git push -q`);
+  expect(await train(1, "ship")).toContain("trunk has moved on");
+
+  await train(0, "close");
+  project.sh("git push -q origin one && git branch cand/old one");
+  await train(0, "hook", "uninstall");
+  expect(project.read(".git/hooks/pre-push")).toBe(own);
+  expect(await train(0, "status")).toContain("gsd train init --adopt cand/old");
+  expect(await train(0, "init", "--adopt", "cand/old")).toContain("gsd train fold one");
+}, 300_000);
+
+test("the mirror's draft becomes the pull request, and a reviewer's commit is never overwritten", async () => {
+  const project = await newProject({ preferences: { github: { enabled: true }, git: { auto_pr: true } } });
+  const github = await withGitHub(project);
+  await project.auto(0, "--no-deliver");
+  const theirs = github.elsewhere(
+    "git switch -q milestone/M001 && echo r > r && git add r && git commit -qm review && git push -q && git rev-parse HEAD",
+  );
+  expect((await project.auto(10)).output).toContain("origin/milestone/M001 has commits that are not here");
+  expect(github.git("rev-parse milestone/M001")).toBe(theirs);
+  project.sh("git fetch -q origin milestone/M001:milestone/M001");
+  await project.auto();
+  expect(github.pulls()).toMatchObject([{ draft: false, body: expect.stringContaining("1 proven") }]);
+  expect(github.git("show milestone/M001:r")).toBe("r");
+});
