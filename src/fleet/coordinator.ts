@@ -60,12 +60,19 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
     throw new UserError(`No worker can be used.\n${mismatches.join("\n")}`);
   }
   crew.options.fleet = queue.address;
-  const preferences = await secrets.redactData(sharedPreferences(crew.preferences));
+  // Whatever this finds is masked in every job.
+  await secrets.redactData(sharedPreferences(crew.preferences));
   /** Whether each milestone's next checks need a set-up from nothing. */
   const isFresh = new Map<string, boolean>();
 
   const jobOf = (run: Run, step: Step, tree?: string): Job => ({
-    ...{ step, preferences, coordinator: dispatcher.id, milestoneId: run.id, options: run.options },
+    ...{
+      step,
+      preferences: sharedPreferences(run.preferences),
+      coordinator: dispatcher.id,
+      milestoneId: run.id,
+      options: run.options,
+    },
     ...{ rows: rowsFor(run, step.lane, tree), earlier: step.lane === "check" ? run.earlier : [] },
     ...{ transcript: "", allowance: allowanceOf(run), wantsEvents: onEvent !== undefined },
   });
@@ -135,7 +142,12 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
     const [key, tree] = await Promise.all([evidenceKey(run, commit), repository.treeOf(commit)]);
     const { tip, start, baseline, setup } = run.milestone;
     const answer = await dispatcher.ask<{ reply: Value; evidence: CheckResult[] }>({
-      ...{ signal, slot: run.id, stamp: stampOf(tree, fresh, call, baseline, setup, preferences), lane: "tree" },
+      ...{
+        signal,
+        slot: run.id,
+        stamp: stampOf(tree, fresh, call, baseline, setup, sharedPreferences(run.preferences)),
+        lane: "tree",
+      },
       label: "the project's checks",
       order: () => ({ inbox: "", end: signal.aborted ? "stop" : undefined }),
       async make(id) {

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { Store } from "../../src/store/store.ts";
 import { newFleet } from "../support/fleet.ts";
 import { ask, bash, done, files, source, testOf, write } from "../support/model.ts";
-import { dummyToken, exits, gate, isRunning, newProject, put, uniqueSleep, until } from "../support/project.ts";
+import { dummyToken, exits, gate, isRunning, newProject, put, specOf, uniqueSleep, until } from "../support/project.ts";
 
 const LONG_MS = 240_000;
 const storeOf = (project) => new Store(join(project.dir, ".git/gsd"));
@@ -235,4 +235,32 @@ test("a worker that leaves hands its edits on, and conflicts, skips, failed atte
   expect([outcomes("T04"), outcomes("T05")]).toEqual([["withdrawn"], ["failed", "accepted"]]);
   expect(stdout).toMatch(/"type":"tool_execution_start".*"unitId":"M001\/S01\/T01"/);
   expect(remoteRefs()).toBe("");
+});
+
+test("parallel milestones share a worker, a pause lets its turn end, and a clash with the target is merged there", async () => {
+  const held = gate();
+  const script = async ({ type, name, turn }) => {
+    if (type !== "execute-task") return undefined;
+    if (name === "a" && turn === 0) return held.wait().then(() => files("a"));
+    return [...(name === "b" ? files(name) : []), write("shared.txt", `${name ?? "both"}\n`), done()];
+  };
+  const specs = { "a.md": specOf(["a"]), "b.md": specOf(["b"]) };
+  const preferences = { parallel: { worker_model: "local/spare" } };
+  const { project, postgres, worker, remoteRefs } = await newFleet({ files: specs, script, preferences });
+  project.env.GSD_FLEET_URL = postgres.url;
+  for (const spec of Object.keys(specs)) await project.gsd(0, "queue", "add", spec);
+  const ash = await worker("ash");
+  const run = project.start(["parallel", "start"]);
+  await until(() => held.isReached, LONG_MS);
+  await project.gsd(0, "pause");
+  await until(async () => (await postgres.sql("SELECT data FROM gsd.job WHERE name LIKE '%orders'")).includes("yield"));
+  held.open();
+  exits(10, await run);
+  await project.gsd(0, "resume");
+
+  expect([project.delivered(), project.read("shared.txt"), remoteRefs()]).toEqual([["a", "b"], "both\n", ""]);
+  expect(project.model.of("execute-task").map(({ model }) => model)).toEqual(Array(4).fill("spare"));
+  expect(ash.output).toMatch(/S02\/T01 Building/);
+  project.sh(`cd ${ash.dir} && HOME=${ash.home} node ${resolve("bin/gsd.js")} pause`);
+  expect((await ash.ended)[0], ash.output).toBe(0);
 });
