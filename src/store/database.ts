@@ -90,6 +90,8 @@ export class Database {
     rmSync(`${file}.part`, { force: true });
     this.statement("VACUUM INTO ?").run(`${file}.part`);
     renameSync(`${file}.part`, file);
+    // Otherwise, while another connection is open, the store's own file would lack the latest changes.
+    this.pragma("wal_checkpoint(PASSIVE)");
   }
 
   /** Runs `write` and appends `entry` in one transaction. A change inside a change joins it. */

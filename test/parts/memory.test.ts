@@ -231,7 +231,7 @@ test("in a repository of 50,000 files, briefs keep their budget, leave out what 
   const task = newTask({ id: "S01/T01", title: "Round an invoice", do: "", check: "true", files: ["big.ts"] });
   const milestone = newMilestone({ id: "M001", title: "", source: "", target: "", spec: "- Round", tasks: [task] });
   const sources = (more) => {
-    const preferences = { "codebase.exclude_patterns": ["pkg7"], ...more };
+    const preferences = { "codebase.exclude_patterns": ["pkg7"], "runtime.contract.path": "script", ...more };
     return { store, preferences, milestone, root, cwd: root, tracked, tools: "" };
   };
   const plan = planBrief(sources({}), { type: "plan-milestone", id: "M001" }, []);

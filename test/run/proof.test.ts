@@ -237,7 +237,7 @@ test("a reviewer has no tools that write, cannot read the workers' claims, and c
   const project = await newProject({ script });
   await project.auto();
   const [first, second] = project.model.of("validate-milestone");
-  expect(first.tools.map((tool) => tool.function.name)).toEqual(["read", "bash", "submit_review"]);
+  expect(first.tools.map((tool) => tool.function.name)).toEqual(["read", "bash", "submit_review", "load"]);
   expect(second.news).toMatch(/^The work under review\nstart\nYou changed src\/a.sh/);
   expect(project.delivered()).toEqual(["a"]);
 });

@@ -118,7 +118,8 @@ export async function startModel({ script, chained }) {
     const request = { ...describeRequest(messages, body), model: id, tools };
     model.requests.push(request);
     const usual = usualReply(request, chained);
-    const reply = (await model.script?.(request, usual)) || usual;
+    const scripted = await model.script?.(request, usual);
+    const reply = scripted === "" ? scripted : scripted || usual;
     if (typeof reply === "function") return reply(response);
     if (!reply.status) return streamReply(response, reply, body.length);
     response.writeHead(reply.status, { "content-type": "application/json", ...reply.headers });
