@@ -25,11 +25,11 @@ export function findRepository(cwd: string): Project | undefined {
     ["-C", cwd, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--revs-only", "HEAD"],
     { encoding: "utf8", env: gitEnvironment() },
   );
-  if (found.error) throw new UserError("git was not found. Install git 2.31 or newer and put it on the PATH.");
+  if (found.error) throw new UserError("git was not found. Install git 2.32 or newer and put it on the PATH.");
   if (found.stderr.includes("not a git repository (or any")) return undefined;
   if (found.status !== 0) throw new UserError(`git cannot use ${cwd} as a checkout:\n${found.stderr.trim()}`);
   const [root = "", commonDir = "", head] = found.stdout.trimEnd().split("\n");
-  if (root.startsWith("--")) throw new UserError("This git is too old. Install git 2.31 or newer.");
+  if (root.startsWith("--")) throw new UserError("This git is too old. Install git 2.32 or newer.");
   return { root: resolve(root), commonDir: resolve(commonDir), stateDir: join(commonDir, "gsd"), head };
 }
 
