@@ -41,3 +41,6 @@ export const FIELDS = {
 export type Request = { kind: Kind; number?: number; draft?: boolean } & {
   [Name in Exclude<keyof typeof FIELDS, "number" | "draft">]?: string;
 };
+
+/** The labels of a release, highest first. */
+export const LABELS = ["major", "minor", "patch", "no-release"] as const;

@@ -7,12 +7,6 @@ import { currentReview, declaredChanges, proofTable } from "./verdicts.ts";
 /** GitHub takes 65,536 characters. */
 const TABLE_CHARS = 50_000;
 
-/** All of its work is in a pull request, and nothing has been added since. */
-export const awaitsMerge = (milestone: Milestone): boolean =>
-  milestone.status === "open" &&
-  milestone.pull?.tip === milestone.tip &&
-  (milestone.kind === "quick" || currentReview(milestone) !== undefined);
-
 /** One line of markdown that shows as it is: no markup, no mention, and no reference that closes an issue. */
 export const literal = (text: string, length = 300): string =>
   clip(oneLine(text), length)

@@ -3,7 +3,7 @@ import { finishedSlices, isSettled, remainingPaths } from "./graph.ts";
 import { headOf, taskUnit, unitKey } from "./ids.ts";
 import { isManifest } from "./manifests.ts";
 import type { Milestone, Slice, State, Task, Unit } from "./model.ts";
-import { awaitsMerge } from "./pull.ts";
+import { awaitsMerge } from "./proposed.ts";
 import { awaitsAnswer, checkCannotRun, outOfAttempts, type Stop, unmetCriteria } from "./stops.ts";
 import { turnsOf } from "./turns.ts";
 import { currentReview, unmetOf } from "./verdicts.ts";

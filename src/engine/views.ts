@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { readText } from "../config/paths.ts";
 import { branchOf, headOf } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
-import { awaitsMerge } from "../core/pull.ts";
+import { awaitsMerge } from "../core/proposed.ts";
 import { bearsOnProof } from "../core/verdicts.ts";
 import type { Secrets } from "../guard/secrets.ts";
 import { milestoneView, VIEWS_DIR } from "../views/document.ts";

@@ -1,7 +1,7 @@
 /** Recognises a pull request that was merged elsewhere as its milestone's delivery. */
 import { branchOf } from "../core/ids.ts";
 import type { PullRecord } from "../core/model.ts";
-import { awaitsMerge } from "../core/pull.ts";
+import { awaitsMerge } from "../core/proposed.ts";
 import { taskCommitsRef } from "../git/refs.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";

@@ -1,7 +1,9 @@
 /** A train's gate, and its way out. */
+
 import { join } from "node:path";
 import { type CheckResult, describeResult } from "../checks/checker.ts";
 import { newMilestone } from "../core/model.ts";
+import { LABELS } from "../core/publishing.ts";
 import { literal } from "../core/pull.ts";
 import { UserError } from "../core/stops.ts";
 import { toolchainOf } from "../engine/children.ts";
@@ -16,7 +18,7 @@ import { cleanerOf } from "../ship/scan.ts";
 import type { Store } from "../store/store.ts";
 import { ViewWriter } from "../views/writer.ts";
 import { baseName, cleanCheckout } from "./assemble.ts";
-import { highestLabel, LABELS, type Label, saveTrain, type Train } from "./train.ts";
+import { highestLabel, type Label, saveTrain, type Train } from "./train.ts";
 
 const WEEK_MS = 7 * 86_400_000;
 

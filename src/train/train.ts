@@ -1,10 +1,11 @@
 /** A train: a branch into which others are merged, so that they are checked and reviewed as one. */
+
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { LABELS } from "../core/publishing.ts";
 import { UserError } from "../core/stops.ts";
 import type { Store } from "../store/store.ts";
 
-export const LABELS = ["major", "minor", "patch", "no-release"] as const;
 export type Label = (typeof LABELS)[number];
 
 export interface Car {

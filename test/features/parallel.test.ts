@@ -82,3 +82,18 @@ test("the parallel ceiling counts all milestones together", async () => {
   expect((await project.gsd(10, "parallel", "start")).output).toContain("The parallel budget of $0.01 is used up");
   expect(project.model.of("execute-task")).toEqual([]);
 });
+
+test("parking one milestone of a parallel run lets the other finish", async () => {
+  const { project, gates, states } = await queued(["a", "b"], {
+    preferences: { parallel: { merge_strategy: "per-slice" } },
+  });
+  const run = project.start(["parallel", "start"]);
+  await Promise.all([gates.a.reached(), gates.b.reached()]);
+  const parking = project.start(["park", "M002"]);
+  await until(() => parking.seen.output.includes("Waiting"));
+  gates.a.open();
+  gates.b.open();
+  exits(0, await parking);
+  exits(0, await run);
+  expect([await states(), project.delivered()]).toEqual(["delivered parked", ["a"]]);
+});

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { withGitHub } from "../support/github.ts";
 import { call, review } from "../support/model.ts";
 import { dummyToken, exits, newProject, put, specOf } from "../support/project.ts";
+import { openTerminal } from "../support/terminal.ts";
 
 const hooksOf = (project, hooks) => {
   const entries = Object.entries(hooks).map(([event, command]) => [event, [{ command }]]);
@@ -294,4 +295,31 @@ test("the mirror's draft becomes the pull request, and a reviewer's commit is ne
   await project.auto();
   expect(github.pulls()).toMatchObject([{ draft: false, body: expect.stringContaining("1 proven") }]);
   expect(github.git("show milestone/M001:r")).toBe("r");
+});
+
+test("the chat's agent publishes only what the user confirms", async () => {
+  const post = (body) => [call("publish", { kind: "issue-create", title: "Found", body })];
+  const turns = [[call("load", { names: ["publish"] })], post("First draft"), post("Second draft"), "It is posted."];
+  const project = await newProject({ script: ({ turn }) => turns[turn] });
+  const github = await withGitHub(project);
+  const terminal = openTerminal(project, "'file an issue'", { rows: 40 });
+  await terminal.shows(/Publish to acme\/app\?[\s\S]*body: First draft/);
+  await terminal.press("Escape");
+  await terminal.shows(/Publish to acme\/app\?[\s\S]*body: Second draft/);
+  await terminal.press("Enter");
+  await terminal.shows("It is posted.");
+  expect(github.writes.map(({ data }) => data.body)).toEqual(["Second draft"]);
+});
+
+test("a parallel run asks before it starts and, with auto_merge: confirm, before it delivers", async () => {
+  const project = await newProject({ preferences: { parallel: { auto_merge: "confirm" } } });
+  await project.gsd(0, "queue", "add", "spec.md");
+  const terminal = openTerminal(project, "parallel start", { rows: 40 });
+  await terminal.shows("Go on?");
+  await terminal.press("Down", "Enter");
+  await terminal.shows("M001 is finished. Deliver it to trunk?");
+  expect(project.delivered()).toEqual([]);
+  await terminal.press("Enter");
+  await terminal.shows("exit 0");
+  expect(project.delivered()).toEqual(["a"]);
 });

@@ -4,7 +4,7 @@ import { describeSpend, type Spend } from "../../core/budget.ts";
 import { isSettled } from "../../core/graph.ts";
 import { headOf, tailOf } from "../../core/ids.ts";
 import type { Milestone } from "../../core/model.ts";
-import { awaitsMerge } from "../../core/pull.ts";
+import { awaitsMerge } from "../../core/proposed.ts";
 import type { Action } from "../../core/schedule.ts";
 import type { Stop } from "../../core/stops.ts";
 import { clip, dollars, duration, indent, oneLine, plural, tokenCount } from "../../core/text.ts";

@@ -1,6 +1,5 @@
 /** Pull requests, trains and parallel milestones. */
-import { FIELDS, KIND_NAMES } from "../../core/publishing.ts";
-import { LABELS } from "../../train/train.ts";
+import { FIELDS, KIND_NAMES, LABELS } from "../../core/publishing.ts";
 import { type Command, command } from "../command.ts";
 import { RUN } from "./arguments.ts";
 

@@ -2,7 +2,7 @@
 
 import { branchOf } from "../../core/ids.ts";
 import type { DeliveryIntent } from "../../core/model.ts";
-import { awaitsMerge } from "../../core/pull.ts";
+import { awaitsMerge } from "../../core/proposed.ts";
 import { Halt, UserError } from "../../core/stops.ts";
 import { taskCommitsRef } from "../../git/refs.ts";
 import { recogniseMerges } from "../../ship/merged.ts";

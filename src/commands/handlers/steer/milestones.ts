@@ -13,6 +13,7 @@ import * as milestones from "../../../steering/queue.ts";
 import { reopen, undoLast } from "../../../steering/undo.ts";
 import { withHold } from "../../../store/hold.ts";
 import type { Store } from "../../../store/store.ts";
+import { activeIds } from "../../../store/workers.ts";
 import { type Context, type Handler, handler } from "../../command.ts";
 import { atDesk, textOf, WAITING_FOR_RUN, whatNext } from "../../desk.ts";
 import { readStore } from "../../open-store.ts";
@@ -125,10 +126,10 @@ export const queue = handler({
         : await atDesk(context, (crew) => changeQueue(crew, args, context.cwd));
     const { store } = await readStore(context.cwd);
     const heads = store.milestones.heads();
-    const running = store.runs.live()?.options.milestoneId;
+    const running = activeIds(store);
     const entries = heads.filter(isUnfinished).map((head) => ({
       ...{ id: head.id, title: head.title, tasks: head.tasks, waitsFor: awaitedBy(head, heads) },
-      status: head.id === running && head.status === "open" ? "running" : head.status,
+      status: running.includes(head.id) && head.status === "open" ? "running" : head.status,
     }));
     return { message, queue: entries };
   },
