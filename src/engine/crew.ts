@@ -1,6 +1,7 @@
 /** Opens all that it takes to put models to work in a project, and closes it again. */
 import type { Services } from "../agent/pi-runner.ts";
 import type { AttemptRunner } from "../agent/runner.ts";
+import type { Site } from "../agent/toolbox.ts";
 import { requireDiskSpace } from "../checks/slots.ts";
 import { loadPreferences } from "../config/preferences.ts";
 import type { Preferences } from "../config/settings/table.ts";
@@ -11,7 +12,6 @@ import { findProject, requireProject } from "../git/project.ts";
 import { runLockFile, tryLock } from "../store/lock.ts";
 import { CHECKS_FACT, type RunOptions } from "../store/runs.ts";
 import { Store } from "../store/store.ts";
-import { kitsAt } from "../tools/kits.ts";
 import type { Asker } from "./loop.ts";
 import { requireTools } from "./prerequisites.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -124,7 +124,7 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
       ...workshop,
       bare: options.bare ?? false,
       checkBudget,
-      kits: kitsAt,
+      kits: async (site: Site) => (await import("../tools/kits.ts")).kitsAt(site),
       onEvent: invocation.onEvent,
     };
     crew.agents = pi && models && (await pi.PiRunner.start(services, models));

@@ -1,6 +1,6 @@
 import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { editPart, readPart } from "../../src/setup/install/parts.ts";

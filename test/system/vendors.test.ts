@@ -2,6 +2,7 @@
 import { execFile } from "node:child_process";
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { bash, call, describeRequest, done, files, usualReply } from "../support/model.ts";
@@ -83,7 +84,11 @@ test("Codex takes what set-up writes, lists our tools, skills and roles, and doe
     steps[turn] ? [steps[turn](unitOf({ text: news }))] : "Built.",
   );
   await project.gsd(0, "setup", "codex", "--yes");
-  const output = await vendor(project, "codex", "exec", "$gsd-build spec.md");
+  // With nobody at the terminal, it must wait for the server and ask no approvals.
+  const unattended = ["required=true", 'default_tools_approval_mode="approve"'].map(
+    (key) => `--config=mcp_servers.gsd.${key}`,
+  );
+  const output = await vendor(project, "codex", "exec", ...unattended, "$gsd-build spec.md");
   expect(project.delivered(), output).toEqual(["a"]);
   expect(output).not.toMatch(/malformed|invalid|ignoring/i);
   expect(requests[0].toolNames).toEqual(expect.arrayContaining(["gsd_status", "secure_env_collect"]));
@@ -100,7 +105,12 @@ test("Codex takes what set-up writes, lists our tools, skills and roles, and doe
 
 test("Claude Code takes what set-up writes, and calls our tools", async () => {
   const project = await newProject();
-  const { requests } = await withVendors(project, ({ turn }) => (turn === 0 ? [call("gsd_progress", {})] : "Seen."));
+  const { requests } = await withVendors(project, async ({ turn, toolNames, news }) => {
+    if (turn > 30 || news.includes("pre-planning")) return "Seen.";
+    // It starts before its servers have connected.
+    if (!toolNames.includes("mcp__gsd__gsd_progress")) await sleep(1000);
+    return [call("gsd_progress", {})];
+  });
   await project.gsd(0, "setup", "claude", "--yes");
   const claude = join(vendorsBin(), `../@anthropic-ai/claude-agent-sdk-${process.platform}-${process.arch}/claude`);
   await vendor(project, claude, "--allowedTools=mcp__gsd", "--permission-mode=default", "-p", "/gsd-build spec.md");

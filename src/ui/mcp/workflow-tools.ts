@@ -4,6 +4,8 @@ import Type from "typebox";
 import { say } from "../../agent/outside/prompts.ts";
 import { runUnit, type UnitArgs } from "../../commands/handlers/outside/unit.ts";
 import { tidyId } from "../../core/ids.ts";
+import type { UnitType } from "../../core/model.ts";
+import { STAGE_OF } from "../../core/stages.ts";
 import { UserError } from "../../core/stops.ts";
 import { SUBMISSIONS } from "../../core/submissions.ts";
 import type { Ending } from "../tui/job.ts";
@@ -49,9 +51,9 @@ async function replan(
   why: string | undefined,
   desk: Desk,
 ): Promise<Outcome> {
-  const waiting = (await runUnit({ list: true }, desk)).toJSON() as { unitId: string; type: string }[];
+  const waiting = (await runUnit({ list: true }, desk)).toJSON() as { unitId: string; type: UnitType }[];
   const planner = waiting.find(
-    ({ unitId, type }) => unitId.startsWith(tidyId(milestoneId)) && /^(plan-|re[fpa])/.test(type),
+    ({ unitId, type }) => unitId.startsWith(tidyId(milestoneId)) && STAGE_OF[type] === "planning",
   );
   if (planner) return call(planner.unitId, "submit_plan", change, desk);
   return line("steer", {}, say("replan", { what: `${why ?? ""} ${JSON.stringify(change)}` }));
