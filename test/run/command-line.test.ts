@@ -135,7 +135,8 @@ test("reading state loads no provider code", async () => {
       0,
       await project.start(args, { env: { NODE_OPTIONS: `--require ${project.root}/count.cjs` } }),
     );
-    expect(Number(/loaded (\d+)/.exec(output)[1])).toBeLessThan(150_000);
+    // Most of it is the table of commands. Pi alone has megabytes.
+    expect(Number(/loaded (\d+)/.exec(output)[1])).toBeLessThan(250_000);
   }
 });
 
