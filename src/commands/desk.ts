@@ -1,5 +1,9 @@
+import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { UserError } from "../core/stops.ts";
 import { type Crew, withCrew } from "../engine/crew.ts";
+import { UNIT_MARKER } from "../guard/environment.ts";
+import { withHold } from "../store/hold.ts";
 import type { Store } from "../store/store.ts";
 import type { Context } from "./command.ts";
 import { takeInPlans } from "./open-store.ts";
@@ -22,4 +26,13 @@ export function textOf(words: string[] | undefined, missing: string): string {
 export const whatNext = (store: Store): string =>
   store.runs.live() ? "The live run takes it from here." : "Next: gsd auto";
 
-export const WAITING_FOR_RUN = "Waiting for the run's current turns and checks to end.";
+/** Whether what the user typed is meant as a spec's file, and not as an idea. */
+export const namesFile = (cwd: string, text: string): boolean =>
+  /^\S+\.(md|txt)$/i.test(text) || (existsSync(resolve(cwd, text)) && statSync(resolve(cwd, text)).isFile());
+
+/** Does `job` while any live run stands still. */
+export function held<T>(store: Store, { signal, say }: Context, job: () => Promise<T>): Promise<T> {
+  // The run would wait for the unit's turn to end, and the unit for the run.
+  if (process.env[UNIT_MARKER]) throw new UserError("A unit cannot hold up the run that it works for.");
+  return withHold(store.db.stateDir, signal, () => say("Waiting for the run's current turns and checks to end."), job);
+}

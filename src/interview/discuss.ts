@@ -1,4 +1,5 @@
 /** Interviews about work that is already there: a milestone, a slice or a quick task. */
+import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import Type from "typebox";
 import { criteriaLines, quoted } from "../agent/briefs/material.ts";
@@ -47,7 +48,10 @@ async function extendSpec(
     const extended = missing.length > 0 ? underHeading(text, "Decided in discussion", bullets(missing)) : text;
     return text.includes(codeContext?.trim() ?? "") ? extended : withCodeContext(extended, codeContext);
   };
-  if (written !== undefined && extend(written) !== written) replaceFile(file, extend(written));
+  if (written !== undefined && extend(written) !== written) {
+    const lineEnd = readFileSync(file, "utf8").includes("\r\n") ? "\r\n" : "\n";
+    replaceFile(file, extend(written).replaceAll("\n", lineEnd));
+  }
   const earlier = await deliveredOn(crew.repository, crew.store, start);
   crew.store.milestones.update(
     id,
@@ -81,14 +85,12 @@ export async function discuss(
     replaces,
     code_context,
   } = await converse(crew, ask, {
-    ...{
-      type,
-      subject: topic,
-      command: `gsd discuss ${scope}`,
-      title: `Studying ${scope}`,
-      persona: "interviewer",
-      ending,
-    },
+    type,
+    subject: topic,
+    command: `gsd discuss ${scope}`,
+    title: `Studying ${scope}`,
+    persona: "interviewer",
+    ending,
     tools: [secretsTool(crew, dialog)],
     brief: async (unit) =>
       say("job-discuss", {
@@ -107,10 +109,12 @@ export async function discuss(
   });
 
   const milestone = store.milestones.get(id);
-  if (milestone.status === "delivered") {
+  if (milestone.status !== "open" || milestone.delivery?.final) {
+    const decided = [...statements, ...guidance].join(" ");
+    const item = decided && store.notes.add("backlog", decided);
     endTalk(store, type);
-    const item = store.notes.add("backlog", [...statements, ...guidance].join(" "));
-    return `${id} was delivered meanwhile, so what you decided is item ${item} of the backlog.`;
+    const ended = `${id} was ${milestone.status === "open" ? "delivered" : milestone.status} meanwhile`;
+    return item ? `${ended}, so what you decided is item ${item} of the backlog.` : `${ended}.`;
   }
   const lines: string[] = [];
   // Only the user can drop a criterion, so each is put to them in the engine's own words.

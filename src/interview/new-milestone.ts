@@ -9,21 +9,42 @@ import type { ExtraTool } from "../agent/runner.ts";
 import { replaceFile } from "../config/edit.ts";
 import type { Dialogs } from "../core/dialog.ts";
 import { unitKey } from "../core/ids.ts";
+import { isUnfinished } from "../core/queue.ts";
 import { UserError } from "../core/stops.ts";
 import type { Crew } from "../engine/crew.ts";
 import type { Asker } from "../engine/loop.ts";
 import { editDocument, PROJECT_FILE, REQUIREMENTS_FILE } from "../engine/project-documents.ts";
 import { checkSpec, withSpec } from "../engine/spec.ts";
 import { placeOrder } from "../engine/start.ts";
+import type { Store } from "../store/store.ts";
 import { milestoneView } from "../views/document.ts";
 import { withCodeContext, withMilestoneListed, withRequirements } from "./documents.ts";
 import { collectSecrets, SECURE_ENV_COLLECT } from "./env-secrets.ts";
 import { say } from "./prompts.ts";
 import { researchProject } from "./research.ts";
 import { scout } from "./scout.ts";
-import { converse, endTalk } from "./talk.ts";
+import { converse, endTalk, unfinishedSubject } from "./talk.ts";
 
-export const NEW_MILESTONE = "discuss-project";
+const NEW_MILESTONE = "discuss-project";
+/** The milestone of an interview that has only its research left. */
+const MADE_FACT = "interview made";
+
+/** What the interview that was left is about. Once its milestone is finished, there is nothing to go on with. */
+export function leftIdea(store: Store): string | undefined {
+  const made = store.fact<Made | null>(MADE_FACT);
+  const isWanted = made && isUnfinished(store.milestones.get(made.id));
+  return unfinishedSubject(store, NEW_MILESTONE) ?? (isWanted ? made.idea : undefined);
+}
+
+interface Made {
+  id: string;
+  idea: string;
+}
+
+interface Start {
+  idea: string;
+  command: "new-project" | "new-milestone";
+}
 
 /** How the user is reached. */
 export interface Listener {
@@ -53,23 +74,17 @@ export const secretsTool = ({ project, secrets }: Crew, dialog: Dialogs): ExtraT
   run: (args) => collectSecrets(project.root, secrets, dialog, args as never),
 });
 
-/** Gives the new milestone and the files that were written. */
-export async function interview(
-  crew: Crew,
-  { ask, dialog }: Listener,
-  { idea, command, isDeep }: { idea: string; command: "new-project" | "new-milestone"; isDeep: boolean },
-): Promise<{ id: string; files: string[] }> {
+/** Holds the conversation, writes its documents and gives the new milestone. */
+async function specify(crew: Crew, { ask, dialog }: Listener, { idea, command }: Start): Promise<string> {
   const { store, project } = crew;
   const needsProject = !existsSync(join(project.root, PROJECT_FILE));
   const given = await converse(crew, ask, {
-    ...{
-      type: NEW_MILESTONE,
-      subject: idea,
-      command: `gsd ${command}`,
-      title: "Studying the project",
-      persona: "interviewer",
-      ending,
-    },
+    type: NEW_MILESTONE,
+    subject: idea,
+    command: `gsd ${command}`,
+    title: "Studying the project",
+    persona: "interviewer",
+    ending,
     tools: [secretsTool(crew, dialog)],
     brief: async (unit) =>
       say("job-interview", {
@@ -99,12 +114,26 @@ export async function interview(
     withMilestoneListed(old ?? given.project ?? "# Project", store.milestones.get(id)),
   );
   await editDocument(crew, REQUIREMENTS_FILE, (old) => withRequirements(old, id, given.requirements ?? []));
-  const milestone = store.milestones.update(
-    id,
-    { event: "interviewed" },
-    (current) => withSpec({ ...crew, earlier: [] }, { ...current, source }, text).milestone,
-  );
-  const notes = isDeep ? await researchProject(crew, milestone, `gsd ${command} --deep`) : [];
-  endTalk(store, NEW_MILESTONE);
-  return { id, files: [source, PROJECT_FILE, REQUIREMENTS_FILE, ...notes] };
+  store.milestones.update(id, { event: "interviewed" }, (current) => {
+    endTalk(store, NEW_MILESTONE);
+    store.setFact(MADE_FACT, { id, idea });
+    return withSpec({ ...crew, earlier: [] }, { ...current, source }, text).milestone;
+  });
+  return id;
+}
+
+/** Gives the new milestone and the files that were written. */
+export async function interview(
+  crew: Crew,
+  listener: Listener,
+  start: Start,
+  isDeep: boolean,
+): Promise<{ id: string; files: string[] }> {
+  const { store } = crew;
+  const made = store.fact<Made | null>(MADE_FACT);
+  const isMade = made?.idea === start.idea && isUnfinished(store.milestones.get(made.id));
+  const milestone = store.milestones.get(isMade ? made.id : await specify(crew, listener, start));
+  const notes = isDeep ? await researchProject(crew, milestone, `gsd ${start.command} --deep`) : [];
+  store.setFact(MADE_FACT, null);
+  return { id: milestone.id, files: [milestone.source, PROJECT_FILE, REQUIREMENTS_FILE, ...notes] };
 }

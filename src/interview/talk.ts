@@ -2,6 +2,7 @@
  * A conversation between a model and the user. Its questions are stored like any others, so they can be answered from
  * anywhere, and a conversation that was left goes on where it stood.
  */
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Static } from "typebox";
 import { prompt } from "../agent/prompts.ts";
@@ -13,6 +14,7 @@ import { answer } from "../engine/controls.ts";
 import type { Crew } from "../engine/crew.ts";
 import { runErrand } from "../engine/errand.ts";
 import type { Asker } from "../engine/loop.ts";
+import { tryLock } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
 import { say } from "./prompts.ts";
 import { ASK_USER_QUESTIONS, questionsOf } from "./questions.ts";
@@ -87,8 +89,7 @@ async function put({ store, secrets, signal }: Crew, question: Question, ask: As
   return !isOpen();
 }
 
-/** Runs the conversation to its result. It stays on record until `endTalk`, so that a failure after it loses nothing. */
-export async function converse<Spec extends ToolSpec>(
+async function talkToResult<Spec extends ToolSpec>(
   crew: Crew,
   ask: Asker | undefined,
   talk: Talk<Spec>,
@@ -161,3 +162,10 @@ export async function converse<Spec extends ToolSpec>(
   }
   return standing.result as Static<Spec["schema"]>;
 }
+
+/** Runs the conversation to its result. It stays on record until `endTalk`, so that a failure after it loses nothing. */
+export const converse: typeof talkToResult = async (crew, ask, talk) => {
+  const release = tryLock(join(crew.project.stateDir, `talk-${encodeURIComponent(talk.type)}.lock`), 1500);
+  if (!release) throw new UserError("Another terminal is in this conversation. Finish or leave it there first.");
+  return talkToResult(crew, ask, talk).finally(release);
+};

@@ -45,16 +45,19 @@ export function importPiLogins(): void {
   edit("settings.json", (own) => ({ defaultProvider, defaultModel, ...own }));
 }
 
-/** Adds a server's models, and keeps what the user has set for it and for them. */
-export function addServer(id: string, baseUrl: string, models: { id: string; contextWindow?: number }[]): void {
-  const old = providersIn(agentDir())[id] as { models?: { id: string }[] } | undefined;
+/** Adds a server's models, and keeps what the user has set, apart from a window that the server states. */
+export function addServer(name: string, baseUrl: string, ids: string[], contextWindow?: number): void {
+  const old = providersIn(agentDir())[name] as { models?: { id: string }[] } | undefined;
   const kept = old?.models ?? [];
   const compat = { supportsDeveloperRole: false, supportsReasoningEffort: false };
   const provider = {
     ...{ api: "openai-completions", apiKey: "unused", compat, ...old, baseUrl },
-    models: [...kept, ...models.filter((model) => !kept.some((own) => own.id === model.id))],
+    models: [
+      ...ids.map((id) => ({ ...kept.find((own) => own.id === id), id, ...(contextWindow && { contextWindow }) })),
+      ...kept.filter((own) => !ids.includes(own.id)),
+    ],
   };
-  edit("models.json", (own) => ({ ...own, providers: { ...providersIn(agentDir()), [id]: provider } }));
+  edit("models.json", (own) => ({ ...own, providers: { ...providersIn(agentDir()), [name]: provider } }));
 }
 
 const markerFile = (): string => join(agentDir(), "setup-done");

@@ -13,50 +13,46 @@ interface Guide {
 
 const SERVER_MS = 5000;
 const SERVERS = {
-  ollama: {
-    title: "Ollama",
-    url: () => process.env.OLLAMA_HOST ?? "localhost:11434",
-    advice: "Start it with `ollama serve`, and get a model with `ollama pull`.",
-  },
-  "llama-cpp": {
-    title: "llama.cpp",
-    url: () => "localhost:8080",
-    advice: "Start it with `llama-server --jinja -m <model>`.",
-  },
+  ollama: { title: "Ollama", port: 11434, advice: "Start it with `ollama serve`, and get a model with `ollama pull`." },
+  "llama-cpp": { title: "llama.cpp", port: 8080, advice: "Start it with `llama-server --jinja -m <model>`." },
 };
 /** Their terms do not allow a subscription to be used from another program. */
 const NOT_OFFERED = ["anthropic", "google-ai-ultra"];
 const FIRST = ["anthropic", "openai", "google", "openrouter"];
 
-async function fetchJson<T>(url: string): Promise<T> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(SERVER_MS) });
+async function fetchJson<T>(url: string, body?: object): Promise<T> {
+  const post = body && { method: "POST", body: JSON.stringify(body) };
+  const response = await fetch(url, { ...post, signal: AbortSignal.timeout(SERVER_MS) });
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
   return (await response.json()) as T;
 }
 
+/** Ollama also lists models that only embed or chat. An old one does not say what a model can do. */
+async function withTools(origin: string, ids: string[]): Promise<string[]> {
+  const show = (model: string): Promise<{ capabilities?: string[] }> => fetchJson(`${origin}/api/show`, { model });
+  const shown = await Promise.all(ids.map((id) => show(id).catch(() => undefined)));
+  return ids.filter((_, at) => shown[at]?.capabilities?.includes("tools") ?? true);
+}
+
 async function connectServer(id: keyof typeof SERVERS, { dialog, say }: Guide): Promise<string | undefined> {
-  const { title, url, advice } = SERVERS[id];
-  const given = (await dialog({ title: `Where does ${title} listen?`, fallback: url() }))?.trim();
+  const { title, port, advice } = SERVERS[id];
+  const fallback = (id === "ollama" && process.env.OLLAMA_HOST) || `localhost:${port}`;
+  const given = (await dialog({ title: `Where does ${title} listen?`, fallback }))?.trim();
   if (given === undefined) return undefined;
-  const origin = (given || url()).replace(/^(?!https?:)/, "http://").replace(/(\/v1)?\/*$/, "");
+  const origin = (given || fallback)
+    .replace(/^[^:/]+$/, `$&:${port}`)
+    .replace(/^(?!https?:)/, "http://")
+    .replace(/(\/v1)?\/*$/, "");
   const found = await fetchJson<{ data: { id: string }[] | null }>(`${origin}/v1/models`).catch((error) => {
     throw new UserError(`${title} does not answer at ${origin} (${messageOf(error.cause ?? error)}). ${advice}`);
   });
-  if (!found.data?.length) throw new UserError(`${title} at ${origin} has no model. ${advice}`);
+  const all = found.data?.map((model) => model.id) ?? [];
+  const usable = id === "ollama" ? await withTools(origin, all) : all;
+  if (usable.length === 0) throw new UserError(`${title} at ${origin} has no model that can call tools. ${advice}`);
   type Props = { default_generation_settings?: { n_ctx?: number } };
   const props = id === "llama-cpp" ? await fetchJson<Props>(`${origin}/props`).catch(() => undefined) : undefined;
-  const contextWindow = props?.default_generation_settings?.n_ctx || undefined;
-  addServer(
-    id,
-    `${origin}/v1`,
-    found.data.map((model) => ({ id: model.id, contextWindow })),
-  );
-  say(
-    `${title} has ${listed(
-      found.data.map((model) => model.id),
-      5,
-    )}.`,
-  );
+  addServer(id, `${origin}/v1`, usable, props?.default_generation_settings?.n_ctx || undefined);
+  say(`${title} has ${listed(usable, 5)}.`);
   return id;
 }
 

@@ -17,8 +17,14 @@ export const PHASES = {
 export type Phase = keyof typeof PHASES;
 
 /** The milestone with the phase made due, where it would not come by itself. */
-export function withPhaseDue(milestone: Milestone, phase: Phase, note = prompt("asked-for")): Milestone {
-  const { id, slices, replan } = milestone;
+export function withPhaseDue(before: Milestone, phase: Phase, advice?: string): Milestone {
+  const { id, kind, slices, replan, guidance } = before;
+  if (kind === "quick" && phase !== "execute" && phase !== "complete") {
+    throw new UserError(`${id} is a quick task, so its only phases are execute and complete.`);
+  }
+  const reason = [replan?.reason, advice ?? prompt("asked-for")].filter(Boolean).join("\n");
+  const isForPlanner = phase === "replan" || phase === "reassess";
+  const milestone = advice && !isForPlanner ? { ...before, guidance: [...guidance, advice] } : before;
   const finished = finishedSlices(milestone).filter(({ repair }) => !repair);
   const need = <T>(found: T | undefined, what: string): T => {
     if (found === undefined) throw new UserError(`${id} has no ${what}. \`gsd status\` shows where it stands.`);
@@ -41,14 +47,13 @@ export function withPhaseDue(milestone: Milestone, phase: Phase, note = prompt("
         type: "reassess-roadmap",
         id: `${id}/${need(finished.at(-1), "finished slice to learn from").id}`,
       } as const;
-      return { ...milestone, replan: replan ?? { unit, reason: note } };
+      return { ...milestone, replan: { unit, ...replan, reason } };
     }
     case "replan": {
       const slice = need(
         slices.find((candidate) => !finished.includes(candidate)),
         "unfinished slice to plan again",
       );
-      const reason = [replan?.reason, note].filter(Boolean).join("\n");
       return { ...milestone, replan: { unit: { type: "replan-slice", id: `${id}/${slice.id}` }, ...replan, reason } };
     }
     default:

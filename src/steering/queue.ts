@@ -8,7 +8,7 @@ import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
 import { VIEWS_DIR } from "../views/document.ts";
 import { ViewWriter } from "../views/writer.ts";
-import type { Change } from "./change.ts";
+import { type Change, describeUnfinished, idsOf } from "./change.ts";
 
 export function milestoneNamed(store: Store, reference: string): Milestone {
   const wanted = tidyId(reference).toLowerCase();
@@ -28,12 +28,11 @@ export function unfinished(store: Store, reference: string): Milestone {
 }
 
 /** `place` counts from 1 among the unfinished milestones. */
-export function move(store: Store, reference: string, place: number): string {
+export function move(store: Store, reference: string, place: number): void {
   const { id } = unfinished(store, reference);
   const others = store.milestones.heads().filter((head) => isUnfinished(head) && head.id !== id);
   const order = others.map((head) => head.id).toSpliced(place - 1, 0, id);
   store.milestones.reorder(order, { event: "queue-reordered", text: `The queue is now ${listed(order, 20)}.` });
-  return id;
 }
 
 export function setDependencies(store: Store, reference: string, references: string[]): void {
@@ -82,18 +81,12 @@ export async function discard(store: Store, repository: Repository, reference: s
   const views = new ViewWriter(repository.project.root, store);
   const files = await repository.list(["ls-files", "-z", "-o", "--", `${VIEWS_DIR}/${id}`]);
   const landed = tasks.filter((task) => task.status === "landed" && !published?.tasks.includes(task.id));
-  const begun = tasks.filter(({ status }) => ["working", "checking", "ready"].includes(status));
   const waiting = store.milestones.heads().filter((head) => isUnfinished(head) && head.dependsOn?.includes(id));
-  const idsOf = (items: { id: string }[]): string =>
-    listed(
-      items.map((item) => item.id),
-      30,
-    );
   return {
     headline: `This discards ${id} ${title}, which cannot be taken up again.`,
     effects: [
       landed.length > 0 && `Never delivered: ${idsOf(landed)}.`,
-      begun.length > 0 && `Unfinished work is dropped: ${idsOf(begun)}.`,
+      describeUnfinished(tasks),
       branchTip && `The branch ${branch} is deleted. Its commits stay under ${keptAs}.`,
       files.length > 0 &&
         `Of the ${plural(files.length, "file")} in ${VIEWS_DIR}/${id}, those that you have not edited or committed are deleted.`,
@@ -102,6 +95,9 @@ export async function discard(store: Store, repository: Repository, reference: s
     ],
     async apply() {
       if (branchTip) await repository.setRef(keptAs, branchTip);
+      if (branchTip) await repository.deleteRefs([`refs/heads/${branch}`]);
+      views.withdraw(files);
+      // This comes last: until then a run can make the branch and the views again, and the command can be repeated.
       store.db.change({ event: "discard" }, () => {
         for (const question of store.questions.open(id)) store.questions.settle(question, "");
         for (const { type, unitId } of store.attempts.unfinished(id))
@@ -109,8 +105,6 @@ export async function discard(store: Store, repository: Repository, reference: s
         const entry = { event: "discarded", text: `Discarded. ${reason}`.trim() };
         store.milestones.patch(id, entry, { status: "discarded", setAside: reason });
       });
-      if (branchTip) await repository.deleteRefs([`refs/heads/${branch}`]);
-      views.withdraw(files);
       return `${id} is discarded.`;
     },
   };

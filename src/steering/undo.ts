@@ -5,40 +5,35 @@ import { join } from "node:path";
 import { withAllowance } from "../core/caps.ts";
 import { UNIT_TRAILER } from "../core/commit-message.ts";
 import { dependencies } from "../core/graph.ts";
-import { headOf, tailOf, taskUnit, tidyId, unitKey } from "../core/ids.ts";
+import { branchOf, headOf, tailOf, taskUnit, tidyId, unitKey } from "../core/ids.ts";
 import { type Milestone, newTask, type Task } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
-import { firstLine, listed } from "../core/text.ts";
-import { haltFor } from "../engine/delivery/branch.ts";
+import { firstLine, listed, unique } from "../core/text.ts";
+import { haltFor, syncBranch } from "../engine/delivery/branch.ts";
+import { begin } from "../engine/files/begin.ts";
+import type { Workshop } from "../engine/workshop.ts";
 import { advance } from "../git/advance.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
 import { VIEWS_DIR } from "../views/document.ts";
-import type { Change } from "./change.ts";
+import { type Change, describeUnfinished, idsOf } from "./change.ts";
 import { milestoneNamed } from "./queue.ts";
 
-const OUTSIDE_GSD = [".", ":!.gsd"];
+/** From the top, as a task in a monorepo may change files above its project. */
+const OUTSIDE_GSD = [":/", ":!.gsd"];
+const PATCH = ["diff-tree", "-p", "--binary", "--full-index"];
 
 /** `onto` with one reverting commit for each of `commits`, newest first. Only the paths in `scopes` are reverted. */
 async function reverted(repository: Repository, onto: string, commits: string[], scopes: string[][]): Promise<string> {
   const env = { GIT_INDEX_FILE: join(repository.project.stateDir, `undo-${randomUUID()}`) };
+  const apply = ["-C", repository.fromTop(""), "apply", "--cached", "--3way", "--whitespace=nowarn"];
   let tip = onto;
   try {
     await repository.run(["read-tree", onto], { env });
     for (const commit of commits) {
       const subject = firstLine(await repository.messageOf(commit));
       for (const scope of scopes) {
-        const input = await repository.bytes([
-          "diff-tree",
-          "-p",
-          "--binary",
-          "--full-index",
-          commit,
-          `${commit}^`,
-          "--",
-          ...scope,
-        ]);
-        const apply = ["apply", "--cached", "--3way", "--whitespace=nowarn"];
+        const input = await repository.bytes([...PATCH, commit, `${commit}^`, "--", ...scope]);
         if (input.length === 0 || (await repository.attempt(apply, { env, input })).ok) continue;
         throw new UserError(
           `"${subject}" cannot be reverted, as later commits changed the same lines. Undo those first, or ask for the change with \`gsd quick\`.`,
@@ -106,99 +101,120 @@ async function tipOfTarget(repository: Repository, { id, target, children }: Mil
   return tip;
 }
 
-/** Reopens a task or a whole slice. The target branch keeps what it has until the milestone is delivered again. */
-export async function reopen(store: Store, repository: Repository, unitId: string, note?: string): Promise<Change> {
-  const milestone = milestoneNamed(store, headOf(unitId));
-  const { id, status, target } = milestone;
-  const scope = tailOf(tidyId(unitId));
-  const seeds = milestone.tasks.filter(
-    (task) => !task.merges && task.status !== "pending" && (task.id === scope || headOf(task.id) === scope),
-  );
-  if (status === "discarded" || milestone.delivery)
-    throw new UserError(`${id} is ${status === "discarded" ? status : "being delivered"}.`);
+/** The milestone's tip, with any commits that the user has put on its branch since. */
+async function tipOfBranch(repository: Repository, milestone: Milestone): Promise<string> {
+  const tip = await repository.branchTip(branchOf(milestone));
+  return tip && (await repository.isAncestor(milestone.tip, tip)) ? tip : milestone.tip;
+}
+
+/** The commits that hold these tasks and no other, newest first. A clone may know only a commit of several. */
+async function commitsOf(repository: Repository, milestone: Milestone, ids: Set<string>): Promise<string[]> {
+  const staying = new Set(milestone.tasks.filter(({ id }) => !ids.has(id)).map(({ commit }) => commit));
+  const own = unique(milestone.tasks.flatMap(({ commit }) => (commit && !staying.has(commit) ? commit : [])));
+  if (own.length < 2) return own;
+  const since = `^${milestone.origin ?? milestone.start}`;
+  const oldestFirst = await repository.run(["rev-list", "--topo-order", "--reverse", since, ...own]);
+  return own.sort((a, b) => oldestFirst.indexOf(b) - oldestFirst.indexOf(a));
+}
+
+function requireReopenable({ id, status, delivery, target }: Milestone, seeds: Task[], unitId: string): void {
+  if (status === "discarded") throw new UserError(`${id} is discarded.`);
+  if (delivery) throw new UserError(`${id} is being delivered. \`gsd deliver\` finishes that.`);
   if (seeds.length === 0) throw new UserError(`Nothing in ${unitId} has begun. \`gsd read roadmap\` lists the tasks.`);
-  if (seeds.some(({ proof }) => proof?.level === "imported")) {
+  if (seeds.some(({ proof }) => proof?.level === "imported") || (status === "delivered" && !target)) {
     throw new UserError(
       `${unitId} was finished before the import, so its commits are not known. Ask for the change with \`gsd quick\`.`,
     );
   }
-  const tasks = withDependants(milestone, seeds);
+}
+
+/** Reopens a task or a whole slice. The target branch keeps what it has until the milestone is delivered again. */
+export async function reopen(workshop: Workshop, unitId: string, note?: string): Promise<Change> {
+  const { store, repository } = workshop;
+  const named = milestoneNamed(store, headOf(unitId));
+  const { id, status } = named;
+  const scope = tailOf(tidyId(unitId));
+  const isSeed = (task: Task): boolean =>
+    !task.merges && task.status !== "pending" && (task.id === scope || headOf(task.id) === scope);
+  requireReopenable(named, named.tasks.filter(isSeed), unitId);
   const isDelivered = status === "delivered";
-  const unknown = tasks.filter((task) => task.status === "landed" && !task.commit && task.proof?.changed.length !== 0);
-  const from = isDelivered ? await tipOfTarget(repository, milestone) : milestone.tip;
-  const own = tasks.flatMap(({ commit }) => commit ?? []);
-  const history =
-    own.length > 0
-      ? await repository.run([
-          "rev-list",
-          "--topo-order",
-          milestone.tip,
-          `^${milestone.origin ?? milestone.start}`,
-          ...own,
-        ])
-      : "";
-  const order = history.split("\n");
-  const tip = await reverted(
-    repository,
-    from,
-    own.toSorted((a, b) => order.indexOf(a) - order.indexOf(b)),
-    [OUTSIDE_GSD],
+  if (!isDelivered) await begin(workshop, id);
+  const milestone = store.milestones.get(id);
+  const tasks = withDependants(milestone, milestone.tasks.filter(isSeed));
+  const ids = new Set(tasks.map((task) => task.id));
+  const commits = await commitsOf(repository, milestone, ids);
+  const from = await (isDelivered ? tipOfTarget : tipOfBranch)(repository, milestone);
+  const tip = await reverted(repository, from, commits, [OUTSIDE_GSD]);
+  const landed = milestone.tasks.filter((task) => task.status === "landed");
+  const unknown = landed.filter(
+    (task) =>
+      ids.has(task.id) &&
+      !commits.includes(task.commit ?? "") &&
+      (task.commit || !milestone.start || task.proof?.changed.length !== 0),
   );
-  const landed = milestone.tasks.filter((task) => task.status === "landed").map((task) => task.id);
   const asOpen: Partial<Milestone> = {
-    ...{ status: "open", start: from, origin: milestone.origin ?? milestone.start, commit: undefined },
-    published: { tasks: landed, slices: milestone.slices.length },
+    status: "open",
+    start: from,
+    // It also keeps the views on the target, which say "delivered", from being taken for a teammate's work.
+    origin: milestone.origin ?? (milestone.start || from),
+    commit: undefined,
+    published: { tasks: landed.map((task) => task.id), slices: milestone.slices.length },
   };
+  const isOnTarget = isDelivered || milestone.published?.tasks.some((task) => ids.has(task));
   return {
     headline: `This reopens work of ${id}, which the next run does again.`,
     effects: [
-      ...tasks.map((task) => `${task.id} ${task.title}${seeds.includes(task) ? "" : " (built on it)"}`),
-      await describeRevert(repository, `milestone/${id}`, from, tip),
-      unknown.length > 0 &&
-        `The code of ${listed(unknown.map((task) => task.id))} stays, as this clone has no commit of its own for it.`,
-      isDelivered && `${id} is open again. ${target} does not change until it is delivered again.`,
+      ...tasks.map((task) => `${task.id} ${task.title}${isSeed(task) ? "" : " (built on it)"}`),
+      await describeRevert(repository, branchOf(milestone), from, tip),
+      describeUnfinished(tasks),
+      unknown.length > 0 && `The code of ${idsOf(unknown)} stays, as this clone has no commit of its own for it.`,
+      isOnTarget && `${milestone.target} does not change until ${id} is delivered again.`,
     ],
     async apply() {
       await repository.setRef(`refs/gsd/${id}/undo`, tip);
-      const ids = new Set(tasks.map((task) => task.id));
-      store.milestones.update(id, { event: "reopened", text: `Reopened ${listed([...ids])}.` }, (current) => ({
+      const text = `Reopened ${idsOf(tasks)}.`;
+      const reopened = store.milestones.update(id, { event: "reopened", text }, (current) => ({
         ...withTasksReopened(store, { ...current, ...(isDelivered && asOpen) }, ids),
         tip,
         guidance: note ? [...current.guidance, note] : current.guidance,
       }));
-      return `Reopened ${listed([...ids])}.`;
+      await syncBranch({ repository, store, id, milestone: reopened });
+      return text;
     },
   };
 }
 
-async function undoDelivery(store: Store, repository: Repository, milestone: Milestone): Promise<Change> {
-  const { id, title, target } = milestone;
-  const from = await tipOfTarget(repository, milestone);
-  const log = await repository.list([
-    "log",
-    "-z",
-    "--first-parent",
-    "--no-show-signature",
-    "--format=%H%n%B",
-    from,
-    `^${milestone.origin ?? milestone.start}^@`,
-  ]);
-  const undone = new Set(log.flatMap((entry) => /^This reverts commit (\w+)/m.exec(entry)?.[1] ?? []));
+/** The target's commits that deliver the milestone, newest first, and those of them that nothing has reverted. */
+async function deliveriesOf(
+  repository: Repository,
+  { id, origin, start }: Milestone,
+  tip: string,
+): Promise<{ all: string[]; standing: string[] }> {
+  const options = ["-z", "--first-parent", "--no-show-signature", "--format=%H%n%B"];
+  const log = await repository.list(["log", ...options, tip, `^${origin ?? start}^@`]);
+  const undone = new Set<string | undefined>();
+  for (const entry of log) {
+    if (!undone.has(firstLine(entry))) undone.add(/^This reverts commit (\w+)/m.exec(entry)?.[1]);
+  }
   const isOwn = (entry: string): boolean =>
     entry.split("\n").some((line) => `${line}/`.startsWith(`${UNIT_TRAILER}: ${id}/`));
-  const commits = log
-    .filter(isOwn)
-    .map(firstLine)
-    .filter((commit) => !undone.has(commit));
-  if (commits.length === 0) throw new UserError(`${target} holds no commit of ${id}, so there is nothing to undo.`);
-  const to = await reverted(repository, from, commits, [OUTSIDE_GSD, [`${VIEWS_DIR}/${id}`]]);
+  const all = log.filter(isOwn).map(firstLine);
+  return { all, standing: all.filter((commit) => !undone.has(commit)) };
+}
+
+async function undoDelivery({ store, repository }: Workshop, milestone: Milestone): Promise<Change> {
+  const { id, title, target, source } = milestone;
+  const from = await tipOfTarget(repository, milestone);
+  const { all, standing } = await deliveriesOf(repository, milestone, from);
+  if (all.length === 0) throw new UserError(`${target} holds no commit of ${id}, so there is nothing to undo.`);
+  // An interview's spec lies among the views, and is the user's.
+  const views = [`${VIEWS_DIR}/${id}`, ...(source.startsWith(VIEWS_DIR) ? [`:!${source}`] : [])];
+  const to = await reverted(repository, from, standing, [OUTSIDE_GSD, views]);
+  const short = standing.map((commit) => commit.slice(0, 7));
   return {
     headline: `This undoes the delivery of ${id} ${title}.`,
     effects: [
-      `${target} gets a commit that reverts ${listed(
-        commits.map((commit) => commit.slice(0, 7)),
-        30,
-      )}.`,
+      to === from ? `It is reverted on ${target} already.` : `${target} gets a revert of ${listed(short, 30)}.`,
       await describeRevert(repository, target, from, to),
       `${id} is parked with its plan, and all its tasks unstarted.`,
     ],
@@ -235,13 +251,15 @@ async function undoDelivery(store: Store, repository: Repository, milestone: Mil
 }
 
 /** Takes back the newest delivery or landing that still stands. */
-export function undoLast(store: Store, repository: Repository): Promise<Change> {
+export function undoLast(workshop: Workshop): Promise<Change> {
+  const { store } = workshop;
   for (const { event, unitId = "" } of store.journalOf(["delivered", "task-landed"]).reverse()) {
     const milestone = store.milestones.get(headOf(unitId));
-    if (event === "delivered" && milestone.status === "delivered") return undoDelivery(store, repository, milestone);
+    // A delivery that changed nothing has no commit, and one that a teammate's took the place of has no start.
+    const isOwnDelivery = milestone.status === "delivered" && milestone.start && milestone.commit !== milestone.start;
+    if (event === "delivered" && isOwnDelivery) return undoDelivery(workshop, milestone);
     const task = milestone.tasks.find(({ id }) => id === tailOf(unitId));
-    if (milestone.status === "open" && task?.status === "landed" && !task.merges)
-      return reopen(store, repository, unitId);
+    if (milestone.status === "open" && task?.status === "landed" && !task.merges) return reopen(workshop, unitId);
   }
   throw new UserError("Nothing has landed or been delivered from this clone, so there is nothing to undo.");
 }

@@ -4,16 +4,16 @@ import { discover } from "../../checks/discover.ts";
 import { preferencesFile, setPreference } from "../../config/edit.ts";
 import { headOf, tailOf, tidyId } from "../../core/ids.ts";
 import { EXIT, UserError } from "../../core/stops.ts";
-import { indent, plural } from "../../core/text.ts";
+import { clip, indent, oneLine, plural } from "../../core/text.ts";
 import { openMilestone } from "../../engine/controls.ts";
 import { checkSpec } from "../../engine/spec.ts";
 import { findProject } from "../../git/project.ts";
 import * as talks from "../../interview/discuss.ts";
-import { interview, type Listener, NEW_MILESTONE } from "../../interview/new-milestone.ts";
-import { unfinishedSubject } from "../../interview/talk.ts";
+import { interview, type Listener, leftIdea } from "../../interview/new-milestone.ts";
 import { unfinished } from "../../steering/queue.ts";
 import { Store } from "../../store/store.ts";
 import type { Context } from "../command.ts";
+import { namesFile } from "../desk.ts";
 import { errand, type ModelArgs } from "../errand.ts";
 import { execute, optionsOf, type RunArgs, type RunResult, running, runSpec, type SpecArgs } from "./runs.ts";
 
@@ -23,14 +23,24 @@ const listenerOf = ({ hooks, dialog }: Context): Listener => ({ ask: hooks.ask, 
 const rootOf = (cwd: string): string => findProject(cwd)?.root ?? cwd;
 const hasProject = (cwd: string): boolean => existsSync(join(rootOf(cwd), ".gsd/PROJECT.md"));
 
-/** What the user gave, else what an unfinished interview was about, else what they say now. */
-async function ideaOf(given: string[] | undefined, command: string, { cwd, dialog }: Context): Promise<string> {
+function leftAt(cwd: string): string | undefined {
   const project = findProject(cwd);
-  const left = project && unfinishedSubject(new Store(project.stateDir), NEW_MILESTONE);
-  const idea =
-    given?.join(" ") ??
-    left ??
-    (await dialog({ title: "What do you want to build?", detail: "A sentence or two will do. Questions follow." }));
+  return project && leftIdea(new Store(project.stateDir));
+}
+
+/** An interview that was left goes on, unless the user has another idea. */
+async function askForIdea({ cwd, dialog, isAttended, isHeadless }: Context): Promise<string | undefined> {
+  const title = "What do you want to build?";
+  const left = leftAt(cwd);
+  if (!left) return dialog({ title, detail: "A sentence or two will do. Questions follow." });
+  if (!isAttended || isHeadless) return left;
+  const goOn = { label: "Go on with the interview that I left", description: clip(oneLine(left), 200) };
+  const choice = await dialog({ title, options: [goOn], isOpen: true });
+  return choice === goOn.label ? left : choice;
+}
+
+async function ideaOf(given: string[] | undefined, command: string, context: Context): Promise<string> {
+  const idea = given?.join(" ") ?? (await askForIdea(context));
   if (idea?.trim()) return checkSpec("The idea", idea);
   throw new UserError(
     `${command} needs an idea to interview you about: gsd ${command} "<a sentence>". To build a spec that you have: gsd auto <file>`,
@@ -42,11 +52,8 @@ async function start(command: "new-project" | "new-milestone", args: StartArgs, 
   let milestoneId: string | undefined;
   const result = await errand(context, args, { isAside: true, mayInit: true }, async (crew) => {
     const isDeep = args.deep ?? crew.preferences.planning_depth === "deep";
-    const { id, files } = await interview(crew, listenerOf(context), {
-      idea: await crew.secrets.redact(idea),
-      command,
-      isDeep,
-    });
+    const asked = { idea: await crew.secrets.redact(idea), command };
+    const { id, files } = await interview(crew, listenerOf(context), asked, isDeep);
     const { title, criteria } = crew.store.milestones.get(id);
     const next = crew.store.runs.live() ? "The live run takes it up in its turn." : "Next: gsd plan, or gsd auto";
     milestoneId = id;
@@ -59,8 +66,7 @@ async function start(command: "new-project" | "new-milestone", args: StartArgs, 
 }
 
 export const newProject = running((args: StartArgs, context) => {
-  const project = findProject(context.cwd);
-  if (hasProject(context.cwd) && !(project && unfinishedSubject(new Store(project.stateDir), NEW_MILESTONE))) {
+  if (hasProject(context.cwd) && !leftAt(context.cwd)) {
     throw new UserError("This project has a .gsd/PROJECT.md already. Add to it with `gsd new-milestone`.");
   }
   return start("new-project", args, context);
@@ -68,14 +74,8 @@ export const newProject = running((args: StartArgs, context) => {
 
 /** A file or `--context` is a spec already. Anything else is an idea to be interviewed about. */
 export const newMilestone = running(({ idea, ...args }: StartArgs & Omit<SpecArgs, "spec">, context) => {
-  const [word = "", another] = idea ?? [];
-  const spec =
-    !another &&
-    (word === "-" ||
-      /^\S+\.(md|txt)$/i.test(word) ||
-      (word && word.length < 250 && existsSync(join(context.cwd, word))))
-      ? word
-      : undefined;
+  const text = idea?.join(" ");
+  const spec = text && (text === "-" || namesFile(context.cwd, text)) ? text : undefined;
   if ((spec ?? args.context ?? args.contextText) === undefined)
     return start("new-milestone", { ...args, idea }, context);
   if (idea && !spec) throw new UserError("Give a spec or an idea, not both.");
@@ -85,26 +85,21 @@ export const newMilestone = running(({ idea, ...args }: StartArgs & Omit<SpecArg
 type DiscussArgs = ModelArgs & { unit?: string; topic?: string[]; milestone?: string; slice?: string };
 
 export const discuss = running(({ unit = "", topic = [], milestone, slice, ...args }: DiscussArgs, context) => {
-  const isUnit = /^[MQS]\d/i.test(unit);
-  const named = tidyId(slice ?? milestone ?? (isUnit ? unit : ""));
+  const isUnit = /^[MQS]\d+(-\w+)?(\/S\d+)?$/i.test(unit);
+  const named = tidyId(slice ?? (isUnit ? unit : (milestone ?? "")));
   const about = [...(isUnit ? [] : [unit]), ...topic].join(" ").trim();
   const [id, sliceId] = /^S/.test(named) ? [milestone, named] : [headOf(named), tailOf(named)];
   return errand(context, args, { isAside: true }, async (crew) => {
     const target = id ? unfinished(crew.store, id) : openMilestone(crew.store);
+    if (target.status === "parked")
+      throw new UserError(`${target.id} is parked. Run \`gsd unpark ${target.id}\` first.`);
     if (target.idea !== undefined || target.kind === "quick") {
       throw new UserError(
         `${target.id} has no spec to discuss${target.idea ? ` yet. \`gsd dispatch plan ${target.id}\` drafts it.` : ". Use `gsd steer`."}`,
       );
     }
-    return {
-      message: await talks.discuss(
-        crew,
-        listenerOf(context),
-        target,
-        sliceId,
-        about ? await crew.secrets.redact(about) : undefined,
-      ),
-    };
+    const subject = about ? await crew.secrets.redact(about) : undefined;
+    return { message: await talks.discuss(crew, listenerOf(context), target, sliceId, subject) };
   });
 });
 
@@ -114,9 +109,11 @@ async function configure(root: string, { dialog, say, isAttended }: Context): Pr
   say(`Found in ${root}\n  Set-up  ${setup || "none"}\n  Checks  ${checks.join("; ") || "none"}`);
   const answers: [key: string, value: unknown][] = [["version", 1]];
   if (isAttended) {
-    const found = checks.length > 0 ? [{ label: "Those that were found", description: checks.join("; ") }] : [];
-    const usual = [...found, { label: "Leave it to the plan" }].slice(0, 1);
-    const check = await dialog({ title: "Which command must pass before work lands?", options: usual, isOpen: true });
+    const usual = {
+      label: checks.length > 0 ? "Those that were found" : "Leave it to the plan",
+      description: checks.join("; "),
+    };
+    const check = await dialog({ title: "Which command must pass before work lands?", options: [usual], isOpen: true });
     const mode =
       check &&
       (await dialog({
@@ -131,7 +128,7 @@ async function configure(root: string, { dialog, say, isAttended }: Context): Pr
       }));
     if (!mode) return false;
     answers.push(["mode", mode]);
-    if (check !== usual[0]?.label) answers.push(["verification_commands", [check]]);
+    if (check !== usual.label) answers.push(["verification_commands", [check]]);
   }
   for (const [key, value] of answers) setPreference({ root }, key, value);
   say(`Wrote ${preferencesFile({ root })}. \`gsd prefs\` changes more.`);

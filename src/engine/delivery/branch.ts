@@ -23,7 +23,10 @@ export function haltFor(hindrance: Hindrance, branch: string, command: string): 
 }
 
 /** Rolls the branch forward to the tip. Commits that the user put on it become the tip instead. */
-export async function syncBranch(run: Run, interruptedAt?: number): Promise<void> {
+export async function syncBranch(
+  run: Pick<Run, "repository" | "store" | "milestone" | "id">,
+  interruptedAt?: number,
+): Promise<void> {
   const { repository, store, milestone } = run;
   const branch = branchOf(milestone);
   const { tip } = milestone;

@@ -24,13 +24,19 @@ async function show<T>(
   signal?.addEventListener("abort", () => resolve(undefined));
   tui.addChild(component);
   tui.setFocus(component);
-  tui.addInputListener((data) => void (matchesKey(data, "ctrl+c") && process.kill(process.pid, "SIGINT")));
+  let isInterrupted = false;
+  tui.addInputListener((data) => {
+    isInterrupted ||= matchesKey(data, "ctrl+c");
+    return undefined;
+  });
   tui.start();
   const value = await promise;
   tui.clear();
   if (leave) tui.addChild(leave(value));
   tui.renderNow();
   tui.stop();
+  // Only now, as the signal may end the process at once, and the terminal must have its modes back by then.
+  if (isInterrupted) process.kill(process.pid, "SIGINT");
   return value;
 }
 

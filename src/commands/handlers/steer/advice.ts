@@ -6,7 +6,7 @@ import { bullets } from "../../../agent/prompts.ts";
 import { unitKey } from "../../../core/ids.ts";
 import { runnable } from "../../../core/queue.ts";
 import { EXIT, type Stop, UserError } from "../../../core/stops.ts";
-import { clip, indent, listed, oneLine } from "../../../core/text.ts";
+import { clip, indent, oneLine } from "../../../core/text.ts";
 import { say } from "../../../interview/prompts.ts";
 import { converse, endTalk } from "../../../interview/talk.ts";
 import type { Store } from "../../../store/store.ts";
@@ -18,7 +18,7 @@ import { usageOf } from "../../flags.ts";
 import { openStore } from "../../open-store.ts";
 import { progressOf } from "../../report/progress.ts";
 import { COMMANDS, findCommand } from "../../table/all.ts";
-import { type RunResult, running } from "../runs.ts";
+import { type RunResult, renderRun, running } from "../runs.ts";
 
 const RESHAPING = ["queue", "park", "unpark", "discard", "backlog", "steer"];
 
@@ -55,21 +55,34 @@ function describe({ name, summary, args }: Command, inFull: boolean): string {
   return `${[name, ...own.map(([key, argument]) => usageOf(key, argument))].join(" ")}: ${summary}${hints.join("")}`;
 }
 
+/** The command as the command line would run it. One that is for people only is not among those that can be proposed. */
 function read([name = "", ...rest]: string[], allowed = COMMANDS): { command: Command; args: Record<string, unknown> } {
-  const command = findCommand(name);
-  if (!command || !allowed.includes(command)) throw new UserError(`"${name}" is not among the commands.`);
-  return { command, args: readArguments(command, command.args, rest) };
+  const found = findCommand(name);
+  if (!found || !allowed.includes(found)) throw new UserError(`"${name}" is not among the commands.`);
+  const args = readArguments(found, found.args, rest);
+  const forwarded = found.forwards?.(args as never);
+  if (forwarded) return read(forwarded, allowed);
+  const command = { ...found, ...found.variant?.(args as never) };
+  if (command.forPeople) throw new UserError(`Only a person can run "${[name, ...rest].join(" ")}".`);
+  return { command, args };
 }
 
-async function carryOut(steps: Step[], context: Context): Promise<RunResult> {
+/** Confirms the steps that the conversation of this type led to, ends it and runs them. */
+async function carryOut(type: string, steps: Step[], context: Context): Promise<RunResult> {
+  const { store } = await openStore(context.cwd);
   const onlyLooks = steps.every(({ words }) => read(words).command.group === "Watch");
-  const lines = steps.map(({ words, why }) =>
-    [words.length > 0 && `gsd ${quote(words)}`, why && indent(why)].filter(Boolean).join("\n"),
-  );
-  if (!onlyLooks) await context.confirm(lines.join("\n"));
+  const lines = steps.flatMap(({ words, why }) => [`gsd ${quote(words)}`, ...(why ? [indent(why)] : [])]);
+  if (!onlyLooks) {
+    await context.confirm(lines.join("\n")).catch((error) => {
+      // Where nobody could be asked the proposal is kept, so that `--yes` confirms what was shown.
+      if (context.isAttended) endTalk(store, type);
+      throw error;
+    });
+  }
+  endTalk(store, type);
   let last: RunResult = { exitCode: EXIT.done };
   for (const { words, done } of steps) {
-    if (last.message) context.say(last.message);
+    if (renderRun(last)) context.say(renderRun(last));
     const { command, args } = read(words);
     const handler = await command.load();
     const result = await handler.run(args as never, context);
@@ -105,13 +118,12 @@ async function advise(
   const talked = await errand(context, args, { isAside: true, mayInit: true }, async (crew) => {
     const subject = text && (await crew.secrets.redact(text));
     const { commands, answer } = await converse(crew, context.hooks.ask, {
-      ...{
-        type: job,
-        subject,
-        command: `gsd ${quote([job, ...(subject ? [subject] : [])])}`,
-        title: "Thinking it over",
-      },
-      ...{ persona: "advisor", ending: commandsEnding },
+      type: job,
+      subject,
+      command: `gsd ${quote([job, ...(subject ? [subject] : [])])}`,
+      title: "Thinking it over",
+      persona: "advisor",
+      ending: commandsEnding,
       brief: (unit) =>
         say(`job-${job}`, {
           ...{ state: stateOf(crew.store), unit: unitKey(unit), text: subject && quoted(subject) },
@@ -121,11 +133,11 @@ async function advise(
         }),
       check: (given) => void given.commands.map(({ words }) => read(words, allowed)),
     });
-    endTalk(crew.store, job);
+    if (commands.length === 0) endTalk(crew.store, job);
     steps = commands;
     return { message: answer ?? "There is nothing to change." };
   });
-  return steps.length > 0 ? { spend: talked.spend, ...(await carryOut(steps, context)) } : talked;
+  return steps.length > 0 ? { spend: talked.spend, ...(await carryOut(job, steps, context)) } : talked;
 }
 
 export const route = running(({ text, ...args }: ModelArgs & { text: string[] }, context) =>
@@ -136,15 +148,15 @@ export const rethink = running(({ text, ...args }: ModelArgs & { text?: string[]
   advise("rethink", text?.join(" "), args, context),
 );
 
-/** Each classification with the command that carries it out, and whether that needs an open milestone. */
+/** Each classification with the command that carries it out, and what that needs. Without it, a capture is deferred. */
 const TRIAGE = {
-  "quick-task": { words: ["queue", "--quick", "add", "--"], needsMilestone: false },
-  inject: { words: ["steer", "--"], needsMilestone: true },
-  replan: { words: ["steer", "--"], needsMilestone: true },
-  note: { words: ["steer", "--soft", "--"], needsMilestone: true },
-  defer: { words: ["backlog", "add", "--"], needsMilestone: false },
-  stop: { words: ["pause"], needsMilestone: false },
-};
+  "quick-task": { words: ["queue", "--quick", "add", "--"], needs: "nothing" },
+  inject: { words: ["steer", "--"], needs: "milestone" },
+  replan: { words: ["steer", "--"], needs: "milestone" },
+  note: { words: ["steer", "--soft", "--"], needs: "milestone" },
+  defer: { words: ["backlog", "add", "--"], needs: "nothing" },
+  stop: { words: ["pause"], needs: "run" },
+} as const;
 
 const triageEnding = {
   name: "submit_triage",
@@ -164,17 +176,15 @@ export const triage = running(async (args: ModelArgs, context) => {
   const { store } = await openStore(context.cwd);
   const captures = store.notes.waiting("capture").slice(0, 50);
   if (captures.length === 0) return { exitCode: EXIT.done, message: "No capture is waiting." };
-  const hasMilestone = runnable(store.milestones.heads()).length > 0;
   let steps: Step[] = [];
   const talked = await errand(context, args, { isAside: true }, async (crew): Promise<{ stop?: Stop }> => {
     const given = await converse(crew, context.hooks.ask, {
-      ...{
-        type: "triage",
-        subject: String(captures.map(({ id }) => id)),
-        command: "gsd triage",
-        title: "Sorting your captures",
-      },
-      ...{ persona: "advisor", ending: triageEnding },
+      type: "triage",
+      subject: String(captures.map(({ id }) => id)),
+      command: "gsd triage",
+      title: "Sorting your captures",
+      persona: "advisor",
+      ending: triageEnding,
       brief: (unit) =>
         say("job-triage", {
           state: stateOf(store),
@@ -183,29 +193,17 @@ export const triage = running(async (args: ModelArgs, context) => {
         }),
       check(sorted) {
         const missing = captures.filter(({ id }) => !sorted.captures.some((one) => one.id === id));
-        if (missing.length > 0)
-          throw new UserError(
-            `These are missing: ${listed(
-              missing.map(({ id }) => String(id)),
-              50,
-            )}.`,
-          );
+        if (missing.length > 0) throw new UserError(`These are missing: ${missing.map(({ id }) => id).join(", ")}.`);
       },
     });
+    const has = { nothing: true, milestone: runnable(store.milestones.heads()).length > 0, run: store.runs.live() };
     steps = captures.map(({ id, text }): Step => {
       const { classification = "defer", why } = given.captures.find((one) => one.id === id) ?? {};
-      const fitting = TRIAGE[classification].needsMilestone && !hasMilestone ? "defer" : classification;
+      const fitting = has[TRIAGE[classification].needs] ? classification : "defer";
       const words = [...TRIAGE[fitting].words, ...(fitting === "stop" ? [] : [text])];
       return { words, why: `${fitting}: ${why}`, done: () => store.notes.resolve(id, fitting) };
     });
     return {};
   });
-  if (talked.stop) return talked;
-  // Without a yes the sorting is kept, so that `--yes` confirms what was shown.
-  const result = await carryOut(steps, context).catch((error) => {
-    if (context.isAttended) endTalk(store, "triage");
-    throw error;
-  });
-  endTalk(store, "triage");
-  return { spend: talked.spend, ...result };
+  return talked.stop ? talked : { spend: talked.spend, ...(await carryOut("triage", steps, context)) };
 });

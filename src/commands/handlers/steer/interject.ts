@@ -8,20 +8,20 @@ import { checkSpec } from "../../../engine/spec.ts";
 import { type Order, placeOrder } from "../../../engine/start.ts";
 import { findProject } from "../../../git/project.ts";
 import { PHASES, type Phase, withPhaseDue } from "../../../steering/dispatch.ts";
-import { withHold } from "../../../store/hold.ts";
 import { Store } from "../../../store/store.ts";
 import type { Context } from "../../command.ts";
-import { atDesk, WAITING_FOR_RUN } from "../../desk.ts";
+import { atDesk, held } from "../../desk.ts";
 import { errand } from "../../errand.ts";
 import { planningBasis } from "../../report/outlook.ts";
 import { progressOf } from "../../report/progress.ts";
 import { deliver, execute, optionsOf, type RunArgs, type RunResult, resultOf, running } from "../runs.ts";
 
-/** The store, if a run over milestones is working in it. */
+/** The store, if a run that has models is working on its milestones. */
 function storeOfLiveRun(cwd: string): Store | undefined {
   const project = findProject(cwd);
   const store = project && new Store(project.stateDir);
-  return (store?.runs.live()?.options.mode ?? "errand") === "errand" ? undefined : store;
+  const mode = store?.runs.live()?.options.mode;
+  return mode && mode !== "errand" && mode !== "deliver" ? store : undefined;
 }
 
 /** Has the live run do this first, and watches. Undefined if the run ended before it was done. */
@@ -33,12 +33,8 @@ async function rush(store: Store, context: Context, order: Order): Promise<RunRe
     store.milestones.get(id).status === "open" && store.milestones.get(id).isRush === true;
   const unfollow = context.hooks.onOpen?.(store);
   try {
-    await withHold(
-      store.db.stateDir,
-      signal,
-      () => say(`${id} goes to the live run. ${WAITING_FOR_RUN}`),
-      async () => undefined,
-    );
+    say(`${id} goes to the live run.`);
+    await held(store, context, async () => undefined);
     while (isWaiting() && store.runs.live()) await sleep(100, undefined, { signal });
   } catch (error) {
     if (!signal.aborted) throw error;

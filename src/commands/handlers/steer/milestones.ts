@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { headOf, tidyId } from "../../../core/ids.ts";
 import { awaitedBy, isUnfinished } from "../../../core/queue.ts";
@@ -11,17 +10,13 @@ import { type Order, placeOrder } from "../../../engine/start.ts";
 import { type Change, describeChange } from "../../../steering/change.ts";
 import * as milestones from "../../../steering/queue.ts";
 import { reopen, undoLast } from "../../../steering/undo.ts";
-import { withHold } from "../../../store/hold.ts";
 import type { Store } from "../../../store/store.ts";
 import { activeIds } from "../../../store/workers.ts";
 import { type Context, type Handler, handler } from "../../command.ts";
-import { atDesk, textOf, WAITING_FOR_RUN, whatNext } from "../../desk.ts";
+import { atDesk, held, namesFile, textOf, whatNext } from "../../desk.ts";
 import { readStore } from "../../open-store.ts";
 import { type Said, said } from "../../said.ts";
 import { orderOfText } from "../runs.ts";
-
-const held = <T>({ project }: Crew, { signal, say }: Context, job: () => Promise<T>): Promise<T> =>
-  withHold(project.stateDir, signal, () => say(WAITING_FOR_RUN), job);
 
 /** The effect is worked out again once the run stands still, and shown again if it has changed since the user saw it. */
 const destructive = <Args extends object>(plan: (crew: Crew, args: Args) => Promise<Change>): Handler<Args, Said> =>
@@ -30,7 +25,7 @@ const destructive = <Args extends object>(plan: (crew: Crew, args: Args) => Prom
       const confirm = "force" in args && args.force ? context.say : context.confirm;
       const shown = describeChange(await plan(crew, args));
       await confirm(shown);
-      return held(crew, context, async () => {
+      return held(crew.store, context, async () => {
         const change = await plan(crew, args);
         if (describeChange(change) !== shown) await confirm(describeChange(change));
         return change.apply();
@@ -43,7 +38,7 @@ export const discard = destructive(
     milestones.discard(store, repository, milestone, reason),
 );
 
-export const undo = destructive(({ store, repository }, _: { force?: boolean }) => undoLast(store, repository));
+export const undo = destructive((crew, _: { force?: boolean }) => undoLast(crew));
 
 /** The unit with its milestone, which is the last one worked on unless it is named. */
 function fullUnit(store: Store, given: string, shape: RegExp, example: string): string {
@@ -53,20 +48,18 @@ function fullUnit(store: Store, given: string, shape: RegExp, example: string): 
   return `${store.runs.last()?.options.milestoneId ?? openMilestone(store).id}/${unit}`;
 }
 
-type Reopening = { unit: string; note?: string };
+const reopening = (shape: RegExp, example: string): Handler<{ unit: string; note?: string }, Said> =>
+  destructive(async (crew, { unit, note }) =>
+    reopen(crew, fullUnit(crew.store, unit, shape, example), note && (await crew.secrets.redact(note))),
+  );
 
-export const undoTask = destructive(({ store, repository }, { unit, note }: Reopening) =>
-  reopen(store, repository, fullUnit(store, unit, /(^|\/)S\d+\/T\d+$/, "S01/T02"), note),
-);
-
-export const resetSlice = destructive(({ store, repository }, { unit, note }: Reopening) =>
-  reopen(store, repository, fullUnit(store, unit, /(^|\/)S\d+$/, "S02"), note),
-);
+export const undoTask = reopening(/(^|\/)S\d+\/T\d+$/, "S01/T02");
+export const resetSlice = reopening(/(^|\/)S\d+$/, "S02");
 
 export const park = said(({ milestone, reason }: { milestone?: string; reason?: string }, context) =>
   atDesk(context, (crew) => {
     const { id } = milestone ? milestones.unfinished(crew.store, milestone) : openMilestone(crew.store);
-    return held(crew, context, async () => milestones.park(crew.store, id, reason));
+    return held(crew.store, context, async () => milestones.park(crew.store, id, reason));
   }),
 );
 
@@ -94,8 +87,7 @@ export async function enqueue(crew: Crew, order: Order): Promise<string> {
 function orderOf(cwd: string, text: string, isQuick: boolean | undefined): Order {
   if (isQuick) return { kind: "quick", text: checkSpec("The task", text) };
   const path = resolve(cwd, text);
-  const isFile = /^\S+\.(md|txt)$/i.test(text) || (text.length < 250 && existsSync(path));
-  return isFile ? { kind: "file", path, text: readSpec(path, text) } : orderOfText("The idea", text);
+  return namesFile(cwd, text) ? { kind: "file", path, text: readSpec(path, text) } : orderOfText("The idea", text);
 }
 
 type QueueArgs = { action?: "list" | "add" | "move" | "after"; what?: string[]; quick?: boolean };
@@ -105,17 +97,14 @@ async function changeQueue(
   { action, what = [], quick }: QueueArgs,
   cwd: string,
 ): Promise<string | undefined> {
-  const [id = "", ...rest] = what;
-  if (action === "add")
+  if (action === "add") {
     return enqueue(crew, orderOf(cwd, textOf(what, "Say what to add: gsd queue add <spec file or idea>"), quick));
-  if (action === "after")
-    return void milestones.setDependencies(
-      crew.store,
-      textOf([id], "Name a milestone: gsd queue after M003 M001"),
-      rest,
-    );
-  if (!/^[1-9]\d*$/.test(rest.join(" "))) throw new UserError("Give a milestone and its place: gsd queue move M003 1");
-  return void milestones.move(crew.store, id, Number(rest[0]));
+  }
+  const [id = "", ...rest] = what;
+  if (action === "after") {
+    milestones.setDependencies(crew.store, textOf([id], "Name a milestone: gsd queue after M003 M001"), rest);
+  } else if (/^[1-9]\d*$/.test(rest.join(" "))) milestones.move(crew.store, id, Number(rest[0]));
+  else throw new UserError("Give a milestone and its place: gsd queue move M003 1");
 }
 
 export const queue = handler({
