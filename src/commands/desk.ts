@@ -1,6 +1,6 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { UserError } from "../core/stops.ts";
+import { Halt, UserError } from "../core/stops.ts";
 import { type Crew, withCrew } from "../engine/crew.ts";
 import { UNIT_MARKER } from "../guard/environment.ts";
 import { withHold } from "../store/hold.ts";
@@ -34,5 +34,8 @@ export const namesFile = (cwd: string, text: string): boolean =>
 export function held<T>(store: Store, { signal, say }: Context, job: () => Promise<T>): Promise<T> {
   // The run would wait for the unit's turn to end, and the unit for the run.
   if (process.env[UNIT_MARKER]) throw new UserError("A unit cannot hold up the run that it works for.");
-  return withHold(store.db.stateDir, signal, () => say("Waiting for the run's current turns and checks to end."), job);
+  const onWait = (): void => say("Waiting for the run's current turns and checks to end.");
+  return withHold(store.db.stateDir, signal, onWait, job).catch((error) => {
+    throw error.name === "AbortError" ? new Halt("cancelled", "Stopped. Nothing was changed.") : error;
+  });
 }

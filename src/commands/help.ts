@@ -59,10 +59,10 @@ export function helpOn(topic?: string): string {
   const group = GROUPS.find((name) => name.toLowerCase() === topic.toLowerCase());
   if (command || group)
     return [command && commandHelp(command), group && groupHelp(group)].filter(Boolean).join("\n\n");
-  throw new UserError(
-    `There is no command "${topic}".${didYouMean(
-      topic,
-      COMMANDS.map(({ name }) => name),
-    )}`,
-  );
+  throw noSuchCommand(topic);
+}
+
+export function noSuchCommand(name: string): UserError {
+  const names = COMMANDS.map((command) => command.name);
+  return new UserError(`There is no command "${name}".${didYouMean(name, names)} \`gsd help\` lists them.`);
 }

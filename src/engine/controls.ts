@@ -113,7 +113,8 @@ export function steer(
   const { id, kind, slices } = openMilestone(store, milestoneId);
   const isReplanned = replans && kind === "spec" && slices.length > 0;
   store.milestones.update(id, entry, (milestone) => {
-    tell(store.attempts.unfinished(id));
+    const rushId = milestoneId ? undefined : live?.options.rushId;
+    for (const own of new Set([id, rushId ?? id])) tell(store.attempts.unfinished(own));
     return {
       ...(isReplanned ? withFeedback(milestone, message) : milestone),
       guidance: [...milestone.guidance, message],

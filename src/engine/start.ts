@@ -97,10 +97,10 @@ export function runEngine(invocation: Invocation, order?: Order): Promise<Outcom
     /** Works until the run is over or has to make way. False once it is over. */
     const stretch = async (): Promise<boolean> => {
       const rush = milestones.heads().find(({ isRush, status }) => isRush && status === "open")?.id;
-      if (rush) {
+      if (rush && crew.agents) {
         store.runs.aim(runId, { ...asked, milestoneId: id, rushId: rush });
         await workOn(rush, { ...asked, mode: "auto", approve: false, hold: false, only: undefined });
-        if (!supervisor.isMakingWay) milestones.patch(rush, { event: "rush-over" }, { isRush: false });
+        if (!supervisor.isWindingDown()) milestones.patch(rush, { event: "rush-over" }, { isRush: false });
         return true;
       }
       store.runs.aim(runId, { ...asked, milestoneId: id });

@@ -46,6 +46,11 @@ interface Start {
   command: "new-project" | "new-milestone";
 }
 
+export function forgetInterview(store: Store): void {
+  endTalk(store, NEW_MILESTONE);
+  store.setFact(MADE_FACT, null);
+}
+
 /** How the user is reached. */
 export interface Listener {
   ask: Asker | undefined;

@@ -23,8 +23,7 @@ export function withPhaseDue(before: Milestone, phase: Phase, advice?: string): 
     throw new UserError(`${id} is a quick task, so its only phases are execute and complete.`);
   }
   const reason = [replan?.reason, advice ?? prompt("asked-for")].filter(Boolean).join("\n");
-  const isForPlanner = phase === "replan" || phase === "reassess";
-  const milestone = advice && !isForPlanner ? { ...before, guidance: [...guidance, advice] } : before;
+  const milestone = advice && phase !== "replan" ? { ...before, guidance: [...guidance, advice] } : before;
   const finished = finishedSlices(milestone).filter(({ repair }) => !repair);
   const need = <T>(found: T | undefined, what: string): T => {
     if (found === undefined) throw new UserError(`${id} has no ${what}. \`gsd status\` shows where it stands.`);

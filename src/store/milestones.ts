@@ -38,7 +38,7 @@ export class Milestones {
     return this.db
       .all<{ head: string }>("SELECT head FROM milestones ORDER BY seq")
       .map(({ head }) => JSON.parse(head))
-      .filter(({ id }) => !this.elsewhere.includes(id));
+      .filter(({ id, status }) => status !== "delivered" || !this.elsewhere.includes(id));
   }
 
   /** The result is shared: treat it as frozen, and change it with `update`. */

@@ -102,3 +102,28 @@ test("a quick task can be discussed and researched first, or get a plan and a re
     "validate-milestone",
   ]);
 });
+
+test("an interview is held in one terminal, outlasts a kill, and is not built twice after its research was left", async () => {
+  const [talk, research] = [gate(), gate()];
+  const project = await newProject({
+    script({ type }) {
+      if (type === "discuss-project") return talk.wait().then(() => [submitsSpec(["a"])]);
+      if (type === "research-project") return research.wait();
+    },
+  });
+  const first = project.start(["new-project", "scripts", "--deep"]);
+  await talk.reached();
+  expect((await project.gsd(1, "new-milestone", "another idea")).output).toContain("Another terminal");
+  first.kill();
+  await first;
+  talk.open();
+  const second = project.start(["new-project", "--deep"]);
+  await research.reached();
+  second.kill();
+  await project.gsd(0, "auto");
+  expect((await project.gsd(1, "new-milestone")).output).toContain("needs an idea");
+
+  await project.gsd(0, "undo", "--yes");
+  expect(project.sh("ls .gsd/milestones/M001")).toBe("M001-CONTEXT.md");
+  expect((await project.gsd(1, "discuss", "M001")).output).toContain("gsd unpark M001");
+});

@@ -88,3 +88,11 @@ test("bash completes commands, flags and choices, and help is grouped", async ()
   expect((await project.gsd(0, "help", "settings")).stdout).toMatch(/^Settings\n[\s\S]* {2}setup +Choose/);
   expect((await project.gsd(0, "changelog", "0.1.0")).stdout).toContain("### Added");
 });
+
+test("the chat's commands answer on standard output in print and JSON mode, with their exit code", async () => {
+  const project = await newProject();
+  expect((await project.gsd(0, "-p", "/gsd queue add spec.md")).stdout).toContain("Queued as M001");
+  expect((await project.gsd(1, "-p", "/gsd discard M001")).stdout).toMatch(/This discards M001[\s\S]*--yes/);
+  const { stdout } = await project.gsd(0, "--mode", "json", "/gsd capture the --help text is wrong");
+  expect(JSON.parse(stdout.trim().split("\n").at(-1)).entry.data).toContain("Captured.");
+});

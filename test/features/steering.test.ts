@@ -94,7 +94,12 @@ test("a model's proposals are checked against the table, and run only once confi
     script({ type, turn, brief }) {
       if (type === "triage") return [call("submit_triage", { captures: sorted.slice(0, turn + 1) })];
       if (type === "do")
-        return [proposes("waive", "C1", "--reason", "x"), proposes("history", "--no-such"), proposes("history")][turn];
+        return [
+          proposes("waive", "C1", "--reason", "x"),
+          proposes("hooks", "trust"),
+          proposes("history", "--no-such"),
+          proposes("history"),
+        ][turn];
       if (type === "rethink") return proposes("backlog", "promote", /(\d+): Dark/.exec(brief)[1]);
       return [write("x", "x")];
     },
@@ -106,7 +111,9 @@ test("a model's proposals are checked against the table, and run only once confi
   );
   await project.gsd(0, "triage", "--yes");
   expect(project.model.of("triage").map(({ news }) => news.includes("missing: 2"))).toEqual([false, true]);
+  await project.gsd(1, "rethink", "it is time for the backlog");
   await project.gsd(0, "rethink", "it is time for the backlog", "--yes");
+  expect(project.model.of("rethink")).toHaveLength(1);
   const { queue } = await project.json("queue");
   expect([queue.map(({ id, title }) => `${id} ${title}`), project.has("owned")]).toEqual([
     ["Q001 --help is wrong; $(touch owned)", "M001 Dark mode"],
@@ -119,5 +126,94 @@ test("a model's proposals are checked against the table, and run only once confi
       .of("do")
       .slice(1)
       .map(({ news }) => news),
-  ).toEqual([expect.stringContaining("not among the commands"), expect.stringContaining("no flag --no-such")]);
+  ).toEqual([
+    expect.stringContaining("not among the commands"),
+    expect.stringContaining("Only a person"),
+    expect.stringContaining("no flag --no-such"),
+  ]);
+});
+
+test("undoing a task keeps the user's commits on the milestone's branch, and reaches above a monorepo's folder", async () => {
+  const project = await newProject({
+    files: { "lock.txt": "old\n", "app/package.json": "{}", "app/spec.md": specOf(["a", "b"]), "app/check.sh": "true" },
+    script: ({ name }, usual) => name === "b" && [bash("echo new > ../lock.txt"), ...usual],
+  });
+  project.dir += "/app";
+  await project.auto(0, "--no-deliver");
+  expect(project.sh("git show milestone/M001:lock.txt")).toBe("new");
+  project.sh(`git worktree add -q ../../side milestone/M001 && cd ../../side
+    echo mine > app/mine.txt && git add -A && git commit -qm mine`);
+  await project.gsd(0, "undo-task", "S01/T02", "--yes");
+  expect(project.sh("cd ../../side && ls app/src && cat lock.txt app/mine.txt")).toBe("a.sh\nold\nmine");
+  await project.gsd(0, "auto");
+  expect(project.sh("ls src && cat mine.txt ../lock.txt")).toBe("a.sh\nb.sh\nmine\nnew");
+});
+
+test("a clone reopens delivered work, and undo finishes what a revert by hand began", async () => {
+  const project = await newProject({ names: ["a", "b"] });
+  await project.auto();
+  project.sh("git clone -q . ../clone && git revert --no-edit HEAD");
+  expect((await project.gsd(0, "undo", "--yes")).output).toContain("reverted on trunk already");
+  expect((await project.json("queue")).queue).toMatchObject([{ id: "M001", status: "parked" }]);
+
+  project.dir = `${project.root}/clone`;
+  expect((await project.gsd(0, "undo-task", "M001/S01/T02", "--yes")).output).toContain("The code of S01/T02 stays");
+  project.sh("git commit -q --allow-empty -m later");
+  expect((await project.json("queue")).queue).toMatchObject([{ status: "open", tasks: { done: 1, total: 2 } }]);
+  project.model.script = ({ name }) => name && [bash("echo '# again' >> src/b.sh"), done()];
+  await project.gsd(0, "auto");
+  expect([project.sh("git status --porcelain"), project.read("src/b.sh")]).toEqual(["", "echo b\n# again\n"]);
+});
+
+test("a quick task that is paused in a live run is steered, and resumed with it", async () => {
+  const [own, handed] = [gate(), gate()];
+  const project = await newProject({
+    script({ name, id, turn }) {
+      if (name === "a" && turn === 0) return own.wait().then(() => [bash("sleep 0.5")]);
+      if (id !== "Q001/S01/T01") return undefined;
+      if (turn === 0) return handed.wait().then(() => [bash("sleep 0.5")]);
+      return [...files("q"), done({ check: "bash test/q.test.sh" })];
+    },
+  });
+  const run = project.start(["auto", "spec.md"]);
+  await own.reached();
+  const killed = project.start(["park"]);
+  await until(() => killed.seen.output.includes("Waiting for the run"));
+  killed.kill();
+  const fromUnit = project.start(["discard", "M001", "--yes"], { env: { GSD_UNIT: "1" } });
+  expect(exits(1, await fromUnit).output).toContain("A unit cannot");
+  const quick = project.start(["quick", "add q"]);
+  await until(() => quick.seen.output.includes("Waiting for the run"));
+  own.open();
+  await handed.reached();
+  await project.gsd(0, "steer", "--soft", "Mind the edges");
+  await project.gsd(0, "pause");
+  handed.open();
+  await run;
+  expect((await quick).stdout).toContain("gsd resume");
+  await project.gsd(0, "resume");
+  expect(project.delivered()).toEqual(["a", "q"]);
+  expect(project.model.requests.findLast(({ id }) => id === "Q001/S01/T01").body).toContain("Mind the edges");
+});
+
+test("every phase can be dispatched, and runs alone", async () => {
+  const project = await newProject({
+    names: ["a", "b"],
+    script({ type }, usual) {
+      if (type === "replan-slice" || type === "reassess-roadmap") return [call("submit_plan", { slices: [] })];
+      if (type !== "plan-milestone") return undefined;
+      const { slices } = usual[0].args;
+      slices.push({ ...slices[0], id: "S02", tasks: slices[0].tasks.splice(1) });
+    },
+  });
+  await project.gsd(0, "queue", "add", "spec.md");
+  const phases = ["research", "plan", "execute", "uat", "reassess", "replan", "execute", "validate"];
+  for (const phase of phases) await project.gsd(0, "dispatch", phase, "--note", `On ${phase}`);
+  expect([project.model.requests.map(({ type }) => type.split("-")[0]).join(" "), project.delivered()]).toEqual([
+    "research plan execute run reassess replan execute validate",
+    [],
+  ]);
+  expect(phases.filter((phase, at) => !project.model.requests[at].brief.includes(`On ${phase}`))).toEqual([]);
+  await project.gsd(0, "dispatch", "complete");
+  expect(project.delivered()).toEqual(["a", "b"]);
 });

@@ -1,11 +1,13 @@
 // Needs tmux.
+import { once } from "node:events";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { ask, bash, call } from "../support/model.ts";
-import { dummyToken, gate, isRunning, newProject, put, uniqueSleep, until } from "../support/project.ts";
+import { dummyToken, gate, isRunning, newProject, put, specOf, uniqueSleep, until } from "../support/project.ts";
 import { asks, EXTRAS, STYLE, submitsSpec } from "../support/talk.ts";
 import { openTerminal } from "../support/terminal.ts";
 
@@ -265,4 +267,90 @@ test("outside the chat, a run asks for approval, a second terminal watches it, a
   await second.shows("exit 0");
   await terminal.shows("exit 0");
   expect(terminal.screen()).not.toContain("echo looking");
+});
+
+test("Ollama is found where OLLAMA_HOST says, and only its models with tools are offered", async () => {
+  const { project, agentFile } = await newcomer();
+  const server = createServer(async (request, response) => {
+    const capabilities = (await text(request)).includes("embed") ? ["embedding"] : ["completion", "tools"];
+    response.end(JSON.stringify({ capabilities, data: [{ id: "embed:latest" }, { id: "coder:7b" }] }));
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+  const terminal = openTerminal(project, "setup", { env: { OLLAMA_HOST: `127.0.0.1:${server.address().port}` } });
+  await terminal.shows("How do you want to reach a model?");
+  await terminal.press("o", "Enter");
+  await terminal.shows("Where does Ollama listen?");
+  await terminal.press("Enter");
+  await terminal.shows("Brave Search");
+  await terminal.press("Escape");
+  await terminal.shows(/Model +ollama\/coder:7b/);
+  expect(readFileSync(agentFile("models.json"), "utf8")).not.toContain("embed");
+});
+
+test("step mode keeps to its spec and its flags, and a run outlives /reload and /new", async () => {
+  const hold = gate();
+  const project = await newProject({
+    files: { "other.md": specOf(["z"]) },
+    script: ({ name, turn }) => name && turn === 0 && hold.wait().then(() => [bash("true")]),
+  });
+  await project.gsd(0, "queue", "add", "other.md");
+  const terminal = await openChat(project);
+  await terminal.type("/gsd next spec.md --no-deliver");
+  await terminal.shows("Next: build M002/S01/T01");
+  await terminal.press("Down", "Enter");
+  await hold.reached();
+  await terminal.type("/reload");
+  await terminal.shows("Reloaded");
+  await terminal.type("/new");
+  await terminal.shows("New session");
+  await terminal.shows("esc pauses");
+  await terminal.type("--force is not allowed");
+  await terminal.shows("You said: --force is not allowed");
+  hold.open();
+  await terminal.shows("/gsd deliver");
+  expect([project.model.of("execute-task", "z"), project.delivered()]).toEqual([[], []]);
+});
+
+test("Escape in the chat ends its own interview, and leaves another terminal's run alone", async () => {
+  const [work, talk] = [gate(), gate()];
+  const project = await newProject({
+    script: ({ type }) => ({ "execute-task": work, "discuss-project": talk })[type]?.wait(),
+  });
+  const run = project.start(["auto", "spec.md"]);
+  await work.reached();
+  const terminal = await openChat(project);
+  await terminal.type("/gsd new-milestone more scripts");
+  await talk.reached();
+  await terminal.shows("running elsewhere");
+  await terminal.press("Escape");
+  await terminal.shows("Stopped.");
+  work.open();
+  expect((await run).code).toBe(0);
+  await terminal.type("/gsd");
+  await terminal.shows(/Go on with the interview that I left +more scripts/);
+  await terminal.press("Down", "Enter");
+  await terminal.shows("A sentence or two will do");
+});
+
+test("at 80x24, a long question keeps its options and keys, and a long title leaves room for the latest action", async () => {
+  const hold = gate();
+  const long = "a sentence that goes on and on 日本語 ";
+  const options = [..."abcdefgh"].map((letter) => ({ label: `Way ${letter}`, description: long.repeat(12) }));
+  const project = await newProject({
+    script({ type, name, turn }, usual) {
+      if (type === "discuss-project") return [asks({ question: `Begin ${long.repeat(30)}`, options })];
+      if (type === "plan-milestone") usual[0].args.slices[0].tasks[0].title += ` ${long.repeat(3)}`;
+      if (name) return turn === 0 ? [bash("echo looking")] : hold.wait();
+    },
+  });
+  const terminal = await openChat(project);
+  await terminal.type("/gsd new-project some scripts");
+  await terminal.shows(/Begin[\s\S]*→ Way a[\s\S]*esc skip · 1 of 8/);
+  await terminal.press("Up");
+  await terminal.shows(/Begin[\s\S]*→ Way h[\s\S]*esc skip · 8 of 8/);
+  await terminal.press("Escape");
+  await terminal.shows("Run: /gsd new-project");
+  await terminal.type("/gsd auto spec.md");
+  await terminal.shows(/T01 Add a .*… +bash echo looking/);
 });

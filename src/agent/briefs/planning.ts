@@ -71,14 +71,14 @@ export const draftBrief = (sources: Sources, unit: Unit): string =>
   prompt("briefs/draft", {
     project: projectPart(sources, new Budget(BRIEF_CHARS)),
     unit: unitKey(unit),
-    idea: quoted(sources.milestone.idea ?? ""),
+    idea: quoted([sources.milestone.idea, ...sources.milestone.guidance].join("\n\n")),
   });
 
 export const researchBrief = (sources: Sources, unit: Unit): string =>
   prompt("briefs/research", {
     project: projectPart(sources, new Budget(BRIEF_CHARS)),
     unit: unitKey(unit),
-    spec: quoted(sources.milestone.spec),
+    spec: quoted([sources.milestone.spec, ...sources.milestone.guidance].join("\n\n")),
   });
 
 function taskLine(task: Task): string {

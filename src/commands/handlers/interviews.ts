@@ -9,11 +9,11 @@ import { openMilestone } from "../../engine/controls.ts";
 import { checkSpec } from "../../engine/spec.ts";
 import { findProject } from "../../git/project.ts";
 import * as talks from "../../interview/discuss.ts";
-import { interview, type Listener, leftIdea } from "../../interview/new-milestone.ts";
+import { forgetInterview, interview, type Listener, leftIdea } from "../../interview/new-milestone.ts";
 import { unfinished } from "../../steering/queue.ts";
 import { Store } from "../../store/store.ts";
 import type { Context } from "../command.ts";
-import { namesFile } from "../desk.ts";
+import { atDesk, namesFile } from "../desk.ts";
 import { errand, type ModelArgs } from "../errand.ts";
 import { execute, optionsOf, type RunArgs, type RunResult, running, runSpec, type SpecArgs } from "./runs.ts";
 
@@ -29,14 +29,18 @@ function leftAt(cwd: string): string | undefined {
 }
 
 /** An interview that was left goes on, unless the user has another idea. */
-async function askForIdea({ cwd, dialog, isAttended, isHeadless }: Context): Promise<string | undefined> {
+async function askForIdea(context: Context): Promise<string | undefined> {
+  const { cwd, dialog, isAttended, isHeadless } = context;
   const title = "What do you want to build?";
   const left = leftAt(cwd);
   if (!left) return dialog({ title, detail: "A sentence or two will do. Questions follow." });
   if (!isAttended || isHeadless) return left;
   const goOn = { label: "Go on with the interview that I left", description: clip(oneLine(left), 200) };
-  const choice = await dialog({ title, options: [goOn], isOpen: true });
-  return choice === goOn.label ? left : choice;
+  const forget = { label: "Forget that interview" };
+  const choice = await dialog({ title, options: [goOn, forget], isOpen: true });
+  if (choice !== forget.label) return choice === goOn.label ? left : choice;
+  await atDesk(context, ({ store }) => forgetInterview(store));
+  return askForIdea(context);
 }
 
 async function ideaOf(given: string[] | undefined, command: string, context: Context): Promise<string> {

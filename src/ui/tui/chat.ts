@@ -47,5 +47,7 @@ export async function chat(argv: string[]): Promise<void> {
     switches: chatGuardsExtension,
   });
   const extensionFactories = factories.map(([name, factory]) => ({ name: `gsd-${name}`, factory, hidden: true }));
-  await main(await prepareLaunch(argv), { extensionFactories });
+  // `/mcp` is ours. Unless Pi's own is replaced by name, Pi warns of that at every start.
+  const withoutPiMcp = { name: "mcp", factory: () => undefined, builtin: true };
+  await main(await prepareLaunch(argv), { extensionFactories: [withoutPiMcp, ...extensionFactories] });
 }

@@ -4,14 +4,15 @@ import { Writable } from "node:stream";
 import { type ExtensionCommandContext, SettingsManager } from "@earendil-works/pi-coding-agent";
 import { isKittyProtocolActive } from "@earendil-works/pi-tui";
 import { chatOf } from "../../agent/chats.ts";
-import { didYouMean, readArguments } from "../../commands/arguments.ts";
+import { readArguments } from "../../commands/arguments.ts";
 import type { Command, Context } from "../../commands/command.ts";
 import { COMMON_FLAGS } from "../../commands/flags.ts";
-import { helpOn } from "../../commands/help.ts";
-import { COMMANDS, findCommand } from "../../commands/table/all.ts";
+import { helpOn, noSuchCommand } from "../../commands/help.ts";
+import type { Board } from "../../commands/report/board.ts";
+import { findCommand } from "../../commands/table/all.ts";
 import { agentDir } from "../../config/paths.ts";
 import { type Dialogs, dialogOf } from "../../core/dialog.ts";
-import { EXIT, UserError } from "../../core/stops.ts";
+import { EXIT } from "../../core/stops.ts";
 import { Dashboard } from "./dashboard.ts";
 import { answerLine } from "./dialog.ts";
 import { type Ending, type Job, startJob } from "./job.ts";
@@ -28,7 +29,8 @@ const carry = (event: object): void =>
 export class Cockpit {
   readonly stage: Stage;
   readonly watch: Watch;
-  readonly jobs = new Set<Job>();
+  /** Each with the time at which it started. */
+  readonly jobs = new Map<Job, number>();
   readonly cwd: string;
   private readonly startedAt = performance.timeOrigin;
 
@@ -38,45 +40,46 @@ export class Cockpit {
     this.watch = new Watch(stage, cwd);
   }
 
-  /** The oldest job of this chat that puts models to work. Escape and typed text are for it. */
+  /** The oldest job of this chat that puts models to work. */
   get driving(): Job | undefined {
-    return [...this.jobs].find(({ command }) => command.runsAgents);
+    return [...this.jobs.keys()].find(({ command }) => command.runsAgents);
+  }
+
+  /** The job that began the live run, if this chat did. Escape and typed text are for it. */
+  get runner(): Job | undefined {
+    const run = this.watch.store?.runs.last();
+    if (run?.endedAt !== null) return undefined;
+    return [...this.jobs].findLast(([{ command }, at]) => command.runsAgents && at <= run.startedAt)?.[0];
+  }
+
+  private hintFor({ state }: Board, isLive: boolean): string {
+    if (!isLive) return state === "paused" ? "/gsd resume goes on" : "/gsd steps · /gsd auto runs";
+    if (!this.runner) return "running elsewhere";
+    return state === "pausing" ? "esc stops at once" : "esc pauses · typing steers";
   }
 
   widget(width: number, rows: number): string[] {
     const { board, preferences } = this.watch;
-    const { paint } = this.stage;
+    const { paint, isAsking, isAtEditor } = this.stage;
     const isLive = board?.state === "running" || board?.state === "pausing";
     const size = preferences?.widget_mode ?? "full";
-    const busy =
-      !isLive &&
-      size !== "off" &&
-      [...this.jobs].find(({ command }) => command.runsAgents || command.group === "Build");
-    if (busy) return this.stage.isAtEditor ? [paint("dim", `${busy.command.name} is working · esc stops it`)] : [];
+    if (size === "off") return [];
+    const busy = !isLive && this.driving;
+    if (busy) return isAtEditor ? [paint("dim", `${busy.command.name} is working · esc stops it`)] : [];
     if (!board || (["delivered", "discarded", "parked"].includes(board.state) && board.questions.length === 0))
       return [];
-    const own = board.state === "pausing" ? "esc stops at once" : "esc pauses · typing steers";
-    const idle = board.state === "paused" ? "/gsd resume goes on" : "/gsd steps · /gsd auto runs";
-    const live = this.driving ? own : "running elsewhere";
     // Without the kitty protocol, some terminals keep that key to themselves.
-    const hint = `${isLive ? live : idle} · ${isKittyProtocolActive() ? "ctrl+alt+g" : "/dashboard"}`;
-    return widgetLines(
-      paint,
-      board,
-      this.stage.isAsking && size !== "off" && rows < 40 ? "min" : size,
-      hint,
-      width,
-      rows,
-    );
+    const hint = `${this.hintFor(board, isLive)} · ${isKittyProtocolActive() ? "ctrl+alt+g" : "/dashboard"}`;
+    return widgetLines(paint, board, isAsking && rows < 40 ? "min" : size, hint, width, rows);
   }
 
   /** The first Escape lets the current turns end, and the second does not wait. */
   interrupt(): void {
-    const { store } = this.watch;
-    const live = this.driving && store?.runs.live();
-    if (live && live.control === null) store?.runs.control(live.id, "pause");
-    else (this.driving ?? [...this.jobs].at(-1))?.end();
-    this.watch.look(true);
+    const { runner, watch } = this;
+    const live = runner && watch.store?.runs.live();
+    if (live && live.control === null) watch.store?.runs.control(live.id, "pause");
+    else (runner ?? [...this.jobs.keys()].at(-1))?.end();
+    watch.look(true);
   }
 
   async dashboard(milestoneId?: string): Promise<void> {
@@ -95,8 +98,9 @@ export class Cockpit {
   }
 
   /** Runs a command to its end, and shows nothing of its result. */
-  async run(command: Command, words: string[]): Promise<Ending> {
+  async run(name: string, words: string[] = []): Promise<Ending> {
     const { stage, cwd } = this;
+    const command = findCommand(name) as Command;
     const model = stage.context?.model;
     const env = { ...process.env, ...(model && { GSD_SESSION_MODEL: `${model.provider}/${model.id}` }) };
     const say = (text: string): void => {
@@ -117,7 +121,7 @@ export class Cockpit {
       say,
       onEvent: ["rpc", "json"].includes(stage.context?.mode ?? "") ? carry : undefined,
     });
-    this.jobs.add(job);
+    this.jobs.set(job, Date.now());
     stage.tui?.requestRender();
     const ending = await job.ended;
     this.jobs.delete(job);
@@ -128,6 +132,7 @@ export class Cockpit {
 
   report({ exitCode, text }: Ending): void {
     this.stage.say(text, exitCode === EXIT.error ? "error" : "text");
+    if (this.stage.context?.hasUI === false) process.exitCode = exitCode;
   }
 
   private async takeUpModels({ name }: Command): Promise<void> {
@@ -168,7 +173,7 @@ export class Cockpit {
   }
 
   /** With no words after it, `answer` puts the open questions one by one. */
-  private async answerAll(command: Command): Promise<void> {
+  private async answerAll(): Promise<void> {
     const open = this.watch.store?.questions.open() ?? [];
     if (open.length === 0) this.stage.say("No question is open.");
     for (const question of open) {
@@ -181,12 +186,11 @@ export class Cockpit {
       });
       const why = reply === "reject" && isUat ? await this.stage.dialog({ title: "What is wrong?" }) : "Tried it.";
       if (!reply || !why) return;
-      const uat = findCommand("uat-answer") as Command;
       const id = String(question.id);
       this.report(
         await (isUat
-          ? this.run(uat, [reply, `--question=${id}`, `--rationale=${why}`])
-          : this.run(command, [id, reply])),
+          ? this.run("uat-answer", [reply, `--question=${id}`, `--rationale=${why}`])
+          : this.run("answer", [id, reply])),
       );
     }
   }
@@ -196,14 +200,8 @@ export class Cockpit {
     const command = findCommand(
       isTui && name === "status" && !words.includes("--json") ? "visualize" : name.replace(/^--help$/, "help"),
     );
-    if (!command)
-      throw new UserError(
-        `There is no command "${name}".${didYouMean(
-          name,
-          COMMANDS.map((known) => known.name),
-        )} \`gsd help\` lists them.`,
-      );
-    if (words.includes("--help")) return this.stage.say(helpOn(name));
+    if (!command) throw noSuchCommand(name);
+    if (words[0] === "--help") return this.stage.say(helpOn(name));
     const forwarded =
       words.length > 0 &&
       command.forwards?.(readArguments(command, { ...COMMON_FLAGS, ...command.args }, words) as never);
@@ -219,16 +217,17 @@ export class Cockpit {
         given,
       );
     if (isTui && command.name === "next") return stepMode(this, words);
-    if (isTui && command.name === "answer" && words.length === 0) return this.answerAll(command);
+    if (isTui && command.name === "answer" && words.length === 0) return this.answerAll();
     const wasOpen = this.watch.board?.state !== "delivered";
-    this.report(await this.run(command, words));
+    this.report(await this.run(command.name, words));
     const isDelivered = wasOpen && this.watch.board?.state === "delivered";
     if (isTui && isDelivered && this.watch.preferences?.auto_visualize) await this.dashboard();
   }
 
   async close(): Promise<void> {
     this.watch.close();
-    for (const job of this.jobs) job.end();
-    await Promise.all([...this.jobs].map(({ ended }) => ended));
+    const jobs = [...this.jobs.keys()];
+    for (const job of jobs) job.end();
+    await Promise.all(jobs.map(({ ended }) => ended));
   }
 }

@@ -182,10 +182,12 @@ export class Dashboard implements Component {
       );
     const { cursor } = this;
     const { from, shown } = windowOf(board.rows, cursor, height);
-    const tree = shown.map((row, at) => `${from + at === cursor ? paint("accent", "→") : " "} ${rowLine(paint, row)}`);
+    const left = width < WIDE ? width : Math.floor(width * 0.45);
+    const tree = shown.map(
+      (row, at) => `${from + at === cursor ? paint("accent", "→") : " "} ${rowLine(paint, row, left - 2)}`,
+    );
     if (tree.length === 0) return [paint("dim", "It has no plan yet.")];
     if (width < WIDE) return tree;
-    const left = Math.floor(width * 0.45);
     const beside = this.transcript(width - left - 3).slice(-height);
     return Array.from(
       { length: height },

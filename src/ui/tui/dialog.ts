@@ -1,9 +1,13 @@
 import { type Component, Input, matchesKey } from "@earendil-works/pi-tui";
 import type { Dialog } from "../../core/dialog.ts";
+import { clip, oneLine } from "../../core/text.ts";
 import { crop, type Line, type Paint, windowOf, wrap } from "./paint.ts";
 
 /** A longer list is searched by typing, and gives each option one line. */
 const SHORT_LIST = 8;
+/** The rows that the options must leave for the rules, the field, the keys, the widget and the chat's footer. */
+const OTHER_ROWS = 9;
+const LONGEST_HEAD = { lines: 6, characters: 400 };
 
 type Option = NonNullable<Dialog["options"]>[number];
 
@@ -95,19 +99,21 @@ export class DialogView implements Component {
       ...(dialog.detail ? wrap(paint("text", dialog.detail), width) : []),
       ...wrap(paint("bold", dialog.title), width),
     ];
-    const room = Math.max(3, Math.min(14, this.rows() - head.length - 8));
+    const room = Math.max(3, Math.min(14, this.rows() - head.length - OTHER_ROWS));
     const isAt = (position: number): boolean => position === this.at && !this.typed;
-    const whole = this.isSearched
-      ? []
-      : options.flatMap((option, position) => this.optionLines(option, isAt(position), width, false));
-    const { from, shown } = windowOf(options, this.at, room);
+    const spelled = (option: Option, position: number): string[] =>
+      this.optionLines(option, isAt(position), width, this.isSearched);
+    const whole = this.isSearched ? [] : options.flatMap(spelled);
+    const isWhole = whole.length > 0 && whole.length <= room;
     // Where not all fits, only the option under the cursor is spelled out.
-    const list =
-      whole.length > 0 && whole.length <= room
-        ? whole
-        : shown.flatMap((option, position) =>
-            this.optionLines(option, isAt(from + position), width, this.isSearched || !isAt(from + position)),
-          );
+    const chosen = options[this.at];
+    const own = chosen ? spelled(chosen, this.at).slice(0, room - Math.min(2, options.length - 1)) : [];
+    const { from, shown } = windowOf(options, this.at, isWhole ? room : room - own.length + 1);
+    const list = isWhole
+      ? whole
+      : shown.flatMap((option, position) =>
+          from + position === this.at ? own : this.optionLines(option, false, width, true),
+        );
     this.input.focused = this.focused;
     const field =
       dialog.secret === undefined
@@ -134,8 +140,16 @@ export class DialogView implements Component {
   }
 }
 
-/** A detail too long to stay on the screen with its dialog. It is printed before it. */
-export const isLong = ({ detail = "" }: Dialog): boolean => detail.split("\n").length > 8 || detail.length > 600;
+/** The dialog as it fits on a small screen, and the text to print before it where it had to be shortened. */
+export function fitted(dialog: Dialog): [dialog: Dialog, before: string] {
+  const { title, detail } = dialog;
+  const isLong = (text: string): boolean =>
+    text.split("\n").length > LONGEST_HEAD.lines || text.length > LONGEST_HEAD.characters;
+  const whole = [detail, title].filter(Boolean).join("\n");
+  if (!isLong(whole)) return [dialog, ""];
+  const short = { ...dialog, detail: undefined, title: clip(oneLine(title), LONGEST_HEAD.characters / 2) };
+  return [short, short.title === title ? (detail ?? "") : whole];
+}
 
 /** What stays on the screen of a dialog. */
 export const answerLine = ({ title, secret }: Dialog, answer: string | undefined): Line => [

@@ -2,9 +2,9 @@
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isKeyRelease, isKeyRepeat, matchesKey, Text } from "@earendil-works/pi-tui";
 import { noModelHelp } from "../../agent/no-model.ts";
-import type { Command } from "../../commands/command.ts";
 import { complete } from "../../commands/complete.ts";
 import { findCommand } from "../../commands/table/all.ts";
+import { EXIT } from "../../core/stops.ts";
 import { messageOf } from "../../core/text.ts";
 import { Cockpit } from "./cockpit.ts";
 import { wordsOf } from "./job.ts";
@@ -25,7 +25,7 @@ function cockpitAt({ cwd }: ExtensionContext): Cockpit {
   return current as Cockpit;
 }
 
-const complain = (error: unknown): void => stage.say(messageOf(error), "error");
+const complain = (error: unknown): void => current?.report({ exitCode: EXIT.error, text: messageOf(error) });
 
 async function perform(words: string[], context: ExtensionCommandContext): Promise<void> {
   const cockpit = cockpitAt(context);
@@ -81,15 +81,17 @@ export function engineExtension(pi: ExtensionAPI): void {
     if (reason === "quit") await current?.close();
   });
   pi.on("input", ({ text, source }, context) => {
-    const job = current?.driving;
+    const cockpit = current;
+    const job = cockpit?.driving;
     if (!job || source !== "interactive" || context.mode !== "tui" || text.startsWith("/")) return undefined;
-    if (!current?.watch.store?.runs.live() && job.command.group !== "Build") {
-      context.ui.setEditorText(text);
-      stage.say(`Wait for ${job.command.name}, or stop it with escape.`, "warning");
-    } else
-      current
-        ?.run(findCommand("steer") as Command, ["--soft", text])
-        .then((ending) => ending.exitCode !== 0 && current?.report(ending), complain);
+    const handBack = (why: string): void => {
+      if (stage.context?.ui.getEditorText() === "") stage.context.ui.setEditorText(text);
+      stage.say(why, "warning");
+    };
+    if (!cockpit.runner) handBack(`Wait for ${job.command.name}, or stop it with escape.`);
+    // The space keeps a text that starts with dashes from being read as a flag.
+    else
+      cockpit.run("steer", ["--soft", ` ${text}`]).then((ending) => ending.exitCode && handBack(ending.text), complain);
     return { action: "handled" };
   });
 
@@ -130,7 +132,7 @@ export function engineExtension(pi: ExtensionAPI): void {
   pi.registerCommand("kill", {
     description: "Quit at once; a run resumes as after a crash",
     async handler() {
-      for (const job of current?.jobs ?? []) job.end("SIGKILL");
+      for (const job of current?.jobs.keys() ?? []) job.end("SIGKILL");
       stage.tui?.stop();
       process.exit(0);
     },

@@ -56,8 +56,13 @@ const TONES: Record<Mark, Tone> = {
   pending: "dim",
 };
 
-export const rowLine = (paint: Paint, { depth, mark, label, note }: Row): string =>
-  `${"  ".repeat(depth)}${paint(TONES[mark], GLYPHS[mark])} ${paint(mark === "dropped" ? "dim" : "text", label)}  ${paint(mark === "blocked" ? "warning" : "dim", note)}`;
+/** A long label gives way to the note, which says what is happening, as far as half the line. */
+export function rowLine(paint: Paint, { depth, mark, label, note }: Row, width: number): string {
+  const lead = `${"  ".repeat(depth)}${paint(TONES[mark], GLYPHS[mark])} `;
+  const kept = mark === "pending" || note === "" ? 0 : Math.min(visibleWidth(note) + 2, Math.floor(width / 2));
+  const named = crop(lead + paint(mark === "dropped" ? "dim" : "text", label), width - kept);
+  return crop(note ? `${named}  ${paint(mark === "blocked" ? "warning" : "dim", note)}` : named, width);
+}
 
 /** The `size` lines around `at`. */
 export function windowOf<T>(items: T[], at: number, size: number): { from: number; shown: T[] } {

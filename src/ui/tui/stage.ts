@@ -3,7 +3,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { Text, type TUI } from "@earendil-works/pi-tui";
 import type { Dialog, Dialogs } from "../../core/dialog.ts";
 import { printable } from "../../core/text.ts";
-import { DialogView, isLong } from "./dialog.ts";
+import { DialogView, fitted } from "./dialog.ts";
 import { type Line, type Paint, painted, plain, type Tone, themed } from "./paint.ts";
 
 const ENTRY = "gsd";
@@ -47,7 +47,9 @@ export class Stage {
     const text = printable(all.map((line) => line.map(([, part]) => part).join("")).join("\n"));
     if (context.mode === "tui") this.pi.appendEntry(ENTRY, all);
     else if (context.hasUI) context.ui.notify(text);
-    else console.log(text);
+    else if (context.mode === "json") this.pi.appendEntry(`${ENTRY}-text`, text);
+    // Pi has pointed the `write` of this object at standard error.
+    else Object.getPrototypeOf(process.stdout).write.call(process.stdout, `${text}\n`);
   }
 
   /** Commands that a text recommends are shown as they are typed here. */
@@ -77,18 +79,16 @@ export class Stage {
     while (isBusy() && !signal?.aborted) await new Promise((resolve) => setTimeout(resolve, TYPING_POLL_MS));
     const { context } = this;
     if (!context || signal?.aborted) return undefined;
+    if (!context.hasUI && dialog.isConfirmation && !dialog.question)
+      this.say(`${dialog.detail}\nConfirm it with --yes.`);
     if (context.mode !== "tui") return this.withPiDialogs(context, dialog, signal);
-    if (isLong(dialog)) this.say(dialog.detail ?? "");
+    const [short, before] = fitted(dialog);
+    this.say(before);
     const hearsFrom = Date.now() + (isUnasked ? DEAF_MS : 0);
     this.isAsking = true;
     return context.ui
       .custom<string | undefined>((tui, theme, _keys, done) => {
-        const view = new DialogView(
-          isLong(dialog) ? { ...dialog, detail: undefined } : dialog,
-          themed(theme),
-          () => tui.terminal.rows,
-          done,
-        );
+        const view = new DialogView(short, themed(theme), () => tui.terminal.rows, done);
         const withdraw = (): void => done(undefined);
         signal?.addEventListener("abort", withdraw);
         return {

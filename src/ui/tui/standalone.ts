@@ -9,7 +9,7 @@ import {
 } from "@earendil-works/pi-tui";
 import type { Dialog } from "../../core/dialog.ts";
 import type { Store } from "../../store/store.ts";
-import { answerLine, DialogView, isLong } from "./dialog.ts";
+import { answerLine, DialogView, fitted } from "./dialog.ts";
 import { painted, plain, wrap } from "./paint.ts";
 
 async function show<T>(
@@ -42,14 +42,14 @@ async function show<T>(
 
 export function showDialog(dialog: Dialog, signal?: AbortSignal): Promise<string | undefined> {
   const tui = new TuiMainScreen(new ProcessTerminal());
-  const staysAbove = isLong(dialog) || dialog.isConfirmation;
-  if (staysAbove && dialog.detail) process.stdout.write(`${plain("text", dialog.detail)}\n`);
+  // What was agreed to stays on the screen.
+  const [short, before] = dialog.isConfirmation ? [{ ...dialog, detail: undefined }, dialog.detail] : fitted(dialog);
+  if (before) process.stdout.write(`${plain("text", before)}\n`);
   tui.setClearOnShrink(false);
   return show<string>(
     tui,
     signal,
-    (done) =>
-      new DialogView(staysAbove ? { ...dialog, detail: undefined } : dialog, plain, () => tui.terminal.rows, done),
+    (done) => new DialogView(short, plain, () => tui.terminal.rows, done),
     (answer) => ({
       render: (width) => wrap(painted(plain, answerLine(dialog, answer)), width - 1).map((line) => ` ${line}`),
       invalidate: () => undefined,

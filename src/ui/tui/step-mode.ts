@@ -1,5 +1,7 @@
 /** One unit at a time, with a word from the user between them. */
+import { readArguments } from "../../commands/arguments.ts";
 import type { Command } from "../../commands/command.ts";
+import { COMMON_FLAGS, flagName, RUN_FLAGS } from "../../commands/flags.ts";
 import { progressOf } from "../../commands/report/progress.ts";
 import { findCommand } from "../../commands/table/all.ts";
 import { EXIT } from "../../core/stops.ts";
@@ -35,16 +37,34 @@ const CHOICES = [
   { label: "Stop here" },
 ];
 
+/** The flags that hold for every step, such as a budget, and whether the words also name what to work on. */
+function readWords(words: string[]): { flags: string[]; isAimed: boolean } {
+  const next = findCommand("next") as Command;
+  const given = readArguments(next, { ...COMMON_FLAGS, ...RUN_FLAGS, ...next.args }, words);
+  const { spec, context, contextText, resume, ...rest } = given;
+  return {
+    flags: Object.entries(rest).map(([name, value]) => flagName(name) + (value === true ? "" : `=${value}`)),
+    isAimed: Boolean(spec ?? context ?? contextText ?? resume),
+  };
+}
+
 export async function stepMode(cockpit: Cockpit, words: string[]): Promise<void> {
   const { watch, stage } = cockpit;
-  const run = (name: string, given: string[] = []): ReturnType<Cockpit["run"]> =>
-    cockpit.run(findCommand(name) as Command, given);
   if (cockpit.driving || watch.store?.runs.live()) return cockpit.dashboard();
   const heads = watch.store?.milestones.heads() ?? [];
+  const { flags, isAimed } = readWords(words);
+  const inHand = (): string[] => {
+    const id = watch.store && progressOf(watch.store).progress.activeMilestone?.id;
+    return id ? [`--resume=${id}`, ...flags] : flags;
+  };
   const isFresh = words.length === 0 && !heads.some(({ status }) => status === "open");
-  for (let command = isFresh ? "new-milestone" : "next", given = words; ; command = "next", given = []) {
+  for (
+    let command = isFresh ? "new-milestone" : "next", given = isAimed ? words : inHand();
+    ;
+    command = "next", given = inHand()
+  ) {
     const seen = watch.store?.journalEnd() ?? 0;
-    const ending = await run(command, given);
+    const ending = await cockpit.run(command, given);
     if (ending.exitCode !== EXIT.done || command !== "next" || !upNext(watch.store)) cockpit.report(ending);
     const finished = watch.store?.journalOf(RESULTS).findLast(({ id }) => id > seen);
     for (let choice: string | undefined; choice !== "Take this step"; ) {
@@ -55,8 +75,8 @@ export async function stepMode(cockpit: Cockpit, words: string[]): Promise<void>
         title: `Next: ${next}`,
         options: CHOICES,
       });
-      if (choice === "Run the rest") return cockpit.report(await run("auto"));
-      if (choice === "Discuss first") cockpit.report(await run("discuss"));
+      if (choice === "Run the rest") return cockpit.report(await cockpit.run("auto", isAimed ? inHand() : flags));
+      if (choice === "Discuss first") cockpit.report(await cockpit.run("discuss"));
       if (choice === "Open the dashboard") await cockpit.dashboard();
       if (!choice || choice === "Stop here") return;
     }

@@ -44,13 +44,12 @@ export function noticeLines(paint: Paint, { checks, mergeQueue, questions, stops
 export function widgetLines(
   paint: Paint,
   board: Board,
-  size: Preferences["widget_mode"],
+  size: Exclude<Preferences["widget_mode"], "off">,
   hint: string,
   width: number,
   rows: number,
 ): string[] {
   const figures = figuresOf(board).join(" · ");
-  if (size === "off") return [];
   if (size === "min") {
     const { id, state, tasks, questions } = board;
     const waiting = questions.length > 0 ? paint("warning", ` · ${plural(questions.length, "question")}`) : "";
@@ -70,7 +69,8 @@ export function widgetLines(
     isWhole || (size === "full" && showsAllActive) ? around : board.active.slice(0, size === "full" ? room : 4);
   return [
     headline(paint, board, width),
-    ...[...tree.map((row) => rowLine(paint, row)), ...noticeLines(paint, board)].map((line) => crop(line, width)),
+    ...tree.map((row) => rowLine(paint, row, width)),
+    ...noticeLines(paint, board).map((line) => crop(line, width)),
     ...(size === "full" && figures.length + hint.length + 2 > width
       ? [crop(paint("dim", figures), width), crop(paint("dim", hint), width)]
       : [spread(paint("dim", figures), size === "full" ? paint("dim", hint) : "", width)]),

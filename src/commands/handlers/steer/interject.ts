@@ -7,6 +7,7 @@ import { openMilestone } from "../../../engine/controls.ts";
 import { checkSpec } from "../../../engine/spec.ts";
 import { type Order, placeOrder } from "../../../engine/start.ts";
 import { findProject } from "../../../git/project.ts";
+import { UNIT_MARKER } from "../../../guard/environment.ts";
 import { PHASES, type Phase, withPhaseDue } from "../../../steering/dispatch.ts";
 import { Store } from "../../../store/store.ts";
 import type { Context } from "../../command.ts";
@@ -70,7 +71,8 @@ export const quick = running(
       seed: (milestone) =>
         research && !milestone.research ? { wantsResearch: true, spec: milestone.spec || text } : {},
     };
-    const live = storeOfLiveRun(context.cwd);
+    // A unit cannot hand work to its own run, and is told that one is running.
+    const live = process.env[UNIT_MARKER] ? undefined : storeOfLiveRun(context.cwd);
     if (live && args.noDeliver)
       throw new UserError("A live run delivers what it is handed. Leave out --no-deliver, or wait for it.");
     return (live && (await rush(live, context, order))) ?? execute(context, optionsOf("auto", args), order);
