@@ -46,12 +46,8 @@ export function readArguments(command: Command, known: Arguments, argv: string[]
     const [name, argument] =
       named.find(([candidate, { short }]) => flagName(candidate) === rawName || `-${short}` === rawName) ?? [];
     if (!name || !argument) {
-      throw new UserError(
-        `${command.name} has no flag ${rawName}.${didYouMean(
-          rawName,
-          named.map(([other]) => flagName(other)),
-        )} ${help}`,
-      );
+      const flags = named.map(([other]) => flagName(other));
+      throw new UserError(`${command.name} has no flag ${rawName}.${didYouMean(rawName, flags)} ${help}`);
     }
     const isFlag = argument.type === "flag";
     if (isFlag && inlineValue) throw new UserError(`${rawName} takes no value.`);

@@ -16,6 +16,7 @@ import { advance } from "../git/advance.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
 import { VIEWS_DIR } from "../views/document.ts";
+import { ViewWriter } from "../views/writer.ts";
 import { type Change, describeUnfinished, idsOf } from "./change.ts";
 import { milestoneNamed } from "./queue.ts";
 
@@ -117,6 +118,18 @@ async function commitsOf(repository: Repository, milestone: Milestone, ids: Set<
   return own.sort((a, b) => oldestFirst.indexOf(b) - oldestFirst.indexOf(a));
 }
 
+/** A clone has not written the views that it holds, and would take them for hand edits. */
+async function adoptViews(
+  { project, store, repository }: Workshop,
+  { id, source }: Milestone,
+  commit: string,
+): Promise<void> {
+  const paths = (await repository.files(commit, `${VIEWS_DIR}/${id}`)).filter((path) => path !== source);
+  const contents = await repository.blobs(paths.map((path) => `${commit}:${path}`));
+  const views = new ViewWriter(project.root, store);
+  for (const [at, path] of paths.entries()) views.adopt(path, contents[at] ?? "");
+}
+
 function requireReopenable({ id, status, delivery, target }: Milestone, seeds: Task[], unitId: string): void {
   if (status === "discarded") throw new UserError(`${id} is discarded.`);
   if (delivery) throw new UserError(`${id} is being delivered. \`gsd deliver\` finishes that.`);
@@ -172,6 +185,7 @@ export async function reopen(workshop: Workshop, unitId: string, note?: string):
     ],
     async apply() {
       await repository.setRef(`refs/gsd/${id}/undo`, tip);
+      if (!milestone.start) await adoptViews(workshop, milestone, from);
       const text = `Reopened ${idsOf(tasks)}.`;
       const reopened = store.milestones.update(id, { event: "reopened", text }, (current) => ({
         ...withTasksReopened(store, { ...current, ...(isDelivered && asOpen) }, ids),

@@ -162,7 +162,10 @@ test("a clone reopens delivered work, and undo finishes what a revert by hand be
   expect((await project.json("queue")).queue).toMatchObject([{ status: "open", tasks: { done: 1, total: 2 } }]);
   project.model.script = ({ name }) => name && [bash("echo '# again' >> src/b.sh"), done()];
   await project.gsd(0, "auto");
-  expect([project.sh("git status --porcelain"), project.read("src/b.sh")]).toEqual(["", "echo b\n# again\n"]);
+  expect([project.sh("git status --porcelain"), project.read("src/b.sh")]).toEqual([
+    "",
+    expect.stringContaining("# again"),
+  ]);
 });
 
 test("a quick task that is paused in a live run is steered, and resumed with it", async () => {

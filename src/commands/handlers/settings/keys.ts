@@ -61,13 +61,8 @@ export const keys = handler({
     const accounts = await Accounts.open();
     const all = keysOf(accounts);
     const named = all.find((key) => key.name === name?.toLowerCase());
-    if (name && !named)
-      throw new UserError(
-        `There is no provider or tool "${name}".${didYouMean(
-          name,
-          all.map((key) => key.name),
-        )}`,
-      );
+    const names = all.map((key) => key.name);
+    if (name && !named) throw new UserError(`There is no provider or tool "${name}".${didYouMean(name, names)}`);
     const present = all.filter((key) => key.source && (!named || key === named));
     if (action === "list") return { keys: named ? [named] : all.filter((key) => key.source || key.name in TOOL_KEYS) };
     if (action === "test" && named && !named.source)
