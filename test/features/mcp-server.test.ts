@@ -4,8 +4,8 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { expect, onTestFinished, test } from "vitest";
-import { ask, files } from "../support/model.ts";
-import { BIN, dummyToken, newProject, put } from "../support/project.ts";
+import { ask, files, task } from "../support/model.ts";
+import { BIN, dummyToken, newProject, put, until } from "../support/project.ts";
 
 /** `person` answers elicitations. `call` gives a tool's text, and `refused` that of one which must fail. */
 async function connect(project, { person, env, elicitation = { form: {} } } = {}) {
@@ -171,4 +171,42 @@ test("questions and secrets go to the person, and a secret comes by a page where
     keys: [{ key: "SECOND" }],
   });
   expect(project.read(".env")).toBe(`FIRST=${first}\nSECOND=${second}\n`);
+});
+
+test("callers work side by side, a killed run offers its units again with their work, and the plan can be revised", async () => {
+  const project = await newProject({ names: ["a", "b"] });
+  const { call, json } = await connect(project);
+  const waiting = (...ids) =>
+    until(
+      async () => String((await project.json("unit", "--list")).map(({ unitId }) => unitId).sort()) === String(ids),
+      90_000,
+    );
+  const unit = (...words) => project.gsd(0, "unit", ...words);
+  const run = project.start(["auto", "spec.md", "--model", "caller"]);
+  await waiting("M001");
+  const slices = [{ id: "S01", title: "All", tasks: [task("T01", "a", ["C1"]), task("T02", "b", ["C2"])] }];
+  await unit("M001", "submit_plan", JSON.stringify({ slices }));
+  await waiting("M001/S01/T01", "M001/S01/T02");
+  const taken = await Promise.all([project.json("unit"), project.json("unit")]);
+  expect(new Set(taken.map(({ cwd }) => cwd)).size).toBe(2);
+  await call("gsd_unit_call", {
+    unitId: "T01",
+    tool: "write",
+    input: { path: "big.txt", content: "line\n".repeat(200_000) },
+  });
+  run.kill();
+  await run;
+  await waiting();
+
+  await call("gsd_execute", { command: "resume" });
+  await waiting("M001/S01/T01", "M001/S01/T02");
+  expect((await unit("t1", "bash", '{"command": "wc -l big.txt"}')).stdout).toContain("200000 big.txt");
+  expect((await project.gsd(1, "unit", "T01", "bash", "ls")).output).toContain("must be JSON");
+  const change = { ...M, sliceId: "S01", whatChanged: "Add c too", updatedTasks: [task("T03", "c", ["C1"])] };
+  await call("gsd_replan_slice", change);
+  await until(async () => (await call("gsd_next_unit", { list: true })).includes("plan-milestone"));
+  await call("gsd_replan_slice", change);
+  expect((await json("gsd_roadmap")).milestones[0].slices[0].tasks.map(({ id }) => id)).toEqual(["T01", "T02", "T03"]);
+  expect((await json("gsd_cancel")).status).toBe("cancelled");
+  await waiting();
 });

@@ -105,11 +105,13 @@ test("Codex takes what set-up writes, lists our tools, skills and roles, and doe
 
 test("Claude Code takes what set-up writes, and calls our tools", async () => {
   const project = await newProject();
+  const name = "mcp__gsd__gsd_progress";
   const { requests } = await withVendors(project, async ({ turn, toolNames, news }) => {
     if (turn > 30 || news.includes("pre-planning")) return "Seen.";
-    // It starts before its servers have connected.
-    if (!toolNames.includes("mcp__gsd__gsd_progress")) await sleep(1000);
-    return [call("gsd_progress", {})];
+    // It starts before its servers have connected, and loads their tools on demand.
+    if (toolNames.includes(name)) return [call(name, {})];
+    await sleep(1000);
+    return [call("ToolSearch", { query: `select:${name}`, max_results: 1 })];
   });
   await project.gsd(0, "setup", "claude", "--yes");
   const claude = join(vendorsBin(), `../@anthropic-ai/claude-agent-sdk-${process.platform}-${process.arch}/claude`);

@@ -38,8 +38,13 @@ export class CallerGuest implements Guest {
       tools: callable.map(({ name, description, parameters }) => ({ name, description, parameters })),
       isTaken: this.call !== undefined,
     });
-    for (this.call = undefined; !this.call && !shouldYield(); this.call = offerOf(store, attemptId)?.call) {
+    this.call = undefined;
+    for (let seen = 0; !this.call && !shouldYield(); ) {
       await sleep(POLL_MS, undefined, { signal });
+      // An offer is long, and the wait may be hours.
+      const end = store.journalEnd();
+      if (end !== seen) this.call = offerOf(store, attemptId)?.call;
+      seen = end;
     }
     return this.call !== undefined;
   }

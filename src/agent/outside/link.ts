@@ -10,7 +10,8 @@ import { refusalOf } from "../tools.ts";
 import { type AcpAgent, acpAgent, UNIT_SERVER } from "./agents.ts";
 import type { Visit } from "./guest.ts";
 
-const EXIT_WAIT_MS = 2000;
+const CANCEL_WAIT_MS = 5000;
+const EXIT_WAIT_MS = 1000;
 const AUTH_REQUIRED = -32000;
 const OUR_TOOL = new RegExp(`^(mcp[_.]+)?${UNIT_SERVER}([_.]+|: )\\w+$|^\\w+ \\(${UNIT_SERVER} MCP Server\\)$`);
 
@@ -121,10 +122,10 @@ export class Link {
 
   /** Cancels `prompting`, which then says what it used, and ends the process with all that it started. */
   async close(prompting: Promise<unknown> | undefined): Promise<void> {
-    const soon = (end: Promise<unknown>) => Promise.race([end, sleep(EXIT_WAIT_MS, undefined, { ref: false })]);
+    const soon = (end: Promise<unknown>, ms: number) => Promise.race([end, sleep(ms, undefined, { ref: false })]);
     if (prompting && this.sessionId) {
       const cancelling = this.connection.agent.notify("session/cancel", { sessionId: this.sessionId });
-      await soon(Promise.allSettled([cancelling, prompting]));
+      await soon(Promise.allSettled([cancelling, prompting]), CANCEL_WAIT_MS);
     }
     this.connection.close();
     for (const signal of ["SIGTERM", "SIGKILL"]) {
@@ -134,7 +135,7 @@ export class Link {
         // All of its processes have ended.
         return;
       }
-      await soon(this.exited);
+      await soon(this.exited, EXIT_WAIT_MS);
     }
   }
 }
