@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { withGitHub } from "../support/github.ts";
-import { call, review } from "../support/model.ts";
+import { call, done, files, review } from "../support/model.ts";
 import { dummyToken, exits, newProject, put, specOf } from "../support/project.ts";
 import { openTerminal } from "../support/terminal.ts";
 
@@ -322,4 +322,17 @@ test("a parallel run asks before it starts and, with auto_merge: confirm, before
   await terminal.press("Enter");
   await terminal.shows("exit 0");
   expect(project.delivered()).toEqual(["a"]);
+});
+
+test("a quick task goes by pull request too, and is delivered locally once that is closed", async () => {
+  const script = ({ type }) =>
+    type === "execute-task" ? [...files("q"), done({ check: "bash test/q.test.sh" })] : undefined;
+  const project = await newProject({ script, preferences: { git: { auto_pr: true } } });
+  const github = await withGitHub(project);
+  await project.gsd(0, "quick", "Add q");
+  expect([github.pulls()[0].body, project.delivered()]).toEqual([expect.stringContaining("1 proven"), []]);
+  github.pulls()[0].state = "closed";
+  project.prefer({});
+  await project.gsd(0, "deliver");
+  expect([github.pulls().length, project.delivered()]).toEqual([1, ["q"]]);
 });
