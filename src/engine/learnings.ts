@@ -20,11 +20,11 @@ export async function isOutsideGit({ repository, preferences }: Run, path: strin
 }
 
 /**
- * The file as the delivery commits it: with the pending rows, and with the edits adopted from the checkout. Where those
- * are staged, hold a secret or cross the target's own, it is left alone and the rows wait for the next delivery.
+ * The file as the delivery commits it: with the pending rows, and those that gsd has written to the checkout. The user's
+ * own edits are theirs to commit, so where there are any the file is left alone and the rows wait for a later delivery.
  */
 async function delivered(run: Run, notes: Notes, file: NotesFile, onto: string): Promise<string | undefined> {
-  const { repository, milestone, secrets } = run;
+  const { repository, milestone } = run;
   const { path } = file;
   const [target, head, staged] = await repository.blobs([`${onto}:${path}`, `HEAD:${path}`, `:${path}`]);
   const own = notes.read(file);
@@ -34,17 +34,19 @@ async function delivered(run: Run, notes: Notes, file: NotesFile, onto: string):
     (own === undefined && (isEdited || lstatSync(join(notes.root, path), { throwIfNoEntry: false })))
   )
     return undefined;
+  if (!notes.isOwnWork(file, head ?? "", own ?? "")) {
+    if (notes.pending(file).length > 0)
+      notice(run, `${path} has uncommitted edits, so its new rows wait for a delivery after you commit it.`);
+    return undefined;
+  }
   if (isEdited) {
     const isOwnLine = [milestone.target, branchOf(run)].includes((await repository.currentBranch()) ?? "");
-    if (!isOwnLine || target !== head || (await secrets.find(own ?? "")).length > 0) return undefined;
+    if (!isOwnLine || target !== head) return undefined;
   }
   const base = (isEdited ? own : target) ?? "";
   const content = withRows(file, target?.includes("\r") ? base : withLf(base), notes.pending(file));
   if (!isEditable(base) || content === (target ?? "")) return undefined;
-  if (isEdited) {
-    run.views.adopt(path, base);
-    notice(run, `${path} has uncommitted edits. They are adopted, and go into the delivery.`);
-  }
+  if (isEdited) run.views.adopt(path, base);
   return content;
 }
 

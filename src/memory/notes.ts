@@ -4,12 +4,14 @@
  */
 import { createHash } from "node:crypto";
 import { lstatSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
+import { readText } from "../config/paths.ts";
 import { keyOf, type Memory, type MemoryKind, type NewMemory } from "../core/memory.ts";
 import { UserError } from "../core/stops.ts";
 import { oneLine } from "../core/text.ts";
 import type { Secrets } from "../guard/secrets.ts";
 import type { Store } from "../store/store.ts";
+import { hashOf, writeWhole } from "../views/writer.ts";
 import { type Column, HEADERS, parseNotes } from "./parse.ts";
 
 export interface NotesFile {
@@ -24,6 +26,7 @@ export const NOTES_FILES: NotesFile[] = [
 ];
 const SECTIONS = { decision: "", rule: "## Rules", pattern: "## Patterns", lesson: "## Lessons Learned" };
 const LONGEST_MEMORY = 4000;
+const KEPT_VERSIONS = 500;
 
 const linesOf = (content: string): string[] => content.split(/\r\n?|\n/);
 const joined = (lines: string[], like: string): string => lines.join(like.includes("\r\n") ? "\r\n" : "\n");
@@ -138,6 +141,22 @@ export class Notes {
     }
   }
 
+  /** Whether gsd's own edits, and no others, led from `committed` to `content`. */
+  isOwnWork(file: NotesFile, committed: string, content: string): boolean {
+    return this.versionsUpTo(file, content).includes(hashOf(committed));
+  }
+
+  /** Beside the store, as a project may have notes before it has one. */
+  private versionsFile({ path }: NotesFile): string {
+    return join(this.store.db.stateDir, `${basename(path)}.versions`);
+  }
+
+  /** The hashes of the file's versions since somebody else last changed it. */
+  private versionsUpTo(file: NotesFile, content: string): string[] {
+    const versions = readText(this.versionsFile(file))?.split("\n") ?? [];
+    return versions.at(-1) === hashOf(content) ? versions : [hashOf(content)];
+  }
+
   /** The store's write lock keeps two processes from editing at once. */
   private edit(file: NotesFile, change: (content: string) => string): void {
     this.store.db.change({ event: "notes-edited" }, () => {
@@ -148,6 +167,8 @@ export class Notes {
       if (before === undefined ? lstatSync(path, { throwIfNoEntry: false }) : !isEditable(before)) {
         throw new UserError(`${file.path} is not a plain UTF-8 file, so it was left as it is. Save it as one.`);
       }
+      const versions = [...this.versionsUpTo(file, before ?? ""), hashOf(after)];
+      writeWhole(this.versionsFile(file), versions.slice(-KEPT_VERSIONS).join("\n"));
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(`${path}.${process.pid}.part`, after, { flag: "wx" });
       renameSync(`${path}.${process.pid}.part`, path);

@@ -8,7 +8,7 @@ import { frontMatter, newProject } from "../support/project.ts";
 const load = (...names) => call("load", { names });
 const SKILL = `${frontMatter({ name: "house", description: "The house style" })}\nIndent with tabs.\n`;
 
-test("what is learned reaches later tasks, the delivery and a clone, along with a rule that was edited by hand", async () => {
+test("what is learned reaches later tasks, the delivery and a clone, along with a rule that a command added", async () => {
   const script = ({ type, name, turn }, usual) => {
     if (type === "plan-milestone") usual[0].args.assumptions = ["Plain bash is enough"];
     if (name !== "a") return;
@@ -30,10 +30,7 @@ test("what is learned reaches later tasks, the delivery and a clone, along with 
     env: { FLAVOUR: "mild" },
     preferences: { language: "German", context_mode: { exec_env_allowlist: ["FLAVOUR"] } },
   });
-  await project.gsd(0, "knowledge", "rule", "Never use sed", "--why", "It differs on macOS");
-  project.sh(
-    "git add -A && git commit -qm rule && sed -i.old 's/Never use sed/Never use awk/' .gsd/KNOWLEDGE.md && rm .gsd/*.old",
-  );
+  await project.gsd(0, "knowledge", "rule", "Never use awk", "--why", "It differs on macOS");
   await project.auto();
 
   const [, loaded, ran, searched] = project.model.of("execute-task", "a").map(({ news }) => news);
@@ -67,6 +64,22 @@ test("what is learned reaches later tasks, the delivery and a clone, along with 
   project.sh(`add() { echo "| L002 | $1 | | | |" >> .gsd/KNOWLEDGE.md; git commit -qam "$1"; }
     git switch -qc other && add Theirs && git switch -q trunk && add Ours && git merge -q --no-edit other`);
   expect(project.read(".gsd/KNOWLEDGE.md")).toMatch(/Ours.*\n.*Theirs/);
+});
+
+test("a rule that was edited by hand is obeyed, and stays uncommitted", async () => {
+  const project = await newProject({
+    files: { ".gsd/KNOWLEDGE.md": "## Rules\n- Never use sed\n" },
+    script: ({ type, turn }) => type === "execute-task" && [[...files("a"), done({ learned: ["Mind the gap"] })]][turn],
+    names: ["a"],
+  });
+  project.sh("echo '- Never use awk' >> .gsd/KNOWLEDGE.md");
+  await project.gsd(0, "knowledge", "rule", "Ship on Mondays");
+  const before = project.read(".gsd/KNOWLEDGE.md");
+  expect((await project.auto()).output).toContain("its new rows wait");
+  expect(project.model.of("execute-task")[0].brief).toContain("Never use awk");
+  expect(project.read(".gsd/KNOWLEDGE.md")).toBe(before);
+  expect(project.sh("git show HEAD:.gsd/KNOWLEDGE.md")).toBe("## Rules\n- Never use sed");
+  expect((await project.json("memory")).memories.map(({ text }) => text)).toContain("Mind the gap");
 });
 
 test("with 200 kB of notes and 20 finished milestones, a small task starts within a fixed budget", async () => {
@@ -120,4 +133,16 @@ test("the chat has the rules, the memories that match, skills and the language, 
   expect(project.read(".gsd/KNOWLEDGE.md")).toMatch(
     /^## Rules\n- Never use sed\n[\s\S]*\| K001 \| {2}\| Ship on Mondays/,
   );
+});
+
+test("a chat in a subfolder masks the keys in the .env at the top", async () => {
+  const key = "q7Zk29fLm4Xw81Rt";
+  const project = await newProject({
+    files: { "app/package.json": "{}" },
+    script: ({ turn }) => [[bash("cat ../.env")], "Done."][turn],
+  });
+  project.sh(`echo SHOP_API_KEY=${key} > .env`);
+  project.dir = join(project.dir, "app");
+  await project.gsd(0, "-p", "Show the settings");
+  expect(project.model.requests[1].news).toContain("SHOP_API_KEY=[masked-secret]");
 });
