@@ -4,7 +4,7 @@ import { type BrowserContextOptions, devices } from "playwright-core";
 import Type, { type Static } from "typebox";
 import { type Host, type KitTool, kitTool, type OpenKit, type Reply } from "../../agent/toolbox.ts";
 import { locate } from "../../guard/paths.ts";
-import { urlOf } from "../untrusted.ts";
+import { untrusted, urlOf } from "../untrusted.ts";
 import { within } from "../waiting.ts";
 import { act, actSchema } from "./act.ts";
 import { capture, captureSchema, keptFile } from "./capture.ts";
@@ -57,7 +57,10 @@ async function visit(tabs: Tabs, args: Static<typeof openSchema>): Promise<Reply
   const refusal = await tabs.refusalOf(url);
   if (refusal) throw new Error(refusal);
   const page = await tabs.ensure(profileOf(tabs.host, args));
-  const response = await page.goto(url.href);
+  const response = await page.goto(url.href).catch((error) => {
+    // Chromium's own error does not say why a redirect was refused.
+    throw /BLOCKED_BY_CLIENT/.test(String(error)) ? new Error(untrusted(url.href, tabs.takeNews())) : error;
+  });
   tabs.script.push(`await page.goto(${JSON.stringify(url.href)});`);
   await tabs.settle();
   return tabs.describe(response && !response.ok() ? `HTTP ${response.status()}` : "");

@@ -71,6 +71,7 @@ export class Tabs {
     if (!this.browser?.isConnected()) {
       this.browser = await startChromium(this.host);
       this.context = undefined;
+      await this.guard(this.browser);
     }
     if (options || !this.context) {
       await this.context?.close();
@@ -91,11 +92,33 @@ export class Tabs {
     return this.current;
   }
 
+  private log(text: string, isNews: boolean): void {
+    keep(this.console, clip(text, 500));
+    if (isNews) keep(this.news, clip(text, 300));
+  }
+
+  private async admits(address: string): Promise<boolean> {
+    const url = URL.parse(address.replace(/^ws/, "http"));
+    if (!url) return false;
+    const refusal = await this.refusalOf(url).catch(String);
+    if (refusal) this.log(refusal, true);
+    return !refusal;
+  }
+
+  /** Playwright's routes see only the first step of a redirect. The browser itself reports every one. */
+  private async guard(browser: Browser): Promise<void> {
+    const session = await browser.newBrowserCDPSession();
+    session.on("Fetch.requestPaused", async ({ requestId, request }) => {
+      const answer = (await this.admits(request.url))
+        ? session.send("Fetch.continueRequest", { requestId })
+        : session.send("Fetch.failRequest", { requestId, errorReason: "BlockedByClient" });
+      // The page may have gone meanwhile.
+      await answer.catch(() => undefined);
+    });
+    await session.send("Fetch.enable");
+  }
+
   private async watch(context: BrowserContext): Promise<void> {
-    const log = (text: string, isNews: boolean): void => {
-      keep(this.console, clip(text, 500));
-      if (isNews) keep(this.news, clip(text, 300));
-    };
     const ended = (request: Request, outcome: string): void => {
       this.inFlight.delete(request);
       keep(this.network, { request, outcome });
@@ -106,21 +129,19 @@ export class Tabs {
       .on("page", (page) => {
         this.current = page;
       })
-      .on("console", (message) => log(`${message.type()}: ${message.text()}`, message.type() === "error"))
-      .on("weberror", (error) => log(`uncaught: ${error.error().message}`, true))
+      .on("console", (message) => this.log(`${message.type()}: ${message.text()}`, message.type() === "error"))
+      .on("weberror", (error) => this.log(`uncaught: ${error.error().message}`, true))
       .on("dialog", (dialog) => {
-        log(`${dialog.type()} accepted: ${dialog.message()}`, true);
+        this.log(`${dialog.type()} accepted: ${dialog.message()}`, true);
         this.script.push('page.once("dialog", (dialog) => dialog.accept());');
         dialog.accept().catch(() => undefined);
       })
       .on("request", (request) => /^(fetch|xhr|document)$/.test(request.resourceType()) && this.inFlight.add(request))
       .on("response", (response) => ended(response.request(), String(response.status())))
       .on("requestfailed", (request) => ended(request, request.failure()?.errorText ?? "failed"));
-    await context.route("**/*", async (route) => {
-      const refusal = await this.refusalOf(new URL(route.request().url())).catch(String);
-      if (refusal) log(refusal, true);
-      // The page may have gone meanwhile.
-      await (refusal ? route.abort("blockedbyclient") : route.continue()).catch(() => undefined);
+    await context.routeWebSocket(/^/, async (socket) => {
+      if (await this.admits(socket.url())) socket.connectToServer();
+      else await socket.close().catch(() => undefined);
     });
     for (const [pattern, { answer }] of this.mocks) await context.route(pattern, answer);
   }
@@ -167,6 +188,11 @@ export class Tabs {
     await this.page.waitForLoadState("domcontentloaded");
   }
 
+  /** What the model has not been told yet. */
+  takeNews(): string {
+    return this.news.splice(0).slice(-10).join("\n");
+  }
+
   /** The page as the model sees it. `why` is an error, which may quote the page. */
   async describe(why = ""): Promise<string> {
     const { page } = this;
@@ -177,7 +203,7 @@ export class Tabs {
       title: clip(await page.title(), 200),
       url: clip(page.url(), 300),
       tabs: pages.length > 1 && `tab ${pages.indexOf(page) + 1} of ${pages.length}`,
-      news: this.news.splice(0).slice(-10).join("\n"),
+      news: this.takeNews(),
       snapshot: clip(whole, SNAPSHOT_CHARS),
       isCut: whole.length > SNAPSHOT_CHARS,
     });
