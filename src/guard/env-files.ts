@@ -18,14 +18,16 @@ export function examplesBeside(file: string): string[] {
 
 const found = new Map<string, string[]>();
 
-/** The `.env` files at the top of a checkout, and those in its folders that git does not track. */
+/** The `.env` files in a folder, and those anywhere in its checkout that git does not track. */
 export function envFilesOf(root: string): string[] {
   const search = (): string[] => {
     const options = { cwd: root, encoding: "utf8", env: { PATH: process.env.PATH }, maxBuffer: 2 ** 28 } as const;
     const untracked =
-      spawnSync("git", ["-c", "core.fsmonitor=false", "ls-files", "-z", "-o", "--directory"], options).stdout?.split(
-        "\0",
-      ) ?? [];
+      spawnSync(
+        "git",
+        ["-c", "core.fsmonitor=false", "ls-files", "-z", "-o", "--directory", ":/"],
+        options,
+      ).stdout?.split("\0") ?? [];
     const paths = new Set([...readdirSync(root), ...untracked.filter((path) => !path.endsWith("/"))]);
     return [...paths].filter((path) => isEnvFile(basename(path))).map((path) => join(root, path));
   };

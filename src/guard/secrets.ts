@@ -1,21 +1,10 @@
 import { join } from "node:path";
 import { parseEnv } from "node:util";
-import { lintSource } from "@secretlint/core";
-import { secretLintProfiler } from "@secretlint/profiler";
-import { rules } from "@secretlint/secretlint-rule-preset-recommend";
 import { agentDir, readText } from "../config/paths.ts";
 import { envFilesOf, examplesBeside } from "./env-files.ts";
 import { isSecretName } from "./environment.ts";
 
 export const MASK = "[masked-secret]";
-
-// The profiler keeps every measurement for the life of the process.
-secretLintProfiler.setEnabled(false);
-
-/** A comment in a file must not be able to switch the scan off. */
-const CONFIG = {
-  rules: rules.filter(({ meta }) => !meta.id.endsWith("filter-comments")).map((rule) => ({ id: rule.meta.id, rule })),
-} as Parameters<typeof lintSource>[0]["options"]["config"];
 
 const SHORTEST = 12;
 const LOCAL_URL =
@@ -91,13 +80,7 @@ export class Secrets {
 
   /** Where `text` holds a secret. `path` lets rules for particular files apply. */
   async find(text: string, path = "text.txt"): Promise<Finding[]> {
-    const source = {
-      content: text,
-      filePath: path,
-      ext: path.slice(path.lastIndexOf(".")),
-      contentType: "text" as const,
-    };
-    const { messages } = await lintSource({ source, options: { config: CONFIG, noPhysicFilePath: true } });
+    const messages = await (await import("./secret-rules.ts")).matchesIn(text, path);
     const found: Finding[] = [];
     for (const { range, ruleId } of messages) {
       const value = text.slice(range[0], range[1]);

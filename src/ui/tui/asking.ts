@@ -3,13 +3,12 @@ import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-age
 import type { Static, TSchema } from "typebox";
 import type { ToolSpec } from "../../agent/roles.ts";
 import { type Dialogs, dialogOf } from "../../core/dialog.ts";
-import { findProject } from "../../git/project.ts";
-import type { Secrets } from "../../guard/secrets.ts";
 import { collectSecrets, SECURE_ENV_COLLECT } from "../../interview/env-secrets.ts";
 import { say } from "../../interview/prompts.ts";
 import { ASK_USER_QUESTIONS, questionsOf } from "../../interview/questions.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
-export function offerAsking(pi: ExtensionAPI, cwd: string, secrets: Secrets, dialog: Dialogs): void {
+export function offerAsking(pi: ExtensionAPI, cwd: string, dialog: Dialogs): void {
   const offer = <Schema extends TSchema>(
     name: string,
     { description, schema }: ToolSpec<Schema>,
@@ -27,7 +26,8 @@ export function offerAsking(pi: ExtensionAPI, cwd: string, secrets: Secrets, dia
       answers.push(`- ${asked.question}\n  ${(await ask(dialogOf(asked))) || say("unanswered")}`);
     return say("answers", { answers: answers.join("\n") });
   });
-  offer(SECURE_ENV_COLLECT.name, SECURE_ENV_COLLECT, (args, ask) =>
-    collectSecrets(findProject(cwd)?.root ?? cwd, secrets, ask, args),
-  );
+  offer(SECURE_ENV_COLLECT.name, SECURE_ENV_COLLECT, (args, ask) => {
+    const { project, secrets } = surroundingsOf(cwd);
+    return collectSecrets(project.root, secrets, ask, args);
+  });
 }

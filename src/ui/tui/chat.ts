@@ -5,25 +5,28 @@ import { engineExtension, stage } from "./engine.ts";
 import { prepareLaunch } from "./launch.ts";
 import "../../agent/pi-setup.ts";
 import { prompt } from "../../agent/prompts.ts";
-import { MASK, Secrets } from "../../guard/secrets.ts";
+import { MASK } from "../../guard/secrets.ts";
 import { chatGuardsExtension } from "./guards.ts";
 import { hooksExtension } from "./hooks.ts";
 import { lanesExtension } from "./lanes.ts";
 import { memoryExtension } from "./memory.ts";
 import { providersExtension } from "./providers.ts";
+import { forgetSurroundings, surroundingsOf } from "./surroundings.ts";
 import { systemPromptExtension } from "./system-prompt.ts";
 import { toolsExtension } from "./tools.ts";
 
 function guardsExtension(pi: ExtensionAPI): void {
-  const secrets = new Secrets(process.env, process.cwd());
+  forgetSurroundings();
   pi.on("session_start", (_, context) => {
-    if (context.mode === "tui") offerAsking(pi, context.cwd, secrets, stage.dialog);
+    if (context.mode === "tui") offerAsking(pi, context.cwd, stage.dialog);
   });
-  pi.on("input", async ({ text, images }) => {
-    const clean = await secrets.redact(text);
+  pi.on("input", async ({ text, images }, { cwd }) => {
+    const clean = await surroundingsOf(cwd).secrets.redact(text);
     return clean === text ? undefined : { action: "transform", text: clean, images };
   });
-  pi.on("tool_result", async ({ content }) => ({ content: await secrets.redactData(content) }));
+  pi.on("tool_result", async ({ content }, { cwd }) => ({
+    content: await surroundingsOf(cwd).secrets.redactData(content),
+  }));
   pi.on("tool_call", ({ toolName, input }) => {
     const isMasked = (toolName === "write" || toolName === "edit") && JSON.stringify(input).includes(MASK);
     return isMasked ? { block: true, reason: prompt("masked-write", { mask: MASK }) } : undefined;

@@ -5,12 +5,12 @@ import { join } from "node:path";
 import { createLocalBashOperations, type ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { promptsOf } from "../../agent/templates.ts";
 import type { Activity } from "../../agent/toolbox.ts";
+import { topOf } from "../../config/paths.ts";
 import { clip, messageOf, oneLine, printable } from "../../core/text.ts";
-import { findRepository } from "../../git/project.ts";
 import { violationsOf } from "../../guard/command-policy.ts";
 import { isWithin, locate, realLocation } from "../../guard/paths.ts";
-import { Secrets } from "../../guard/secrets.ts";
 import { type Guard, isLongWait, isOn, switchFile, usurps, writesToGitHub } from "../../guard/switches.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
 const MOST_WAITS = 8;
 const WAIT_SECONDS = 3600;
@@ -29,18 +29,7 @@ const prompt = promptsOf<
 /** The waits that `/jobs` lists beside the jobs. */
 export const backgrounded = new Set<Activity>();
 
-/** The checkout that the chat is in, or else its folder. */
-function topAt(cwd: string): string {
-  try {
-    return findRepository(cwd)?.root ?? cwd;
-  } catch {
-    // A chat also works where git does not.
-    return cwd;
-  }
-}
-
 export function chatGuardsExtension(pi: ExtensionAPI): void {
-  let top: string | undefined;
   const ending = new AbortController();
 
   function sendToBackground(command: string, cwd: string, session: string, timeout = WAIT_SECONDS): string {
@@ -56,7 +45,7 @@ export function chatGuardsExtension(pi: ExtensionAPI): void {
       if (bytes < LOG_BYTES && !signal.aborted) appendFileSync(log, data);
     };
     const output = async (): Promise<string> =>
-      (await new Secrets(process.env, cwd).redact(printable(tail))).slice(-TAIL_CHARS);
+      (await surroundingsOf(cwd).secrets.redact(printable(tail))).slice(-TAIL_CHARS);
     const activity = { label: `Waiting: ${label}`, output, stop: async () => stop.abort() };
     backgrounded.add(activity);
     void createLocalBashOperations()
@@ -77,12 +66,12 @@ export function chatGuardsExtension(pi: ExtensionAPI): void {
   pi.on("tool_call", ({ toolName, input }, { cwd: given, mode, sessionManager }) => {
     const { command = "", path = "", timeout } = input as { command?: string; path?: string; timeout?: number };
     const cwd = realLocation(given);
-    top ??= topAt(cwd);
+    const { root, folder } = surroundingsOf(given).project;
     const line = toolName === "bash" ? command : "";
     const file = toolName === "write" || toolName === "edit" ? locate(path, cwd) : cwd;
     if (usurps(line) || file === realLocation(switchFile())) return { block: true, reason: prompt("only-user") };
     const broken = {
-      commands: violationsOf(line, top, []).some((violation) => violation === "destroys"),
+      commands: violationsOf(line, topOf(realLocation(root), folder), []).some((violation) => violation === "destroys"),
       publish: writesToGitHub(line),
       lanes: Boolean(process.env.GSD_LANE) && !isWithin(cwd, file),
     };

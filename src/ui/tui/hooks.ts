@@ -2,11 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../../core/text.ts";
-import { findProject } from "../../git/project.ts";
-import { Secrets } from "../../guard/secrets.ts";
 import { distrust, loadHooks } from "../../hooks/config.ts";
-import { Dispatcher } from "../../hooks/dispatch.ts";
+import type { Dispatcher } from "../../hooks/dispatch.ts";
 import { Store } from "../../store/store.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
 /** Fires the shell hooks for what happens in the chat itself. */
 export function hooksExtension(pi: ExtensionAPI): void {
@@ -15,8 +14,9 @@ export function hooksExtension(pi: ExtensionAPI): void {
   let broken: string | undefined;
   pi.on("session_start", async (_, { cwd, hasUI, ui }) => {
     const warn = (text: string): void => (hasUI ? ui.notify(text, "warning") : console.error(text));
-    const project = findProject(cwd);
-    const root = project?.root ?? cwd;
+    const here = surroundingsOf(cwd);
+    const { root } = here.project;
+    const project = here.isRepository ? here.project : undefined;
     let store: Store | undefined;
     try {
       if (project && existsSync(join(root, ".gsd/settings.json"))) store = new Store(project.stateDir);
@@ -24,8 +24,10 @@ export function hooksExtension(pi: ExtensionAPI): void {
       const warning = distrust(root, hooks);
       if (warning) warn(warning);
       const signal = new AbortController().signal;
-      if (hooks.length > 0)
-        dispatcher = new Dispatcher(hooks, { root, secrets: new Secrets(process.env, root), signal, warn });
+      if (hooks.length > 0) {
+        const { Dispatcher } = await import("../../hooks/dispatch.ts");
+        dispatcher = new Dispatcher(hooks, { root, secrets: here.secrets, signal, warn });
+      }
     } catch (error) {
       broken = messageOf(error);
       warn(broken);

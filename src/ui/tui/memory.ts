@@ -5,14 +5,10 @@ import type { Message } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { languageText, memoryPrompt, recalledLines, rulesText } from "../../agent/recall.ts";
 import { BUNDLED_DIR, isAmong, type Library, loadLibrary } from "../../agent/skills/library.ts";
-import { skillDirections } from "../../agent/skills/offer.ts";
 import { maskOld } from "../../agent/window.ts";
 import type { Preferences } from "../../config/settings/table.ts";
-import { findProject } from "../../git/project.ts";
-import { Secrets } from "../../guard/secrets.ts";
-import { Notes } from "../../memory/notes.ts";
 import { Store } from "../../store/store.ts";
-import { preferencesAt } from "./preferred.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
 const RECALLED = "gsd-memory";
 const RECALLED_CHARS = 1500;
@@ -24,15 +20,10 @@ const alreadyRecalled = ({ sessionManager }: ExtensionContext): string =>
     .join("\n");
 
 export function memoryExtension(pi: ExtensionAPI): void {
-  let opened: { notes: Notes; secrets: Secrets; library?: Library } | undefined;
+  let store: Store | undefined;
+  let library: Library | undefined;
   let preferences: Preferences | undefined;
   const counted = new Set<string>();
-
-  const open = (cwd: string): NonNullable<typeof opened> => {
-    const { root = cwd, stateDir = join(cwd, ".git/gsd") } = findProject(cwd) ?? {};
-    const secrets = new Secrets(process.env, root);
-    return { notes: new Notes(root, new Store(stateDir), secrets), secrets };
-  };
 
   // For `/skill:name`. Pi would warn of a bundled skill that one of the user's replaces.
   pi.on("resources_discover", () => {
@@ -41,14 +32,17 @@ export function memoryExtension(pi: ExtensionAPI): void {
     return { skillPaths: free.map((name) => join(folder, name)) };
   });
   pi.on("before_agent_start", async (event, context) => {
-    opened ??= open(context.cwd);
-    const { notes, secrets } = opened;
-    const { root, store } = notes;
-    preferences = preferencesAt(root);
+    const here = surroundingsOf(context.cwd);
+    const { project, secrets } = here;
+    preferences = here.preferences();
     if (!preferences) return undefined;
-    opened.library ??= await loadLibrary({ root, preferences, isChat: true });
-    const { library } = opened;
-    await notes.adopt();
+    const [{ Notes }, { skillDirections }] = await Promise.all([
+      import("../../memory/notes.ts"),
+      import("../../agent/skills/offer.ts"),
+    ]);
+    library ??= await loadLibrary({ root: project.root, preferences, isChat: true });
+    store ??= new Store(project.stateDir);
+    await new Notes(project.root, store, secrets).adopt();
 
     const options = event.systemPromptOptions;
     const { text, used } = skillDirections(library, preferences, undefined);
@@ -72,7 +66,7 @@ export function memoryExtension(pi: ExtensionAPI): void {
   });
   pi.on("context", ({ messages }) => preferences && { messages: maskOld(messages as Message[], preferences) });
   pi.on("session_shutdown", () => {
-    opened?.notes.store.db.close();
-    opened = undefined;
+    store?.db.close();
+    store = undefined;
   });
 }

@@ -6,8 +6,7 @@ import { memoryPrompt } from "../../agent/recall.ts";
 import { isDisabled, nameOf, standIn } from "../../agent/routing/catalog.ts";
 import type { Preferences } from "../../config/settings/table.ts";
 import { printable } from "../../core/text.ts";
-import { findProject } from "../../git/project.ts";
-import { preferencesAt } from "./preferred.ts";
+import { surroundingsOf } from "./surroundings.ts";
 
 /** Pi's prompt and tools leave next to nothing of a smaller window. */
 const SMALLEST_USEFUL_TOKENS = 16_000;
@@ -16,21 +15,16 @@ const say = ({ hasUI, ui }: ExtensionContext, text: string): void =>
   hasUI ? ui.notify(printable(text), "warning") : console.error(printable(text));
 
 export function providersExtension(pi: ExtensionAPI): void {
-  let root: string | undefined;
   let preferences: Preferences | undefined;
   let askedAt = Number.NEGATIVE_INFINITY;
   let hasRenewed = false;
   const windows = new Map<string, number>();
 
-  const reload = ({ cwd }: ExtensionContext): void => {
-    root ??= findProject(cwd)?.root ?? cwd;
-    preferences = preferencesAt(root);
-  };
   const isBarred = (model: { provider: string } | undefined): boolean =>
     Boolean(model && preferences && isDisabled(preferences, model.provider));
 
   pi.on("input", async (_, context) => {
-    reload(context);
+    preferences = surroundingsOf(context.cwd).preferences();
     const { model, modelRegistry } = context;
     if (!model || !isBarred(model)) return undefined;
     const other = standIn(modelRegistry.getAvailable().filter((one) => !isBarred(one)));

@@ -55,7 +55,6 @@ export function registerToolCommands(pi: ExtensionAPI, running: () => Activity[]
       tell(context, subagent.render(subagent.run({}, context)));
     },
   });
-  // With this name taken, Pi leaves out its own extension, which would start every server outside the sandbox.
   pi.registerCommand("mcp", {
     description: "Manage MCP servers",
     handler: (words, context) =>

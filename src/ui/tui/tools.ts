@@ -1,4 +1,4 @@
-/** The optional tools in the chat. Until one is loaded, no store is opened and no sandbox started. */
+/** The optional tools in the chat. They are listed for the first message, and no sandbox starts until one is loaded. */
 import {
   convertToLlm,
   type ExtensionAPI,
@@ -6,14 +6,12 @@ import {
   type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import type { PiRunner } from "../../agent/pi-runner.ts";
-import { type Host, type Kit, type Site, Toolbox } from "../../agent/toolbox.ts";
+import type { Host, Kit, Site, Toolbox } from "../../agent/toolbox.ts";
 import { type LoadedPreferences, loadPreferences } from "../../config/preferences.ts";
 import { messageOf } from "../../core/text.ts";
 import { locate } from "../../guard/paths.ts";
-import { kitsAt } from "../../tools/kits.ts";
-import { isEnabled, kitOf } from "../../tools/mcp/servers.ts";
-import { projectAt } from "../../tools/place.ts";
 import { backgrounded } from "./guards.ts";
+import { surroundingsOf } from "./surroundings.ts";
 import { registerToolCommands, tell } from "./tool-commands.ts";
 
 const messagesOf = ({ sessionManager }: ExtensionContext): ReturnType<Host["messages"]> =>
@@ -40,6 +38,7 @@ async function openHost(
   let runner: Promise<PiRunner> | undefined;
   const startRunner = async (): Promise<PiRunner> => {
     const { Models, PiRunner } = await import("../../agent/pi-runner.ts");
+    const { kitsAt } = await import("../../tools/kits.ts");
     const services = { ...workshop, bare: false, checkBudget, kits: kitsAt };
     return new PiRunner(services, await Models.load(site.preferences, {})).prepare();
   };
@@ -68,6 +67,10 @@ async function openHost(
 
 /** With the MCP servers that extensions have registered. */
 async function kitsOf(pi: ExtensionAPI, site: Site): Promise<Kit[]> {
+  const [{ kitsAt }, { isEnabled, kitOf }] = await Promise.all([
+    import("../../tools/kits.ts"),
+    import("../../tools/mcp/servers.ts"),
+  ]);
   const own = await kitsAt(site);
   if (process.argv.includes("--no-mcp")) return own.filter(({ name }) => !name.startsWith("mcp:"));
   const registered = pi
@@ -85,22 +88,26 @@ async function kitsOf(pi: ExtensionAPI, site: Site): Promise<Kit[]> {
 
 export function toolsExtension(pi: ExtensionAPI): void {
   const ending = new AbortController();
+  let isListed = false;
   let toolbox: Toolbox | undefined;
   let host: Awaited<ReturnType<typeof openHost>> | undefined;
 
   registerToolCommands(pi, () => [...(toolbox?.running() ?? []), ...backgrounded], ending.signal);
-  // This tells Pi that the servers which extensions register are looked after. They are read when a session starts.
+  // This tells Pi that the servers which extensions register are looked after. They are read with the kits.
   pi.on("mcp_servers_change", () => undefined);
-  pi.on("session_start", async (_, context) => {
+  pi.on("before_agent_start", async (_, context) => {
+    if (isListed) return;
+    isListed = true;
     const warn = (text: string): void => tell(context, text, "warning");
     try {
-      const project = projectAt(context.cwd);
+      const { project } = surroundingsOf(context.cwd);
       const loaded = loadPreferences(project.root);
       const site: Site = { project, preferences: loaded.values, role: "chat", access: "write" };
       const offer = (tool: unknown): void => pi.registerTool(tool as ToolDefinition);
       const lend = async (): Promise<Host> => (host ??= await openHost(pi, context, site, loaded, ending.signal));
       const kits = await kitsOf(pi, site);
       if (kits.length === 0) return;
+      const { Toolbox } = await import("../../agent/toolbox.ts");
       toolbox = new Toolbox(kits, lend, offer);
       offer(toolbox.loader());
       for (const problem of await toolbox.restore(messagesOf(context))) warn(problem);
