@@ -57,6 +57,9 @@ test("skills are suggested, installed once, hidden and shown", async () => {
   );
   expect(await gsd("surface", { action: "show", names: ["mine"] })).toMatch(/\nmine +Mine\n/);
   expect(project.read(".gsd/PREFERENCES.md")).toBe(frontMatter({ avoid_skills: ["runs"] }));
+  put(join(project.home, ".gsd/agent/extensions/greet.js"), "export default () => {};");
+  expect(await gsd("surface", { action: "hide", names: ["greet"] })).toMatch(/greet +\(disabled\)/);
+  expect(await gsd("surface", { action: "show", names: ["greet"] })).toMatch(/greet +An extension/);
 });
 
 test("a profile is switched to only when its logins are there", async () => {

@@ -86,10 +86,10 @@ export const KNOWLEDGE: Command[] = [
   command({
     name: "surface",
     group: "Knowledge",
-    summary: "Show or hide the skills and optional tools that models are offered",
+    summary: "Show or hide the skills, optional tools and extensions that models are offered",
     args: {
       action: action(["list", "hide", "show", "reset"]),
-      names: { type: "texts", positional: true, doc: "Skills or tools" },
+      names: { type: "texts", positional: true, doc: "Skills, tools or extensions" },
       global: { type: "flag", doc: "For all projects" },
     },
     load: async () => (await skills()).surface,

@@ -1,5 +1,6 @@
 import { cpSync, existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import { Packages } from "../../../agent/packages.ts";
 import { isOffered, type KnownSkill, loadLibrary, skillAt, suggestionsIn } from "../../../agent/skills/library.ts";
 import { setPreference } from "../../../config/edit.ts";
 import { agentDir } from "../../../config/paths.ts";
@@ -10,8 +11,10 @@ import { clip, oneLine, slug, table, tokenCount, unique } from "../../../core/te
 import { findProject } from "../../../git/project.ts";
 import { isWithin } from "../../../guard/paths.ts";
 import { kitsAt } from "../../../tools/kits.ts";
+import { projectAt } from "../../../tools/place.ts";
 import { type Context, handler } from "../../command.ts";
 import { readStore } from "../../open-store.ts";
+import { extensions } from "../extensions.ts";
 
 interface Args<Action> {
   action?: Action;
@@ -106,17 +109,30 @@ export const skillHealth = handler({
 });
 
 export const surface = handler({
-  async run({ action = "list", names = [], global }: Args<"list" | "hide" | "show" | "reset">, { cwd }: Context) {
-    const { root, preferences, library } = await openLibrary(cwd);
-    const project = findProject(cwd) ?? { root, commonDir: root, stateDir: join(root, ".git/gsd") };
+  async run(
+    { action = "list", names: given = [], global }: Args<"list" | "hide" | "show" | "reset">,
+    context: Context,
+  ) {
+    const { root, preferences, library } = await openLibrary(context.cwd);
+    const project = projectAt(context.cwd);
     const offeredWith = async (avoid_skills: string[]) =>
       kitsAt({ project, preferences: { ...preferences, avoid_skills }, role: "worker", access: "write" });
     const notes: string[] = [];
-    if (action !== "list") {
-      if (action !== "reset" && names.length === 0) throw new UserError(`Say which: gsd surface ${action} <name>`);
-      const known = [...(await offeredWith([])), ...library.skills].map(({ name }) => name);
-      const stranger = names.find((name) => !known.includes(name) && !preferences.avoid_skills.includes(name));
-      if (stranger) throw unknown(stranger, "surface");
+    const known = [...(await offeredWith([])), ...library.skills]
+      .map(({ name }) => name)
+      .concat(preferences.avoid_skills);
+    const names = given.filter((name) => known.includes(name));
+    const others = given.filter((name) => !known.includes(name));
+    const ids = (await new Packages(root).list()).map(({ id }) => id);
+    const stranger = others.find((name) => !ids.includes(name));
+    if (stranger) throw unknown(stranger, "surface");
+    if (action === "hide" || action === "show") {
+      if (given.length === 0) throw new UserError(`Say which: gsd surface ${action} <name>`);
+      for (const subject of others) {
+        notes.push((await extensions.run({ action: action === "hide" ? "disable" : "enable", subject }, context)).text);
+      }
+    }
+    if (action === "reset" || (action !== "list" && names.length > 0)) {
       const own = (global ? loadPreferences(undefined).values : loadPreferences(root).ofProject).avoid_skills ?? [];
       const kept =
         action === "hide" ? unique([...own, ...names]) : own.filter((one) => action === "show" && !names.includes(one));
@@ -130,11 +146,17 @@ export const surface = handler({
         `It stays hidden by the ${global ? "project's" : "global"} preferences: try ${global ? "without" : "with"} --global.`,
       );
     }
-    return { offered: (await offeredWith(hidden)).map(({ name, summary }) => ({ name, summary })), hidden, notes };
+    const offered = (await offeredWith(hidden)).map(({ name, summary }) => ({ name, summary }));
+    const installed = (await new Packages(root).list()).map(({ id, enabled }) => ({ id, enabled }));
+    return { offered, hidden, extensions: installed, notes };
   },
-  render: ({ offered, hidden, notes }) =>
+  render: ({ offered, hidden, extensions: installed, notes }) =>
     [
-      table([...offered.map(({ name, summary }) => [name, summary]), ...hidden.map((name) => [name, "(hidden)"])]),
+      table([
+        ...offered.map(({ name, summary }) => [name, summary]),
+        ...hidden.map((name) => [name, "(hidden)"]),
+        ...installed.map(({ id, enabled }) => [id, enabled ? "An extension of the chat" : "(disabled)"]),
+      ]),
       ...notes,
     ].join("\n"),
 });
