@@ -37,7 +37,13 @@ const services = () =>
       const groundingMetadata = { groundingChunks: [{ web: { uri: "https://c.example/", title: "c.example" } }] };
       return signed("x-goog-api-key", "g", {
         candidates: [{ content: { parts: [{ text: "It is so." }] }, groundingMetadata }],
-        usageMetadata: { promptTokenCount: 100, candidatesTokenCount: 400, totalTokenCount: 500 },
+        usageMetadata: {
+          promptTokenCount: 20,
+          toolUsePromptTokenCount: 80,
+          candidatesTokenCount: 300,
+          thoughtsTokenCount: 100,
+          totalTokenCount: 500,
+        },
       });
     }
     if (route === "GET /api/v2/libs/search") {

@@ -49,7 +49,7 @@ interface GeminiReply {
     content?: { parts?: { text?: string }[] };
     groundingMetadata?: { groundingChunks?: { web?: { uri: string; title: string } }[] };
   }[];
-  usageMetadata?: { promptTokenCount?: number; totalTokenCount?: number };
+  usageMetadata?: { promptTokenCount?: number; toolUsePromptTokenCount?: number; totalTokenCount?: number };
 }
 
 /** This one is a model, so its tokens count against the budget. */
@@ -60,7 +60,8 @@ const google: Engine = async ({ query, count, since }, caller, host) => {
   const { candidates: [{ content, groundingMetadata } = {}] = [], usageMetadata }: GeminiReply = JSON.parse(
     await callService("google", `/v1beta/models/${GEMINI_MODEL}:generateContent`, caller, body),
   );
-  const { promptTokenCount: input = 0, totalTokenCount: totalTokens = input } = usageMetadata ?? {};
+  const input = (usageMetadata?.promptTokenCount ?? 0) + (usageMetadata?.toolUsePromptTokenCount ?? 0);
+  const totalTokens = usageMetadata?.totalTokenCount ?? input;
   const tokens = { input, output: totalTokens - input, cacheRead: 0, cacheWrite: 0 };
   const usage = { ...tokens, totalTokens, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 } };
   const model = models.runtime.getModel("google", GEMINI_MODEL);
