@@ -179,6 +179,7 @@ export class PiRunner implements AttemptRunner {
       ...this.services,
       role: role.name,
       access: role.access,
+      only: role.only,
       cwd,
       unit: { type: attempt.type, id: attempt.unitId },
       shell,

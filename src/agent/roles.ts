@@ -18,6 +18,8 @@ export interface Role<Tools extends Record<string, ToolSpec> = Record<string, To
    * no shell, and is safe in the user's checkout.
    */
   access: "write" | "run" | "read";
+  /** Narrows that to these tools and kits. */
+  only?: string[];
   /** The calls that end the session. A model that only talks is reminded of the first. */
   endings: Tools;
 }

@@ -1,8 +1,9 @@
-import { basename } from "node:path";
+import { basename, resolve } from "node:path";
 import Type from "typebox";
 import { clip } from "../core/text.ts";
 import { Git } from "../git/git.ts";
 import { isEnvFile } from "../guard/env-files.ts";
+import { isWithin } from "../guard/paths.ts";
 import { prompt } from "./prompts.ts";
 import type { ExtraTool } from "./runner.ts";
 
@@ -15,13 +16,16 @@ export const searchTool = (cwd: string): ExtraTool<typeof schema> => ({
   description: prompt("tool-search"),
   schema,
   async run({ pattern, glob = "." }) {
-    const search = pattern ? ["grep", "-z", "-n", "-I", "-E", "--untracked", "-e", pattern] : undefined;
-    const args = [...(search ?? ["ls-files", "-c", "-o", "--exclude-standard"]), "--", glob];
-    const { stdout, stderr } = await new Git(cwd).attempt(args);
+    const git = new Git(cwd);
+    const isTracked = (await git.attempt(["rev-parse", "--git-dir"])).ok;
+    const grep = isTracked ? ["grep", "--untracked"] : ["grep", "--no-index", "--exclude-standard"];
+    const list = isTracked ? ["ls-files", "-c", "-o", "--exclude-standard"] : [...grep, "-l", "-e", ""];
+    const args = pattern ? [...grep, "-z", "-n", "-I", "-E", "-e", pattern] : list;
+    const { stdout, stderr } = await git.attempt([...args, "--", glob]);
     const lines = String(stdout)
       .split("\n")
       .map((line) => line.split("\0"))
-      .filter(([path]) => path && !isEnvFile(basename(path)))
+      .filter(([path]) => path && !isEnvFile(basename(path)) && isWithin(cwd, resolve(cwd, path)))
       .map((parts) => clip(parts.join(":"), 240));
     return clip(lines.join("\n"), OUTPUT_CHARS) || stderr.trim() || "(nothing found)";
   },

@@ -19,7 +19,7 @@ const prompt = promptsOf<{ load: "kits"; loaded: "name" | "tools" | "guide"; unk
 );
 
 /** All that may decide which kits are listed. It is the same for every session of a role, so the list is too. */
-export interface Site extends Pick<Role, "access"> {
+export interface Site extends Pick<Role, "access" | "only"> {
   /** Outside a repository, the chat's folder stands in for one. */
   project: Project;
   preferences: Preferences;

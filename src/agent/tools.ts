@@ -143,10 +143,11 @@ export function toolsFor(context: ToolContext): AgentTool[] {
   const [read, ...others] = [createReadTool(cwd), ...writing].map((tool) =>
     confined(tool as unknown as AgentTool, context),
   );
+  const isListed = (name: string): boolean => role.only?.includes(name) ?? true;
+  const hasShell = role.access !== "read" && isListed("bash");
+  const own = [read as AgentTool, hasShell ? bash(context) : extra(searchTool(cwd) as ExtraTool, context), ...others];
   return [
-    read as AgentTool,
-    role.access === "read" ? extra(searchTool(cwd) as ExtraTool, context) : bash(context),
-    ...others,
+    ...own.filter(({ name }) => isListed(name) || (name === "search" && isListed("bash"))),
     ...tools.map((tool) => extra(tool, context)),
     ...Object.entries(role.endings).map(([name, spec]) => ending(name, spec, context)),
   ];

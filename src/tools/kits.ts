@@ -32,13 +32,17 @@ const builtIn: Shelf = (site) => {
   ].flatMap((offered) => offered || []);
 };
 
-/** A shelf is read at the start of every chat, so it imports its kits' code only when one is opened. */
-const SHELVES: Shelf[] = [builtIn, mcpKits, memoryShelf, skillShelf];
+/** A shelf is read for every session, so it imports its kits' code only when one is opened. */
+const SHELVES: Shelf[] = [builtIn, mcpKits, memoryShelf];
 
 /** Every kit that a session may load. */
 export const kitsAt: Shelf = async (site) => {
   const off = [...site.preferences["tools.disabled"], ...site.preferences.avoid_skills];
-  const kits = (await Promise.all(SHELVES.map((shelf) => shelf(site)))).flat();
+  const tools = (await Promise.all(SHELVES.map((shelf) => shelf(site)))).flat();
+  const kits = [
+    ...tools.filter(({ name }) => site.only?.includes(name.toLowerCase()) ?? true),
+    ...(await skillShelf(site)),
+  ];
   // Skills come last, and their authors may have chosen a name of ours.
   const isFirst = (kit: Kit): boolean => kits.find(({ name }) => name === kit.name) === kit;
   return kits

@@ -5,6 +5,7 @@ import { routesOf, spikeOf } from "../../src/agent/routing/router.ts";
 import { loadPreferences } from "../../src/config/preferences.ts";
 import { charged } from "../../src/core/budget.ts";
 import { newMilestone, newTask } from "../../src/core/model.ts";
+import { unitOfHook } from "../../src/engine/hooks/session.ts";
 import { Store } from "../../src/store/store.ts";
 import { frontMatter, put, temporaryFolder } from "../support/project.ts";
 
@@ -109,6 +110,21 @@ test.each([
   ],
 ])("routing: %s", async (_, values, expected) => {
   expect((await open(values)).sizes()).toEqual(expected);
+});
+
+test.each([
+  [true, [LIGHT, STANDARD]],
+  [false, [STANDARD, HEAVY]],
+])("with dynamic_routing.hooks %s, a hook's attempts run on %s", async (hooks, expected) => {
+  const { models, store } = await open({ dynamic_routing: { enabled: true, hooks } });
+  const runner = { models, services: { store, preferences: loadPreferences(undefined).values } };
+  const unit = unitOfHook({ name: "Review" }, { id: "M001/S01/usual1" });
+  const used = [false, true].map((isRetry) => {
+    const [{ name }] = routesOf(runner, { attempt: store.attempts.resume(unit, ""), stage: "execution", isRetry });
+    store.attempts.close(unit, "failed", "It broke.");
+    return name;
+  });
+  expect(used).toEqual(expected);
 });
 
 test("each failure goes up a tier, and a tier that keeps failing is skipped until the history is reset", async () => {

@@ -4,6 +4,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { searchTool } from "../../src/agent/search.ts";
 import { declareInPlace } from "../../src/agent/toolbox.ts";
 import { mcp } from "../../src/commands/handlers/mcp.ts";
 import { shellWord } from "../../src/guard/shell-words.ts";
@@ -303,4 +304,19 @@ test("a server with many tools costs a line for each", async () => {
   expect(loaded.length).toBeLessThan(1500);
   expect(await use("mcp__big__call", { tool: "tool7" })).toContain("Long. Long.");
   expect(await use("mcp__big__call", { tool: "tool7", arguments: { text: "hi" } })).toBe("tool7 got hi");
+});
+
+test("search works in a folder that is no repository, and keeps to that folder", async () => {
+  const files = {
+    "src/a.txt": "needle",
+    ".env": "A=needle",
+    ".gitignore": "out",
+    "out/b.txt": "needle",
+    "../c.txt": "needle",
+  };
+  const { cwd } = await openKits([], { files, preferences: PLAIN });
+  const { run } = searchTool(cwd);
+  expect(await run({ pattern: "ne+dle" })).toBe("src/a.txt:1:needle");
+  expect(await run({ glob: "*.txt" })).toBe("src/a.txt");
+  expect(await run({ pattern: "needle", glob: "../c.txt" })).not.toContain("needle");
 });

@@ -73,7 +73,8 @@ test("the chat's subagents run side by side, in a chain and in the background, w
   const project = await newProject({
     files: {
       "key.txt": token,
-      ".gsd/agents/own.md": "---\nname: own\ndescription: Ours\nmodel: local/spare\n---\nYou are ours.",
+      ".gsd/agents/own.md":
+        "---\nname: own\ndescription: Ours\nmodel: local/spare\ntools: Read, Grep, Edit, WebFetch\n---\nYou are ours.",
     },
     async script(request) {
       const { type, turn, news } = request;
@@ -115,6 +116,11 @@ test("the chat's subagents run side by side, in a chain and in the background, w
   expect(most).toBe(4);
   expect(news[2].match(/Did: Look \d/g).join("")).toBe([1, 2, 3, 4, 5, 6].map((at) => `Did: Look ${at}`).join(""));
   expect(toolNames(children[0])).toEqual(["read", "search", "load"]);
+  expect(toolNames(children[6])).toEqual(["read", "search", "edit", "load"]);
+  expect(children[6].tools.at(-1).function.description.match(/^(web|jobs|memory|debugging):/gm)).toEqual([
+    "web:",
+    "debugging:",
+  ]);
   expect(news[3]).toMatch(/Did: After Did: A \$& B\n\nThe model "no\/such" cannot be called/);
   expect(children.slice(6, 8).map(({ model }) => model)).toEqual(["spare", "model"]);
   expect(news[4]).toContain("Did: And C");

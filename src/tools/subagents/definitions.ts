@@ -14,6 +14,8 @@ export interface Agent {
   name: string;
   description: string;
   access: Role["access"];
+  /** Its tools and kits, where it names them. */
+  only: string[] | undefined;
   model: string | undefined;
   /** The unit types in which it is not offered. */
   conflictsWith: string[];
@@ -25,12 +27,32 @@ export interface Agent {
 const wordsOf = (value: unknown): string[] =>
   String(value ?? "")
     .toLowerCase()
-    .split(/[\s,]+/)
+    .split(/[\s,[\]]+/)
     .filter(Boolean);
 
-function accessOf(tools: string[]): Agent["access"] {
-  if (tools.length === 0 || tools.some((tool) => /^(\*|all|write|(multi)?edit)$/.test(tool))) return "write";
-  return tools.some((tool) => /bash|shell/.test(tool)) ? "run" : "read";
+/** Our tools and kits, by the names that other agents have for them. */
+const ALIASES = {
+  search: /^(grep|glob|find|ls)$/,
+  edit: /^multiedit$/,
+  bash: /^shell$/,
+  jobs: /^(job|bg_shell|async_bash|await_job)$/,
+  web: /^(web_?(search|fetch|read)|search-the-web|google_search|fetch_page|(get_)?library_docs)$/,
+  browser: /^browser_/,
+  lsp: /^lsp_/,
+  memory: /^(recall|remember)$/,
+  runs: /^(exec|search_runs)$/,
+};
+
+function toolsOf(listed: unknown): Pick<Agent, "access" | "only"> {
+  const only = wordsOf(listed).map(
+    (word) =>
+      Object.entries(ALIASES).find(([, names]) => names.test(word))?.[0] ??
+      word.replace(/^mcp__(.+?)(__.*)?$/, "mcp:$1"),
+  );
+  const has = (names: RegExp): boolean => only.some((name) => names.test(name));
+  if (only.length === 0 || has(/^(\*|all)$/)) return { access: "write", only: undefined };
+  if (has(/^(edit|write)$/)) return { access: "write", only };
+  return { access: has(/^(bash|jobs|browser|lsp|runs|mcp:.*)$/) ? "run" : "read", only };
 }
 
 /** Other agents' definitions often hold a description that is not valid YAML, as with a colon in it. */
@@ -53,7 +75,7 @@ export function parseAgent(text: string): Omit<Agent, "source" | "file"> {
   return {
     name,
     description: oneLine(description),
-    access: accessOf(wordsOf(tools)),
+    ...toolsOf(tools),
     model: typeof model === "string" && model !== "inherit" ? model : undefined,
     conflictsWith: wordsOf(conflicts_with),
     system: system.trim(),

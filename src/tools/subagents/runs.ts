@@ -41,9 +41,10 @@ export interface Run extends Order {
   text: string;
 }
 
-const roleOf = ({ name, system, access }: Agent): Role => ({
+const roleOf = ({ name, system, access, only }: Agent): Role => ({
   name: `${SUBAGENT}${slug(name)}-${access}`,
   access,
+  only,
   system: (instructions) => prompt("system", { own: system, instructions, mayWrite: access === "write" }),
   endings: {},
 });
