@@ -121,17 +121,18 @@ async function configure(root: string, { dialog, say, isAttended }: Context): Pr
     const mode =
       check &&
       (await dialog({
-        title: "Who plans work here?",
+        title: "How do you work here?",
         options: [
-          { label: "solo", description: "Only you" },
+          { label: "local", description: "Nothing is pushed" },
+          { label: "solo", description: "Each delivery is pushed" },
           {
             label: "team",
-            description: "Several people: milestone ids get a random suffix, so that they never collide",
+            description: "Milestone branches are pushed, and their ids get a random suffix so that they never collide",
           },
         ],
       }));
     if (!mode) return false;
-    answers.push(["mode", mode]);
+    answers.push(["mode", mode === "local" ? undefined : mode]);
     if (check !== usual.label) answers.push(["verification_commands", [check]]);
   }
   for (const [key, value] of answers) setPreference({ root }, key, value);

@@ -54,7 +54,7 @@ export const SETTINGS_COMMANDS: Command[] = [
   command({
     name: "mode",
     group: "Settings",
-    summary: "Show or switch the defaults for working alone or in a team",
+    summary: "Show or switch the defaults: solo pushes deliveries, and team pushes milestone branches",
     args: { value: { type: "text", positional: true, choices: ["solo", "team"], doc: "The mode" }, global },
     load: async () => (await preferences()).mode,
   }),

@@ -13,7 +13,10 @@ const member = Type.Object(
 );
 
 export const GIT_SETTINGS = {
-  mode: optional(oneOf("solo", "team"), "`team` turns on `unique_milestone_ids` and `git.pre_merge_check`."),
+  mode: optional(
+    oneOf("solo", "team"),
+    "`solo` pushes each delivery. `team` pushes milestone branches, and turns on `unique_milestone_ids` and `git.pre_merge_check`.",
+  ),
   unique_milestone_ids: setting(flag, false, "End each new id in six random characters, as in `M001-k3x9qa`."),
   "git.main_branch": optional(text, "The branch to which milestones are delivered. Unset: the current one."),
   "git.commit_plans": setting(flag, true, "Commit the files under `.gsd/milestones/` with each delivery."),
