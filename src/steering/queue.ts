@@ -1,4 +1,6 @@
 /** The order of milestones, and setting them aside. */
+import { join } from "node:path";
+import { readText } from "../config/paths.ts";
 import { branchOf, tidyId } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { isUnfinished } from "../core/queue.ts";
@@ -68,6 +70,14 @@ export function unpark(store: Store, reference: string): string {
   return `${id} is back in the queue.`;
 }
 
+/** The committed text of the views that a run has rewritten since, as it does for reopened work. */
+async function rewrittenViews(repository: Repository, views: ViewWriter, id: string): Promise<Map<string, string>> {
+  const modified = await repository.list(["ls-files", "-z", "-m", "--", `${VIEWS_DIR}/${id}`]);
+  const paths = modified.filter((path) => views.isOurs(path, readText(join(repository.cwd, path)) ?? ""));
+  const contents = await repository.blobs(paths.map((path) => `:${path}`));
+  return new Map(paths.map((path, at) => [path, contents[at] ?? ""]));
+}
+
 /** Its id stays taken, and its commits stay reachable. */
 export async function discard(store: Store, repository: Repository, reference: string, reason = ""): Promise<Change> {
   const milestone = unfinished(store, reference);
@@ -80,6 +90,7 @@ export async function discard(store: Store, repository: Repository, reference: s
   const branchTip = await repository.branchTip(branch);
   const views = new ViewWriter(repository.project.root, store);
   const files = await repository.list(["ls-files", "-z", "-o", "--", `${VIEWS_DIR}/${id}`]);
+  const rewritten = await rewrittenViews(repository, views, id);
   const landed = tasks.filter((task) => task.status === "landed" && !published?.tasks.includes(task.id));
   const waiting = store.milestones.heads().filter((head) => isUnfinished(head) && head.dependsOn?.includes(id));
   return {
@@ -90,6 +101,7 @@ export async function discard(store: Store, repository: Repository, reference: s
       branchTip && `The branch ${branch} is deleted. Its commits stay under ${keptAs}.`,
       files.length > 0 &&
         `Of the ${plural(files.length, "file")} in ${VIEWS_DIR}/${id}, those that you have not edited or committed are deleted.`,
+      rewritten.size > 0 && "The plan's committed files are put back as git has them.",
       published && `What was delivered already stays on ${milestone.target}.`,
       waiting.length > 0 && `${idsOf(waiting)} will no longer wait for it.`,
     ],
@@ -97,6 +109,7 @@ export async function discard(store: Store, repository: Repository, reference: s
       if (branchTip) await repository.setRef(keptAs, branchTip);
       if (branchTip) await repository.deleteRefs([`refs/heads/${branch}`]);
       views.withdraw(files);
+      views.write(rewritten);
       // This comes last: until then a run can make the branch and the views again, and the command can be repeated.
       store.db.change({ event: "discard" }, () => {
         for (const question of store.questions.open(id)) store.questions.settle(question, "");

@@ -166,6 +166,12 @@ test("a clone reopens delivered work, and undo finishes what a revert by hand be
     "",
     expect.stringContaining("# again"),
   ]);
+
+  await project.gsd(0, "reset-slice", "S01", "--yes");
+  await project.gsd(0, "next");
+  expect(project.sh("git status --porcelain")).toContain(" M .gsd/milestones/M001/");
+  await project.gsd(0, "discard", "M001", "--yes");
+  expect(project.sh("git status --porcelain")).toBe("");
 });
 
 test("a quick task that is paused in a live run is steered, and resumed with it", async () => {
