@@ -1,14 +1,12 @@
 /** The tools with which a session searches the project's memory and adds to it. */
 import Type from "typebox";
 import { memoryLine, memoryPrompt } from "../agent/recall.ts";
-import { type Host, kitTool, type OpenKit } from "../agent/toolbox.ts";
+import { choiceOf, type Host, kitTool, type OpenKit } from "../agent/toolbox.ts";
 import { MEMORY_KINDS, type MemoryKind } from "../core/memory.ts";
 import { Notes } from "./notes.ts";
 
 const RESULTS = 10;
 const RESULT_CHARS = 1800;
-
-const oneOf = (kinds: readonly MemoryKind[]) => Type.Unsafe<MemoryKind>({ type: "string", enum: kinds });
 
 export async function openMemory({ project, store, secrets, role, access, unit }: Host): Promise<OpenKit> {
   const notes = new Notes(project.root, store, secrets);
@@ -18,7 +16,7 @@ export async function openMemory({ project, store, secrets, role, access, unit }
   const recall = kitTool({
     name: "recall",
     description: memoryPrompt("tool-recall"),
-    schema: Type.Object({ query: Type.Optional(Type.String()), kind: Type.Optional(oneOf(readable)) }),
+    schema: Type.Object({ query: Type.Optional(Type.String()), kind: Type.Optional(choiceOf(readable)) }),
     async run({ query = "", kind }) {
       await notes.adopt();
       const kinds = kind ? [kind] : readable;
@@ -33,7 +31,7 @@ export async function openMemory({ project, store, secrets, role, access, unit }
     description: memoryPrompt("tool-remember"),
     schema: Type.Object({
       // A rule binds every later session, so no unattended one may make it.
-      kind: oneOf(MEMORY_KINDS.filter((kind) => isChat || kind !== "rule")),
+      kind: choiceOf(MEMORY_KINDS.filter((kind) => isChat || kind !== "rule")),
       text: Type.String(),
       choice: Type.Optional(Type.String()),
       why: Type.Optional(Type.String()),
