@@ -70,14 +70,18 @@ function sectionYaml([heading = "", ...body]: string[]): string {
 
 /** The YAML documents of a file, each with its lines where they were, so that errors can name them. */
 function documentsOf(file: string, text: string): string[] {
-  const opening = /^\s*---[ \t]*\n/.exec(text)?.[0];
+  if (text.includes("\0")) throw new UserError(`${file} is not UTF-8 text. Save it in UTF-8.`);
+  // A title or a comment may stand above the front matter.
+  const opening = /^\s*---[ \t]*\n|^(?:(?:# .*|<!--.*|[ \t]*)\n)+---[ \t]*\n(?=[\w.]+:)/.exec(text)?.[0];
   if (opening) {
     const end = text.slice(opening.length).search(/^---[ \t]*$/m);
     if (end < 0) throw new UserError(`${file}:1: the front matter is never closed. End it with a line of ---.`);
     return [opening.replace(/[^\n]/g, "") + text.slice(opening.length, opening.length + end)];
   }
   // With no front matter, each "## Section" is a key. A file of bare YAML is read as it is.
-  if (!/^## /m.test(text)) return /^[\w.]+:/m.test(text) ? [text] : [];
+  const [head = "", section] = text.split(/^## /m);
+  const keys = head.match(/^[\w.]+(?=:)/gm) ?? [];
+  if (keys.some((key) => section === undefined || isSetting(key) || GROUPS.has(key))) return [text];
   const lines = text.split("\n");
   const starts = lines.flatMap((line, at) => (line.startsWith("## ") ? [at] : []));
   return starts.map((start, at) => "\n".repeat(start) + sectionYaml(lines.slice(start, starts[at + 1])));
@@ -139,7 +143,7 @@ function readInto(found: PreferenceFile, file: string, yaml: string): void {
 export function parsePreferences(file: string, text: string): PreferenceFile {
   const found: PreferenceFile = { values: {}, places: {}, inert: [], warnings: [] };
   try {
-    for (const yaml of documentsOf(file, text)) readInto(found, file, yaml);
+    for (const yaml of documentsOf(file, text.replaceAll("\u00a0", " "))) readInto(found, file, yaml);
   } catch (failure) {
     // The YAML library reports a bad alias only when the value is read.
     throw failure instanceof ReferenceError

@@ -6,7 +6,14 @@ const PROSE =
 /** A check runs by itself in a worktree, where it has no server, and must not look at the user's checkout or plans. */
 const ELSEWHERE = /(^|[\s"'=])(~\/|\/(?!dev\/|tmp\b|usr\/|bin\/)\w+\/|[a-z]:\\)|localhost|127\.0\.0\.1|\.gsd\//i;
 
+const SERVER = /\b(npm|pnpm|yarn|bun)( run)? (dev|start|serve|watch)(\s|$)/;
+
+/** Plain words with no flag, path or operator read like "tests green", unless one of these leads them. */
+const RUNNER =
+  /^(npm|npx|pnpm|yarn|bunx?|deno|node|tsc|vitest|jest|eslint|make|just|cargo|go|python3?|pytest|uv|poetry|tox|ruff|mypy|mvn|gradle|dotnet|mix|rake|bundle|rspec|swift|flutter|dart|composer|phpunit|ctest|zig)( |$)/;
+
 function isCommand(line: string): boolean {
+  if (SERVER.test(line) || (/^\w[\w-]*( \w[\w-]*)*$/.test(line) && !RUNNER.test(line))) return false;
   const unquoted = line.replace(/"(?:[^"\\]|\\.)*"|'[^']*'|\\./g, "X");
   const startsRight = /^(?:[a-z_./!([]|[A-Z_]+=)/.test(line) && !/^(gsd|browser)_|^(run|check|open|see) /.test(line);
   const hasRemarks = /["'`#]|[^\p{ASCII}]|\w \(|, |\w\.$|\\$|<\w+>/u.test(unquoted);

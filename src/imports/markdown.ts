@@ -22,9 +22,10 @@ function idOf(folder: string, paths: string[], { read }: Tree): string | undefin
   if (!number) return undefined;
   const plain = numbered("M", Number(number), 3);
   const full = `${plain}-${suffix?.toLowerCase()}`;
+  const hasBareNames = layout === "milestones" && !paths.some((path) => path.startsWith(`${folder}/${plain}-`));
   const isSuffix =
     suffix &&
-    ((/\d/.test(suffix) && /[a-z]/i.test(suffix) && layout === "milestones") ||
+    ((/\d/.test(suffix) && /[a-z]/i.test(suffix) && hasBareNames) ||
       paths.slice(0, 40).some((path) => path.slice(folder.length).includes(full) || read(path).includes(full)));
   return isSuffix ? full : plain;
 }
@@ -124,7 +125,7 @@ function milestoneOf(id: string, paths: string[], tree: Tree, overview: string[]
 
   const remarks: string[] = [];
   const roadmap = documents("ROADMAP");
-  const { title, items, rest } = readOutline(roadmap ?? "", "S");
+  const { title, items, rest, unread } = readOutline(roadmap ?? "", "S");
   const tasksOf = ({ id: slice }: Item): string[] =>
     (filed.get(slice) ?? []).map((task) => task.slice(slice.length + 1));
   const slices = items.map((item) => sliceOf(documents, tasksOf(item), item, remarks));
@@ -136,9 +137,13 @@ function milestoneOf(id: string, paths: string[], tree: Tree, overview: string[]
 
   const summary = /^id: *["']?S\d/m.test(documents("SUMMARY") ?? "") ? undefined : documents("SUMMARY");
   const hasFailed = !summary && /verdict:\W*needs-remediation/i.test(documents("VALIDATION") ?? "");
-  const isDone = items.length > 0 ? items.every(({ isTicked }) => isTicked) && !hasFailed : summary !== undefined;
+  const areTicked = items.every(({ isTicked }) => isTicked) && (unread.length === 0 || summary !== undefined);
+  const isDone = items.length > 0 ? areTicked && !hasFailed : summary !== undefined;
   const parked = documents("PARKED");
-  const isUnreadable = !isDone && roadmap && items.length === 0 && strays.length > 0;
+  const hasNoSlices = roadmap && items.length === 0 && strays.length > 0;
+  const unreadable = unread[0]
+    ? `"${unread[0]}" in its roadmap does not have the form "**S01: Title**"`
+    : hasNoSlices && "no slice can be read from its roadmap";
   const contextKey = ["CONTEXT", "CONTEXT-DRAFT"].find((key) => documents(key));
   const context = contextKey && { path: keyed.get(contextKey), text: tree.read(keyed.get(contextKey) ?? "") };
   const listings = listingsOf(id, overview);
@@ -154,8 +159,8 @@ function milestoneOf(id: string, paths: string[], tree: Tree, overview: string[]
   return {
     id,
     title: titles.find(Boolean) ?? "",
-    progress: isDone ? "done" : parked !== undefined || isUnreadable ? "parked" : "open",
-    reason: isUnreadable ? "no slice can be read from its roadmap" : textsOf(frontValue(`${parked}\n`, "reason"))[0],
+    progress: isDone ? "done" : parked !== undefined || unreadable ? "parked" : "open",
+    reason: (!isDone && unreadable) || textsOf(frontValue(`${parked}\n`, "reason"))[0],
     vision: sectionOf(rest, "Vision"),
     criteria: pointsOf(sectionOf(rest, "Success Criteria")),
     dependsOn: unique(needs.join(" ").match(MILESTONE_ID) ?? []).filter((need) => need !== id),

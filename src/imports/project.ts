@@ -35,7 +35,7 @@ const capturesIn = (text: string): Jotting[] =>
     const [words, status, classification] = ["Text", "Status", "Classification"].map((name) =>
       sectionOf(linesOf(entry), name),
     );
-    if (words && status === "pending") return [{ kind: "capture", text: words }];
+    if (words && status?.toLowerCase() === "pending") return [{ kind: "capture", text: words }];
     return words && classification === "defer" ? [{ kind: "backlog", text: words }] : [];
   });
 

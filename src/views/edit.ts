@@ -5,7 +5,7 @@ import { headOf } from "../core/ids.ts";
 import { type Milestone, newTask, type Slice, type Task } from "../core/model.ts";
 import { expandIds, isOutside, referenceProblems } from "../core/plan.ts";
 import { UserError } from "../core/stops.ts";
-import { listed } from "../core/text.ts";
+import { listed, unique } from "../core/text.ts";
 import { notesOn } from "./document.ts";
 import { linesUnder, otherFields, type Versions, withIds, wordsIn } from "./edited-text.ts";
 import { dependsOf, type Item, inCode, type Outline, pathsOf, pointsOf, readOutline, sectionOf } from "./outline.ts";
@@ -245,6 +245,8 @@ export class Edit {
         // The worker reads the description too, and must not be left to choose between the two.
         const described = task.do === task.title ? (fields.title ?? task.do) : task.do;
         const more = [described, words.join("\n")].filter(Boolean).join("\n\n");
+        // This view shows no dependencies, so a line in it can only add some.
+        if (fields.depends) fields.depends = unique([...task.depends, ...fields.depends]);
         this.patchTask(id, { ...fields, ...(more !== task.do && { do: more }) });
       }
     }

@@ -17,14 +17,16 @@ export function filesUnder(root: string, folder: string, except = new Set<string
   return readdirSync(join(root, folder), { withFileTypes: true })
     .filter(({ name }) => !except.has(name))
     .flatMap(inside)
-    .filter((entry) => entry.isFile())
+    .filter((entry) => entry.isFile() && !entry.name.startsWith("._"))
     .map(({ parentPath, name }) => relative(root, join(parentPath, name)).split(sep).join("/"))
     .sort(byName);
 }
 
 /** The text of a plan file. One that cannot be read must not pass for an empty plan. */
 export function readPlanFile(root: string, path: string): string | undefined {
-  if ((statSync(join(root, path), { throwIfNoEntry: false })?.size ?? 0) > MOST_BYTES) {
+  const stat = statSync(join(root, path), { throwIfNoEntry: false });
+  if (!stat) return undefined;
+  if (stat.size > MOST_BYTES) {
     throw new UserError(`${path} is larger than the limit of 8 MB for a plan file. Shorten it or move it away.`);
   }
   const text = readText(join(root, path));

@@ -20,20 +20,23 @@ export interface Outline {
   items: Item[];
   /** The lines that belong to no item. */
   rest: string[];
+  /** Open boxes in the list that start like an item and are none, such as `S02a`. */
+  unread: string[];
 }
 
 type Letter = "S" | "T";
 
 const LIST_HEADING = {
-  S: /^#{1,3} +\W*slices?(?: (?:overview|table|summary|status|roadmap))?\W*$/i,
-  T: /^#{1,3} +\W*tasks\W*$|^<tasks>/i,
+  S: /^#{1,3} +\W*slices?(?: (?:overview|table|summary|status|roadmap))?(?: \(.*\))?\W*$/i,
+  T: /^#{1,3} +\W*tasks(?: \(.*\))?\W*$|^<tasks>/i,
 };
 /** A task's description may have headings of its own, so only these end it. */
 const LIST_END = {
   S: /^#{1,2} /,
   T: /^<\/tasks>|^## +(files likely touched|observability \/ diagnostics|notes|horizontal checklist)/i,
 };
-const NO_WORK = /^#+ +(boundary map|horizontal checklist|must-haves|success criteria|.*definition of done)/i;
+const NO_WORK =
+  /^#+ +(boundary map|horizontal checklist|must-haves|success criteria|requirement coverage|.*definition of done)/i;
 const FIELD =
   /^\s*(?:[-*+>] *)?\**(files|verify|done when|after this|demo|depends(?: on)?|why|do|estimate|duration|blocker|risk)\**:\** ?(.*)$/i;
 const DONE_MARK = /\[x\]|[✅✓✔☑]/iu;
@@ -56,6 +59,17 @@ export function inCode(lines: string[]): boolean[] {
     return isOpen || isFence;
   });
   return isOpen ? lines.map(() => false) : marks;
+}
+
+/** For each line, whether it lies in an HTML comment that has lines of its own. */
+function inComment(lines: string[]): boolean[] {
+  const last = lines.findLastIndex((line) => line.includes("-->"));
+  let isOpen = false;
+  return lines.map((line, at) => {
+    const isInside = isOpen || (at <= last && /^\s*<!--/.test(line));
+    isOpen = isInside && !line.includes("-->");
+    return isInside;
+  });
 }
 
 /** The text under the first heading whose name matches, or after a bold label of that name. */
@@ -116,11 +130,12 @@ const newItem = (id: string, title: string, isTicked: boolean, badges = ""): Ite
 
 /** `**S01: Title** badges`, `**T01**: Title _(45m)_`, `T01: Title — description` and the like. */
 function itemOf(line: string, letter: Letter, isTicked: boolean): Item | undefined {
+  const plain = line.replace(/^__(.*?)__/, "**$1**").replace(/^(\**\w+\**)：/, "$1: ");
   const [, bold, id, closed, after = ""] =
     new RegExp(
-      `^(\\*\\*)?(?:slice |task )?(${letter}\\d+)(:?\\*\\*)?(?::|\\.| +(?:--?|[–—])|(?<=\\*)) ?(.*)$`,
+      `^(\\*\\*)?(?:slice |task )?(${letter}\\d+)(:?\\*\\*)?(?::|\\.(?!\\d)| +(?:--?|[–—])|(?<=\\*)|(?<=^\\*\\*\\w+) ) ?(.*)$`,
       "is",
-    ).exec(line) ?? [];
+    ).exec(plain) ?? [];
   if (!id) return undefined;
   const forms =
     bold && !closed
@@ -148,7 +163,7 @@ function rowItem(line: string, letter: Letter, header: string[]): Item | undefin
   const [, id, title] = named.exec(cells[at] ?? "") ?? [];
   if (!id) return undefined;
   const state = cell(/done|status|complete/i);
-  const isDone = (text: string): boolean => DONE_MARK.test(text) || /^\W*(done|completed?)\W*$/i.test(text);
+  const isDone = (text: string): boolean => DONE_MARK.test(text) || /^\W*(done|completed?)[\W\d]*$/i.test(text);
   const isTicked = state === undefined ? cells.some((text) => text.length < 12 && isDone(text)) : isDone(state);
   const item = newItem(id, title || (cells[at + 1] ?? ""), isTicked);
   item.fields.set("depends", cell(/dep/i) ?? "").set("after this", cell(/after|demo/i) ?? "");
@@ -175,22 +190,28 @@ function addLine(item: Item, line: string, isCode: boolean, continued: string | 
 
 export function readOutline(text: string, letter: Letter): Outline {
   const lines = linesOf(text);
-  const code = inCode(lines);
+  const [code, commented] = [inCode(lines), inComment(lines)];
   const listAt = lines.findIndex((line, at) => !code[at] && LIST_HEADING[letter].test(line));
   const items = new Map<string, Item>();
-  const rest: string[] = [];
+  const [rest, unread]: [string[], string[]] = [[], []];
   let [isListed, isBarred, header] = [listAt < 0, false, [] as string[]];
   let open: Item | undefined;
   let field: string | undefined;
+  /** The line of the first item, which shows how the others are written. */
+  let first: string | undefined;
 
   const itemAt = (line: string, at: number): Item | undefined => {
-    if (code[at] || at < listAt) return undefined;
-    const [, box, words] = /^ {0,3}(?:[-*+]|\d+[.)])\s+(?:\[(.?)\]\s*)?(.*)$/s.exec(line) ?? [];
+    if (code[at] || commented[at] || at < listAt) return undefined;
+    const [, indent = "", box, words] = /^(\s*)(?:[-*+]|\d+[.)])\s+(?:\[(.?)\]\s*)?(.*)$/s.exec(line) ?? [];
     if (words !== undefined) {
+      if (!/^ {0,3}$/.test(indent) && !(first?.startsWith(indent) ?? (isListed && box !== undefined))) return undefined;
+      const isNext = !open?.text.length || [first ?? "", line].every((one) => /^\d+[.)] +[^[]/.test(one));
       // A ticked line that only mentions an id is not work, so outside the list the id must be bold.
-      const isPlain = isListed && !isBarred && (box !== undefined || (listAt >= 0 && !open?.text.length));
+      const isPlain = isListed && !isBarred && (box !== undefined || (listAt >= 0 && isNext));
       const isBold = box !== undefined && words.startsWith("**") && (!isBarred || (letter === "T" && listAt >= 0));
-      return isPlain || isBold ? itemOf(words, letter, /[x✓✔]/i.test(box ?? "")) : undefined;
+      const item = isPlain || isBold ? itemOf(words, letter, /[x✓✔]/i.test(box ?? "")) : undefined;
+      if (!item && isPlain && box === " " && new RegExp(`^[*_]*${letter}\\d`).test(words)) unread.push(words);
+      return item;
     }
     if (isBarred) return undefined;
     if (line.trimStart().startsWith("|")) return isListed && !open ? rowItem(line, letter, header) : undefined;
@@ -203,6 +224,7 @@ export function readOutline(text: string, letter: Letter): Outline {
     const item = itemAt(line, at);
     if (item && !items.has(item.id)) {
       items.set(item.id, item);
+      first ??= line;
       [open, field, isListed] = [line.trimStart().startsWith("|") ? undefined : item, undefined, true];
       continue;
     }
@@ -211,7 +233,7 @@ export function readOutline(text: string, letter: Letter): Outline {
     if (open) field = addLine(open, line, code[at] ?? false, field);
     else rest.push(line);
   }
-  return { title: titleOf(rest), items: [...items.values()], rest };
+  return { title: titleOf(rest), items: [...items.values()], rest, unread };
 }
 
 /** The first heading, less the id that leads it, once or twice. */

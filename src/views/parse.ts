@@ -4,7 +4,7 @@ import { UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import { FRONT, milestoneIdOf, milestoneView, readDocument, sliceView, taskView, titled } from "./document.ts";
 import { byName } from "./folder.ts";
-import { dependsOf, readOutline } from "./outline.ts";
+import { dependsOf, type Item, readOutline } from "./outline.ts";
 
 type Read = (path: string) => string | undefined;
 
@@ -68,12 +68,13 @@ function parseReviews(read: Read, id: string, isImported: boolean): Review[] {
   return [{ commit: "", verdicts: criteria, findings, broken: failed_checks, measured }];
 }
 
-/** What a person has added to an open plan, and has no view of its own yet, is left for the next run to adopt. */
+/** What a person has added to a plan has no view of its own, and is left out. A run adopts it if the plan is open. */
 function parseMilestone(read: Read, id: string, contextPath: string): Milestone {
   const { front, body } = readDocument(contextPath, required(read, contextPath), FRONT.context);
   const isDelivered = saysDelivered(read(milestoneView(id, "SUMMARY")));
   const isImported = front.imported ?? false;
-  const isPlanned = (path: string): boolean => isDelivered || read(path) !== undefined;
+  const isPlanned = ({ isTicked }: Item, path: string): boolean =>
+    (isDelivered && isTicked) || read(path) !== undefined;
   const guidance: string[] = [];
   const withoutNotes = (scope: string, path: string): string => {
     const [plan = "", ...notes] = required(read, path).split("\n## Notes\n\n");
@@ -83,11 +84,12 @@ function parseMilestone(read: Read, id: string, contextPath: string): Milestone 
 
   const roadmap = withoutNotes(id, milestoneView(id, "ROADMAP"));
   const tasks: Task[] = [];
-  const entries = readOutline(roadmap, "S").items.filter((item) => isPlanned(sliceView(id, item.id, "PLAN")));
+  const entries = readOutline(roadmap, "S").items.filter((item) => isPlanned(item, sliceView(id, item.id, "PLAN")));
   const slices = entries.map((item): Slice => {
     const plan = withoutNotes(item.id, sliceView(id, item.id, "PLAN"));
-    for (const taskId of readOutline(plan, "T").items.map((task) => `${item.id}/${task.id}`)) {
-      if (isPlanned(taskView(id, taskId, "PLAN"))) tasks.push(parseTask(read, id, taskId, isImported));
+    for (const entry of readOutline(plan, "T").items) {
+      const taskId = `${item.id}/${entry.id}`;
+      if (isPlanned(entry, taskView(id, taskId, "PLAN"))) tasks.push(parseTask(read, id, taskId, isImported));
     }
     const covers = /^\*\*Covers:\*\* (.*)$/m.exec(plan)?.[1]?.split(", ") ?? [];
     return {

@@ -96,6 +96,12 @@ test("an edit is merged with what the run has changed since, unless both changed
   ]);
 });
 
+test("a Depends line in a slice's plan adds to what the task waits for", () => {
+  const chained = { ...plan, tasks: plan.tasks.with(2, task("S01/T03", { depends: ["S01/T01"] })) };
+  const { milestone } = edited("S01", swap(/$/, "  - Depends: T02\n"), chained);
+  expect(milestone.tasks[2].depends).toEqual(["S01/T01", "S01/T02"]);
+});
+
 test("notes stay as they were written through later edits, and go when they are deleted", () => {
   const notes = "## Why\n\nFirst.\n\n```sh\n# a comment\n  indented\n```";
   const noted = edited("S01", swap(/$/, `\n${notes}\n`)).milestone;

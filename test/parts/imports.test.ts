@@ -39,6 +39,9 @@ test.each([
   "### S01: One ✓\n**Demo:** it runs\n\n## Slice S02 — Two\nDepends on: S01..S01\n\n## Boundary Map\n### S03: Not a slice",
   "\ufeff## SLICES\r\r• [X] **s1**: One\r  After this: it runs\r* [ ] S02 - Two `depends:[S01]`\r\r## Horizontal Checklist\r- [ ] **S03: No**",
   "## Slices\n```\n- [ ] **S09: An example**\n```\n1. [x] **S01: One**\n   - Demo: it runs\n2. [ ] **S02: Two** `depends:[S01, S07, S02]`",
+  "## Requirement Coverage\n| Slice | Status |\n|-|-|\n| S02 | done |\n\n## Slices (2)\n\t- [x] __S01: One__\n\t  > After this: it runs\n<!--\n- [ ] **S03: Cut**\n-->\n\t- [ ] **S02 Two** `depends:[S01]`",
+  "## Slices\n| ID | Slice | Depends | Status | Demo |\n|-|-|-|-|-|\n| S01 | One | | Complete (2026-01-05) | it runs |\n| S02 | Two | S01 | done when it runs | |",
+  "## Slices\n- [x] **S01：One**\n  > After this: it runs\n- [ ] **S02：Two** `depends:[S01]`",
 ])("a roadmap reads the same in each of its forms: %j", (roadmap) => {
   expect(open({ [`${M1}/M001-ROADMAP.md`]: roadmap })[0].slices).toMatchObject([
     { id: "S01", title: "One", demo: "it runs", depends: [] },
@@ -73,9 +76,39 @@ test.each([
   "echo 'a",
   "手动检查",
   "make &&",
+  "tests green",
+  "page renders correctly",
+  "true",
+  "npm run dev",
   "cd /home/me/shop && make",
   "curl -f localhost:3000",
 ])("%j is not taken for a check", (verify) => expect(commandIn(verify)).toBe(""));
+
+test.each(["**S02a: Half**", "**S01.5: Half**"])(
+  "an open line such as %s parks its milestone, which is not finished",
+  (line) => {
+    const [milestone] = open({ [`${M1}/M001-ROADMAP.md`]: `## Slices\n- [x] **S01: One**\n- [ ] ${line}` });
+    expect(milestone).toMatchObject({ status: "parked", setAside: expect.stringContaining(line) });
+  },
+);
+
+test("numbered tasks with text between them all count, and a folder's name is not taken for a suffix", () => {
+  const [milestone] = open({
+    [`${M1}-oauth2/M001-ROADMAP.md`]: "- [ ] **S01: One**",
+    [`${M1}-oauth2/slices/S01/S01-PLAN.md`]: "## Tasks\n1. **T01: A**\n\n2. **T02: B**\n   Words.\n3. T03: C",
+  });
+  expect(shape(milestone)).toBe("M001 M001 open, S01?, S01/T01 pending, S01/T02 pending, S01/T03 pending");
+});
+
+test("a v1 phase that has only summaries is finished, and v1's own requirements are not put off", () => {
+  const texts = {
+    "phases/01-one/01-01-SUMMARY.md": "Did it.",
+    "REQUIREMENTS.md": "## v1\n- **A-01**: Now\n## v2\n- **B-01**: Later",
+  };
+  const { files } = convertPlanning({ paths: Object.keys(texts), read: (path) => texts[path] ?? "" }, () => "M001");
+  expect(open(Object.fromEntries(files)).map(shape)).toEqual(["M001 M001 delivered, S01, S01/T01 landed"]);
+  expect(files.get(".gsd/REQUIREMENTS.md").match(/(?<=Status: ).*/g)).toEqual(["active", "deferred"]);
+});
 
 test("old names, the flat layout, split folders, parking and dependencies are understood", () => {
   const milestones = open({

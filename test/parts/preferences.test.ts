@@ -15,7 +15,18 @@ test.each([
   ["---\nisolation: none\n---\n", 'Did you mean "git.isolation"?'],
   ["---\nBudget_Ceiling: 3\n---\n", 'Did you mean "budget_ceiling"?'],
   ["---\nbudget_ceiling: 3\n", "never closed"],
+  [Buffer.from("---\nbudget_ceiling: 3\n---\n", "utf16le").toString(), "is not UTF-8"],
 ])("%j is refused with its place", (text, error) => expect(() => parsePreferences("P.md", text)).toThrow(error));
+
+test.each([
+  "# Mine\n\n---\nbudget_ceiling: 3\n---\n## Notes\n",
+  "<!-- Mine -->\n---\nbudget_ceiling: 3\n---\n## Notes\n",
+  "budget_ceiling: 3\n## a comment\n",
+  "---\nbudget_ceiling:\u00a03\n---\n",
+  "# Mine\n---\n## Budget Ceiling\n3\n",
+])("the setting in %j is not lost", (text) =>
+  expect(parsePreferences("P.md", text).values).toEqual({ budget_ceiling: 3 }),
+);
 
 test("sections read like front matter, and an unrelated key only warns", () => {
   expect(parsePreferences("P.md", "# Mine\n\n## Git\n- isolation: none\n\n## Colour\nblue\n")).toMatchObject({

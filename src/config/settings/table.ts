@@ -65,17 +65,7 @@ export const INTERNAL = words(`uok experimental gate_evaluation safety_harness c
   git.snapshots git.absorb_snapshot_commits git.merge_to_main stale_commit_threshold_minutes auto_supervisor.model
   reactive_execution.isolation_mode`);
 
-const OF_FEATURES = words(`language always_use_skills prefer_skills avoid_skills skill_rules skill_discovery
-  skill_staleness_days models.execution_simple thinking dynamic_routing.enabled dynamic_routing.capability_routing
-  dynamic_routing.tier_models.light dynamic_routing.tier_models.standard dynamic_routing.escalate_on_failure
-  dynamic_routing.budget_pressure dynamic_routing.cross_provider dynamic_routing.hooks
-  dynamic_routing.allow_flat_rate_providers flat_rate_providers disabled_model_providers modelOverrides service_tier
-  min_request_interval_ms planning_depth discuss_preparation discuss_web_research discuss_depth discussion
-  context_pause_threshold context_window_override context_selection context_management.compaction_threshold_percent
-  context_management.tool_result_max_chars context_mode git.auto_push git.push_branches git.auto_pr git.remote
-  git.pr_target_branch parallel notifications remote_questions post_unit_hooks pre_dispatch_hooks github codebase
-  search_provider auto_report auto_visualize show_token_cost forensics_dedup widget_mode cmux.vault cmux.resume claude_code_mcp
-  planning_subagents planning_subagent_registry unit_cost_spike_multiplier`);
+const OF_FEATURES = words("forensics_dedup cmux.vault cmux.resume");
 
 /** Keys of GSD 2 that are accepted, with all that is below them, and have no effect. */
 export const INERT = [...INTERNAL, ...OF_FEATURES].filter((key) => !isDefined(key));

@@ -55,13 +55,18 @@ function plansOf({ paths, details, isTicked }: Phase, { read }: Tree): Plan[] {
         .map((path) => [posix.basename(path).replace(/-?\w+\.md$/, ""), path]),
     );
   const [plans, summaries] = [filed("PLAN"), filed("SUMMARY")];
-  const listed = new Map(
+  const listed = new Map<string, Plan>(
     details.flatMap((line) => {
       const [, mark, name, title = ""] =
         /^\s*[-*+] \[(.)\] \**([\w.-]*\d-\d+[a-z]?)(?:-PLAN(?:\.md)?)?\**(?::| *[–—-]+)? *(.*)/i.exec(line) ?? [];
       return name ? [[numberOf(name), { title, isDone: mark !== " " || (plans.size === 0 && isTicked) }] as const] : [];
     }),
   );
+  // Where the plans were cleared away, their summaries still show what was done.
+  for (const [name, path] of plans.size === 0 ? summaries : []) {
+    const title = listed.get(numberOf(name))?.title || `Plan ${name}`;
+    if (/\d-\d/.test(name)) listed.set(numberOf(name), { title, isDone: true, summary: read(path) });
+  }
   if (plans.size === 0) return [...listed.values()];
   const written = [...plans].map(([name, path]): [string, Plan] => {
     const text = read(path);

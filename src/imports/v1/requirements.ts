@@ -32,7 +32,7 @@ export function convertRequirements(
         continue;
       }
       const owner = ownerOf(id, phases.get(id));
-      const isLater = /deferred|future|later/i.test(group) || (/\bv\d/.test(group) && !owner && box === "");
+      const isLater = /deferred|future|later/i.test(group) || (/\bv(?![01]\b)\d/.test(group) && !owner && box === "");
       const statuses = {
         "out-of-scope": /out of scope/i.test(group) || mark.includes("✗"),
         validated: /[x✅✓]/i.test(box + mark) || /validated/i.test(group) || owner?.isDone,
