@@ -1,7 +1,7 @@
 /** Writes the reference pages from the command table and the preferences schema. */
 import { writeFileSync } from "node:fs";
 import { type Argument, GROUPS } from "../src/commands/command.ts";
-import { COMMON_FLAGS, RUN_FLAGS, usageOf } from "../src/commands/flags.ts";
+import { COMMON_FLAGS, labelOf, RUN_FLAGS } from "../src/commands/flags.ts";
 import { synopsis } from "../src/commands/help.ts";
 import { COMMANDS } from "../src/commands/table/all.ts";
 import { ADDITIVE, INERT, SETTINGS } from "../src/config/settings/table.ts";
@@ -14,7 +14,7 @@ const table = (head: string[], rows: string[][]): string =>
 const argumentTable = (args: Record<string, Argument>): string =>
   table(
     ["Argument", "Meaning"],
-    Object.entries(args).map(([name, argument]) => [code(usageOf(name, argument)), argument.doc]),
+    Object.entries(args).map(([name, argument]) => [code(labelOf(name, argument)), argument.doc]),
   );
 
 function commandsPage(): string[] {

@@ -35,3 +35,7 @@ export function usageOf(name: string, { type, positional, required, choices }: A
   const many = type === "texts" ? "..." : "";
   return required ? `<${value}${many}>` : `[${value}${many}]`;
 }
+
+/** The same with its short form, for a list of arguments. */
+export const labelOf = (name: string, argument: Argument): string =>
+  usageOf(name, argument) + (argument.short ? `, -${argument.short}` : "");

@@ -2,7 +2,7 @@ import { UserError } from "../core/stops.ts";
 import { indent, table } from "../core/text.ts";
 import { didYouMean } from "./arguments.ts";
 import { type Argument, type Command, GROUPS } from "./command.ts";
-import { COMMON_FLAGS, RUN_FLAGS, usageOf } from "./flags.ts";
+import { COMMON_FLAGS, labelOf, RUN_FLAGS, usageOf } from "./flags.ts";
 import { COMMANDS, findCommand } from "./table/all.ts";
 
 const NAMES_WIDTH = 64;
@@ -13,12 +13,12 @@ export function synopsis({ name, args }: Command): string {
 }
 
 const rowsOf = (args: Record<string, Argument>): string[][] =>
-  Object.entries(args).map(([name, argument]) => [usageOf(name, argument), argument.doc]);
+  Object.entries(args).map(([name, argument]) => [labelOf(name, argument), argument.doc]);
 
 function commandHelp(command: Command): string {
   const rows = rowsOf({
     ...command.args,
-    ...(command.runsAgents && RUN_FLAGS),
+    ...(command.runsAgents && Object.fromEntries(Object.entries(RUN_FLAGS).filter(([name]) => !command.args[name]))),
     json: COMMON_FLAGS.json,
     debug: COMMON_FLAGS.debug,
     ...(command.destroys && { yes: COMMON_FLAGS.yes }),

@@ -33,7 +33,7 @@ async function open(cwd: string, mayCreate: boolean): Promise<Opened> {
   // A live run moves HEAD and writes views all the time, and reads the files itself at its start and its end.
   if (!store.runs.live() && hasChanged(project, store)) {
     const { takeInFiles } = await import("../engine/files/sync.ts");
-    await takeInFiles(await siteOf({ project, store }));
+    await takeInFiles(await siteOf({ project, store }), project.head);
   }
   return { project, store };
 }

@@ -9,7 +9,7 @@ import { addedLines, type Repository } from "../git/repository.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { isSecretName } from "../guard/environment.ts";
 import { MASK, type Secrets } from "../guard/secrets.ts";
-import type { Run } from "./run.ts";
+import type { Workshop } from "./workshop.ts";
 
 /** `post-commit` is left out: most of these commits never reach a branch. */
 const HOOKS = ["pre-commit", "prepare-commit-msg", "commit-msg"];
@@ -71,7 +71,7 @@ function hooksOf(repository: Repository): Promise<string | undefined> {
   return folder;
 }
 
-export const hasHooks = async ({ repository, hooks }: Pick<Run, "repository" | "hooks">): Promise<boolean> =>
+export const hasHooks = async ({ repository, hooks }: Pick<Workshop, "repository" | "hooks">): Promise<boolean> =>
   hooks.dispatcher.has("PreCommit") || (await hooksOf(repository)) !== undefined;
 
 export type Hooked = { tree: string; message: string } | { refusal: string };
@@ -80,7 +80,7 @@ export type Hooked = { tree: string; message: string } | { refusal: string };
  * Commits what is staged through the hooks, which may change the files and the message. One that reformats and fails
  * gets a second go.
  */
-export async function throughHooks(run: Run, worktree: Worktree, tree: string, given: string): Promise<Hooked> {
+export async function throughHooks(run: Workshop, worktree: Worktree, tree: string, given: string): Promise<Hooked> {
   const asked = await run.hooks.preCommit(worktree, tree, given);
   if ("refusal" in asked) return asked;
   const { message } = asked;

@@ -60,12 +60,17 @@ export const isNamedIn = (commits: Map<string, string>, { id, tasks }: Milestone
  * The store's delivered milestones that the commit holds, oldest first. One that was reset away or reverted does not
  * count.
  */
-export async function deliveredOn(repository: Repository, store: Store, start: string): Promise<Milestone[]> {
+export async function deliveredOn(
+  repository: Repository,
+  store: Store,
+  start: string,
+  except: string[] = [],
+): Promise<Milestone[]> {
   // A milestone that is only known from files has no start yet.
   const commit = start || "HEAD";
   const delivered = store.milestones
     .heads()
-    .filter(({ status }) => status === "delivered")
+    .filter(({ id, status }) => status === "delivered" && !except.includes(id))
     .map(({ id }) => store.milestones.get(id))
     .filter(bearsOnProof);
   const summaries = await repository.blobs(delivered.map(({ id }) => `${commit}:${milestoneView(id, "SUMMARY")}`));

@@ -135,7 +135,7 @@ export async function intake(workshop: Workshop, request: Request): Promise<stri
       `${target} is the branch of unfinished work. Finish it with \`gsd auto\`, or switch to another branch.`,
     );
   }
-  await importCommitted(repository, store, tip, target);
+  if (tip !== project.head) await importCommitted(repository, store, tip, target);
   const id = await freeId(workshop, kind === "quick" ? "Q" : "M", tip);
   const title = request.kind === "file" ? basename(request.path) : clip(oneLine(text), 60);
   let milestone = newMilestone({ id, title, kind, source, target, ...(await startAt(workshop, tip)) });

@@ -9,6 +9,13 @@ import type { ViewWriter } from "../views/writer.ts";
 import { isWorkspace } from "./children.ts";
 import type { Workshop } from "./workshop.ts";
 
+/** What it takes to set worktrees up and check commits in them. Work outside any milestone has this much too. */
+export interface Bench extends Workshop, Partial<Pick<Run, "milestone" | "earlier">> {
+  pool: Pool;
+  /** The project's checks, where no milestone's baseline names them. */
+  checks?: string[];
+}
+
 /** What every action gets: the workshop, aimed at one milestone. */
 export interface Run extends Workshop {
   readonly id: string;
@@ -34,7 +41,8 @@ export const notice = (run: Run, text: string, unitId = run.id): void =>
   run.store.note({ event: "notice", unitId, text });
 
 /** A notice that the final account repeats. */
-export const flag = (run: Run, text: string): void => run.store.note({ event: "attention", unitId: run.id, text });
+export const flag = ({ store, milestone }: Bench, text: string): void =>
+  store.note({ event: "attention", unitId: milestone?.id, text });
 
 export function policyOf(preferences: Preferences, options: RunOptions): Policy {
   const isSliceParallel = preferences["slice_parallel.enabled"];

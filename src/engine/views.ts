@@ -1,4 +1,4 @@
-import { appendFileSync, lstatSync, mkdirSync } from "node:fs";
+import { appendFileSync, existsSync, lstatSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { readText } from "../config/paths.ts";
 import { branchOf, headOf } from "../core/ids.ts";
@@ -64,12 +64,17 @@ function excludeViews({ project, preferences, repository }: Run): void {
  */
 export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
   let shown: Milestone | undefined;
+  let lookedAt = 0;
   const seen = new Map<string, number>();
+  const written = new Map<string, string>();
   const isOnLine = async (): Promise<boolean> =>
     [run.milestone.target, branchOf(run)].includes((await run.repository.currentBranch()) ?? "");
   return async (whole = false) => {
     if (run.milestone.kind === "quick" || run.milestone.slices.length === 0 || run.milestone.delivery) return;
     if (awaitsMerge(run.milestone) && (await commitsViews(run))) return;
+    // Looking at every file of a large plan takes a while, so that is done less often as long as nothing else happens.
+    if (!whole && run.milestone === shown && Date.now() - lookedAt < Math.min(shown.tasks.length / 5, 800)) return;
+    lookedAt = Date.now();
     const edits = run.milestone.status === "open" ? await findEdits(run, run.id, seen) : [];
     if (edits.length > 0) {
       // Another branch's files, or a teammate's under the same id, are not edits.
@@ -89,10 +94,14 @@ export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
       milestone.slices !== shown?.slices ||
       milestone.criteria !== shown.criteria ||
       milestone.reviews !== shown.reviews;
-    if (!isReshaped && landedIn.size === 0) return;
     if (!shown) excludeViews(run);
     shown = milestone;
-    if (await isOnLine())
-      run.views.write(masked(run.secrets, renderViews(milestone, isReshaped ? undefined : landedIn)));
+    if ((!isReshaped && landedIn.size === 0) || !(await isOnLine())) return;
+    if (whole || edits.length > 0) written.clear();
+    const due = [...renderViews(milestone, isReshaped ? undefined : landedIn)].filter(
+      ([path, content]) => written.get(path) !== content || !existsSync(join(run.project.root, path)),
+    );
+    run.views.write(masked(run.secrets, new Map(due)));
+    for (const [path, content] of due) written.set(path, content);
   };
 }

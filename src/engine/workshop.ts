@@ -90,6 +90,9 @@ export async function closeWorkshop({ commands, sandbox }: Workshop): Promise<vo
   await sandbox.stop();
 }
 
+/** gtd's worktree, which holds a model's edits for as long as the store has this fact. */
+export const TODO_DESK = { worktree: "gsd-todo", fact: "todo work" };
+
 export function openPool(repository: Repository, store: Store): Pool {
   const open = (): string[] =>
     store.milestones
@@ -100,5 +103,5 @@ export function openPool(repository: Repository, store: Store): Pool {
     open().flatMap((id) =>
       store.milestones.get(id).tasks.flatMap(({ holdsWorktree, worktree }) => (holdsWorktree && worktree) || []),
     );
-  return new Pool(repository, held);
+  return new Pool(repository, () => [...held(), ...(store.fact(TODO_DESK.fact) ? [TODO_DESK.worktree] : [])]);
 }

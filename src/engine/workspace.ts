@@ -13,13 +13,18 @@ import { Git } from "../git/git.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { isEnvFile } from "../guard/env-files.ts";
 import { toolchainOf } from "./children.ts";
-import { flag, type Run } from "./run.ts";
+import type { Fleet } from "./fleet.ts";
+import { type Bench, flag, type Run } from "./run.ts";
 
-function setupCommand(run: Run, worktree: Worktree, commit: string): string {
+/** Workers stand in for the engine's own worktree, and only in a milestone's run. */
+const isLeftToFleet = (run: Bench, worktree: Worktree): run is Run & { fleet: Fleet } =>
+  run.fleet !== undefined && run.milestone !== undefined && worktree === run.pool.engine;
+
+function setupCommand(run: Bench, worktree: Worktree, commit: string): string {
   const { preferences, milestone, project } = run;
   const isUnbuilt =
-    milestone.scaffold && commit === milestone.start && !milestone.tasks.some(({ status }) => status === "landed");
-  const planned = isUnbuilt ? undefined : milestone.setup;
+    milestone?.scaffold && commit === milestone.start && !milestone.tasks.some(({ status }) => status === "landed");
+  const planned = isUnbuilt ? undefined : milestone?.setup;
   const script = preferences["git.worktree_post_create"];
   const postCreate =
     script && `SOURCE_DIR=${quote([project.root])} WORKTREE_DIR="$PWD" ${quote([resolve(project.root, script)])}`;
@@ -27,7 +32,7 @@ function setupCommand(run: Run, worktree: Worktree, commit: string): string {
   return postCreate && install ? `${postCreate} && {\n${install}\n}` : postCreate || install || "";
 }
 
-async function copyIncluded({ milestone, preferences, repository, secrets }: Run, worktree: Worktree): Promise<void> {
+async function copyIncluded({ milestone, preferences, repository, secrets }: Bench, worktree: Worktree): Promise<void> {
   const globs = preferences["git.worktree_include"].map((pattern) => `:(glob)${pattern.replace(/\/$/, "")}`);
   if (globs.length === 0) return;
   const listing = [
@@ -41,7 +46,7 @@ async function copyIncluded({ milestone, preferences, repository, secrets }: Run
     ...globs.map((glob) => `${glob}/**`),
   ];
   // In a workspace the globs also hold in each repository, from its own top.
-  const folders = [".", ...(milestone.children ?? []).map(({ path }) => path)];
+  const folders = [".", ...(milestone?.children ?? []).map(({ path }) => path)];
   const lists = await Promise.all(folders.map((folder) => new Git(join(repository.cwd, folder)).list(listing)));
   const paths = lists.flatMap((found, at) =>
     found.filter((path) => !path.endsWith("/")).map((path) => join(folders[at] ?? "", path)),
@@ -54,14 +59,14 @@ async function copyIncluded({ milestone, preferences, repository, secrets }: Run
 
 /** Checks out `commit` and runs set-up if manifests changed since it last ran there. Returns a set-up that failed. */
 export async function tryPrepare(
-  run: Run,
+  run: Bench,
   worktree: Worktree,
   commit: string,
   fresh = false,
 ): Promise<CheckResult | undefined> {
   if (!worktree.exists) await run.pool.create(worktree, commit);
   await worktree.checkout(commit, fresh);
-  if (run.fleet && worktree === run.pool.engine) return run.fleet.deferSetup(run, fresh);
+  if (isLeftToFleet(run, worktree)) return run.fleet.deferSetup(run, fresh);
   await copyIncluded(run, worktree);
   const command = setupCommand(run, worktree, commit);
   const last = worktree.setup;
@@ -78,7 +83,7 @@ export async function tryPrepare(
 }
 
 /** For commits that are known to be good, where a failing set-up is the machine's fault. */
-export async function prepare(run: Run, worktree: Worktree, commit: string, fresh = false): Promise<void> {
+export async function prepare(run: Bench, worktree: Worktree, commit: string, fresh = false): Promise<void> {
   const failure = await tryPrepare(run, worktree, commit, fresh);
   if (!failure) return;
   const advice =
@@ -90,20 +95,23 @@ export async function prepare(run: Run, worktree: Worktree, commit: string, fres
 }
 
 /** A project that had no checks at the start has those that its tree has by now. */
-export const projectChecks = (run: Run, worktree: Worktree): string[] =>
-  run.milestone.baseline?.checks.length ? run.milestone.baseline.checks : toolchainOf(run, worktree.cwd).checks;
+export const projectChecks = (run: Bench, worktree: Worktree): string[] =>
+  run.milestone?.baseline?.checks.length
+    ? run.milestone.baseline.checks
+    : (run.checks ?? toolchainOf(run, worktree.cwd).checks);
 
-const knownFailure = ({ milestone }: Run, command: string): KnownFailure | undefined =>
-  milestone.baseline?.known[command];
+const knownFailure = ({ milestone }: Bench, command: string): KnownFailure | undefined =>
+  milestone?.baseline?.known[command];
 
-export async function settle(run: Run, worktree: Worktree, command: string): Promise<CheckResult> {
-  if (run.fleet && worktree === run.pool.engine) return run.fleet.settle(run, command);
+export async function settle(run: Bench, worktree: Worktree, command: string): Promise<CheckResult> {
+  if (isLeftToFleet(run, worktree)) return run.fleet.settle(run, command);
   const result = await run.checker.settle(worktree.cwd, command, knownFailure(run, command));
   if (result.flaky) flag(run, `\`${command}\` is flaky: it failed, then passed with nothing else running.`);
   return result;
 }
 
-export const isFailure = (run: Run, result: CheckResult): boolean => !holds(result, knownFailure(run, result.command));
+export const isFailure = (run: Bench, result: CheckResult): boolean =>
+  !holds(result, knownFailure(run, result.command));
 
 /** What evidence about a commit is kept under: its tree, less the paths that the user says no check reads. */
 export async function evidenceKey({ preferences, pool: { engine } }: Run, commit: string): Promise<string> {

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { readText, topOf } from "../config/paths.ts";
 import type { AddedLines } from "../core/measure.ts";
 import { Git, nulJoined } from "./git.ts";
 import type { Project } from "./project.ts";
@@ -50,7 +51,10 @@ export class Repository extends Git {
 
   /** Undefined on a detached HEAD. */
   async currentBranch(): Promise<string | undefined> {
-    return (await this.maybe(["symbolic-ref", "-q", "HEAD"]))?.replace("refs/heads/", "");
+    // A run asks this at every step. Git is only started for a linked worktree, a reftable or a detached HEAD.
+    const head = readText(join(topOf(this.cwd, this.folder), ".git/HEAD")) ?? "";
+    const named = /^ref: refs\/heads\/([^.].*)/.exec(head)?.[1];
+    return named ?? (await this.maybe(["symbolic-ref", "-q", "HEAD"]))?.replace("refs/heads/", "");
   }
 
   branchTip(branch: string): Promise<string | undefined> {

@@ -11,13 +11,14 @@ import { objectionsTo } from "../engine/commit.ts";
 import { type Candidate, flawIn, versionsOf } from "../engine/proof/candidate.ts";
 import { protect, weakenedTests } from "../engine/proof/protected.ts";
 import type { Setback } from "../engine/returns.ts";
+import type { Bench } from "../engine/run.ts";
 import { settle, tryPrepare } from "../engine/workspace.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { makeCommit } from "./commits.ts";
 import { isConfigFile } from "./config.ts";
 import { briefParts, converse, editsAt, giveUp, type Sitting } from "./desk.ts";
 import { type Item, ticked, withLearnings } from "./items.ts";
-import { asRun, type Job, say } from "./job.ts";
+import { type Job, say } from "./job.ts";
 import { SUBJECTS } from "./outlook.ts";
 
 type Verdict = { setback: Setback } | { notes: string[]; doubt?: Setback };
@@ -32,13 +33,13 @@ async function testsAt(job: Job, commit: string): Promise<string[] | undefined> 
   if (config.testCmd !== undefined) return [config.testCmd.trim()].filter(Boolean);
   if (crew.preferences.verification_commands.length > 0) return crew.preferences.verification_commands;
   if (await repository.resolve(`${commit}:package.json`)) return ["npm test"];
-  await tryPrepare(asRun(job), pool.engine, commit);
+  await tryPrepare(job.bench, pool.engine, commit);
   const { checks } = discover(pool.engine.cwd);
   return checks.length > 0 ? checks : undefined;
 }
 
 /** A first test script has no old version to be held against, so it must at least reject broken code. */
-async function isHollow(candidate: Candidate, tests: string[]): Promise<boolean> {
+async function isHollow(candidate: Candidate<Bench>, tests: string[]): Promise<boolean> {
   const { run, worktree, snapshot } = candidate;
   const [manifest] = await versionsOf(candidate, (path) => path === "package.json");
   if (!manifest || /"test"\s*:/.test(manifest.before ?? "") || !tests.includes("npm test")) return false;
@@ -49,7 +50,7 @@ async function isHollow(candidate: Candidate, tests: string[]): Promise<boolean>
 }
 
 /** A model that changed these would choose the next run's tests, and could run code outside the sandbox. */
-async function changedConfig(candidate: Candidate): Promise<string[]> {
+async function changedConfig(candidate: Candidate<Bench>): Promise<string[]> {
   const keyOf = (manifest = ""): unknown => (manifest.includes("gtd") ? JSON.parse(manifest.trim()).gtd : undefined);
   const manifests = await versionsOf(candidate, (path) => /(^|\/)package\.json$/.test(path));
   const rekeyed = manifests.filter(({ before, after }) => {
@@ -70,11 +71,11 @@ async function examine(job: Job, base: string, snapshot: string, report: Report)
   if (problems.length > 0) return flaw(problems.join("; "), prompt("commit-refused", { problems: bullets(problems) }));
   const tests = (await testsAt(job, base)) ?? (await testsAt(job, snapshot)) ?? ["npm test"];
   const worktree = pool.engine;
-  const setup = await tryPrepare(asRun(job), worktree, snapshot);
+  const setup = await tryPrepare(job.bench, worktree, snapshot);
   if (setup) return { setback: flawIn(setup, (result) => prompt("setup-failed", { result })) };
   const changes = (await repository.changes(base, snapshot)).filter(({ path }) => path !== config.file);
   const task = newTask({ id: "item", title: "", do: "", check: "", report });
-  const candidate = { run: asRun(job, tests), worktree, task, base, snapshot, changes };
+  const candidate = { run: { ...job.bench, checks: tests }, worktree, task, base, snapshot, changes };
   const files = listed(await changedConfig(candidate));
   if (files) return flaw(`it changed gtd's settings in ${files}`, say("config-changed", { files }));
   const notes = unique(report.supersedes.map(({ what, why }) => oneLine(`Changed ${what}: ${why}`)));

@@ -9,7 +9,7 @@ import { tryPrepare } from "../engine/workspace.ts";
 import { advance, outwaitLock } from "../git/advance.ts";
 import { type Draft, stage } from "./edits.ts";
 import { kindOf, PREFIX } from "./history.ts";
-import { asRun, type Job, say } from "./job.ts";
+import { type Job, say } from "./job.ts";
 import { arrivalRef, editsOn, subjectOf } from "./outlook.ts";
 
 const DIFF_CHARS = 30_000;
@@ -48,9 +48,9 @@ export async function makeCommit(job: Job, draft: Draft, parent?: string): Promi
   let made = { tree: draft.tree, message: printable(await crew.secrets.redact(`${whole}\n`)) };
   if (await hasHooks(crew)) {
     // A hook that needs what a failed set-up left out says so itself.
-    await tryPrepare(asRun(job), pool.engine, await repository.commit(made.tree, [base], "hooks", true));
+    await tryPrepare(job.bench, pool.engine, await repository.commit(made.tree, [base], "hooks", true));
     await pool.engine.run(["reset", "-q", "--soft", base]);
-    const hooked = await throughHooks(asRun(job), pool.engine, made.tree, made.message);
+    const hooked = await throughHooks(job.bench, pool.engine, made.tree, made.message);
     if ("refusal" in hooked) return hooked;
     made = hooked;
   }

@@ -1,8 +1,7 @@
 /** One run: commit the user's edits, then either plan and stop, or build every item and clean up. */
-import { quote } from "shell-quote";
 import { readInside } from "../agent/briefs/material.ts";
 import { debug } from "../config/debug.ts";
-import { Halt, type Stop } from "../core/stops.ts";
+import { Halt } from "../core/stops.ts";
 import { plural } from "../core/text.ts";
 import { objectionsTo } from "../engine/commit.ts";
 import type { Crew } from "../engine/crew.ts";
@@ -89,7 +88,7 @@ async function proceed(job: Job): Promise<string> {
       return `${file} has ${items}. Read it, and comment on lines that start with >. Then run gtd: it plans again if you commented, and builds if not.`;
     }
     if (step.kind === "idle" || !head) {
-      await atDesk(job, async (desk) => desk.remove());
+      release(job, "withdrawn");
       await job.pool.drain();
       const built = job.commits.filter(({ subject }) => kindOf(subject) === "build").length;
       if (last() === "cleanup") return `Built ${plural(built, "item")}. ${file} is done and removed.`;
@@ -113,8 +112,6 @@ export async function cycle(crew: Crew, checkout: Checkout, tell: Job["tell"]) {
     return { message: await proceed(job), data };
   } catch (error) {
     if (!(error instanceof Halt)) throw error;
-    const again = crew.options.model ? `gtd --model ${quote([crew.options.model])}` : "gtd";
-    const stop: Stop = { ...error.stop, command: error.stop.command.replace("gsd resume", () => again) };
-    return { stop, data };
+    return { stop: error.stop, data };
   }
 }

@@ -8,14 +8,14 @@ import type { AnyUnit } from "../core/model.ts";
 import { SUBMISSIONS, type Submission } from "../core/submissions.ts";
 import { clip, fenced } from "../core/text.ts";
 import { runErrand } from "../engine/errand.ts";
+import { TODO_DESK } from "../engine/workshop.ts";
 import { prepare, tryPrepare } from "../engine/workspace.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { blocked } from "./commits.ts";
 import { feedbackIn } from "./history.ts";
-import { asRun, type Job, say } from "./job.ts";
+import { type Job, say } from "./job.ts";
 import type { Position } from "./outlook.ts";
 
-const FACT = "todo work";
 const [TREE_CHARS, FEEDBACK_CHARS, PLAN_CHARS] = [3000, 16_000, 24_000];
 
 type Report = Submission<"finish_task">;
@@ -34,11 +34,12 @@ interface Held {
 
 export type Sitting = Position & Pick<Held, "unit" | "subject" | "wording"> & { head: string; title: string };
 
-const held = ({ crew }: Job): Held | undefined => crew.store.fact<Held>(FACT);
-const hold = (job: Job, fields: Partial<Held>): void => job.crew.store.setFact(FACT, { ...held(job), ...fields });
+const held = ({ crew }: Job): Held | undefined => crew.store.fact<Held>(TODO_DESK.fact);
+const hold = (job: Job, fields: Partial<Held>): void =>
+  job.crew.store.setFact(TODO_DESK.fact, { ...held(job), ...fields });
 
 export const atDesk = <T>({ pool }: Job, work: (desk: Worktree) => Promise<T>): Promise<T> =>
-  pool.lease({ worktree: "gtd" }, work);
+  pool.lease({ worktree: TODO_DESK.worktree, holdsWorktree: true }, work);
 
 /** Ends the session, and forgets its edits. */
 export function release(job: Job, outcome: "accepted" | "withdrawn" = "accepted"): void {
@@ -47,7 +48,7 @@ export function release(job: Job, outcome: "accepted" | "withdrawn" = "accepted"
   if (!work) return;
   store.db.change({ event: "todo-released" }, () => {
     store.attempts.close(work.unit, outcome);
-    store.forgetFacts(FACT);
+    store.forgetFacts(TODO_DESK.fact);
   });
 }
 
@@ -64,7 +65,7 @@ export async function sitDown(job: Job, desk: Worktree, sitting: Sitting): Promi
   const work = held(job);
   if (work?.subject !== subject || !desk.exists) {
     release(job, "withdrawn");
-    await (unit.type === "plan-todo" ? tryPrepare : prepare)(asRun(job), desk, head);
+    await (unit.type === "plan-todo" ? tryPrepare : prepare)(job.bench, desk, head);
     return hold(job, { unit, subject, wording, base: head });
   }
   await desk.repair();
@@ -73,7 +74,7 @@ export async function sitDown(job: Job, desk: Worktree, sitting: Sitting): Promi
     const moving =
       work.moving ?? (await job.repository.commit(await editsAt(job, desk, work.base), [work.base], "", true));
     hold(job, { moving });
-    await tryPrepare(asRun(job), desk, head);
+    await tryPrepare(job.bench, desk, head);
     // Conflict markers stay in the files, and keep the work from being committed until the model has resolved them.
     await desk.pick(moving);
     await desk.rebase(head);

@@ -1,43 +1,23 @@
 /** What the steps of a run share. */
 import { promptsOf } from "../agent/templates.ts";
-import { newMilestone } from "../core/model.ts";
 import type { Crew } from "../engine/crew.ts";
-import type { Run } from "../engine/run.ts";
+import type { Bench } from "../engine/run.ts";
 import { openPool } from "../engine/workshop.ts";
-import { ViewWriter } from "../views/writer.ts";
 import type { Checkout } from "./outlook.ts";
 
 export interface Job extends Checkout {
   crew: Crew;
-  pool: Run["pool"];
+  pool: Bench["pool"];
+  bench: Bench;
   /** The commits that this run has made. */
   commits: { id: string; subject: string }[];
   /** Shown even under `--quiet`. */
   tell(text: string): void;
 }
 
-export const openJob = (crew: Crew, checkout: Checkout, tell: Job["tell"]): Job => ({
-  ...checkout,
-  crew,
-  tell,
-  pool: openPool(crew.repository, crew.store),
-  commits: [],
-});
-
-/** The engine's set-up, hooks and test protection work for a milestone. They get one that is never stored. */
-export function asRun({ crew, pool, branch, config }: Job, checks: string[] = []): Run {
-  const baseline = { checks, known: {}, bare: false, hasCode: true };
-  const milestone = newMilestone({ id: "todo", title: config.file, source: config.file, target: branch, baseline });
-  const views = new ViewWriter(crew.project.root, crew.store);
-  return {
-    ...crew,
-    id: milestone.id,
-    milestone,
-    earlier: [],
-    pool,
-    views,
-    isWindingDown: crew.supervisor.isWindingDown,
-  };
+export function openJob(crew: Crew, checkout: Checkout, tell: Job["tell"]): Job {
+  const pool = openPool(crew.repository, crew.store);
+  return { ...checkout, crew, tell, pool, bench: { ...crew, pool }, commits: [] };
 }
 
 export const say = promptsOf<{

@@ -2,7 +2,6 @@
 
 import { join } from "node:path";
 import { type CheckResult, describeResult } from "../checks/checker.ts";
-import { newMilestone } from "../core/model.ts";
 import { LABELS } from "../core/publishing.ts";
 import { literal } from "../core/pull.ts";
 import { UserError } from "../core/stops.ts";
@@ -16,7 +15,6 @@ import { openPull, type Pull } from "../ship/pull-request.ts";
 import { atRemote, remoteTip } from "../ship/push.ts";
 import { cleanerOf } from "../ship/scan.ts";
 import type { Store } from "../store/store.ts";
-import { ViewWriter } from "../views/writer.ts";
 import { baseName, cleanCheckout } from "./assemble.ts";
 import { highestLabel, type Label, saveTrain, type Train } from "./train.ts";
 
@@ -55,15 +53,13 @@ async function gateOf(crew: Crew, train: Train): Promise<Evidence & { head: stri
 
 /** Checks the train's last commit in a fresh worktree, where no uncommitted file can help it. */
 export async function gate(crew: Crew, train: Train): Promise<string> {
-  const { repository, store, checker, project } = crew;
+  const { repository, store, checker } = crew;
   const { head, tree, checks, missing } = await gateOf(crew, train);
   const pool = openPool(repository, store);
   const worktree = new Worktree(repository, join(pool.folder, "train-gate"));
-  const milestone = newMilestone({ id: "train", title: train.branch, source: "", target: train.base });
-  const lent = { milestone, id: milestone.id, pool, earlier: [], views: new ViewWriter(project.root, store) };
   const at = Date.now();
   try {
-    if (missing.length > 0) await prepare({ ...crew, ...lent, isWindingDown: () => false }, worktree, head, true);
+    if (missing.length > 0) await prepare({ ...crew, pool }, worktree, head, true);
     for (const command of missing) {
       const result = await checker.settle(worktree.cwd, command);
       store.addEvidence(tree, command, result);

@@ -57,6 +57,12 @@ test.each([
   expect(loopRefusal(preferring(values), messages, read(1)) !== undefined).toBe(isRefused);
 });
 
+test("phases.skip_reassess outranks phases.reassess_after_slice", () => {
+  const reassesses = (skip) =>
+    policyOf(preferring({ "phases.reassess_after_slice": true, "phases.skip_reassess": skip }), {}).reassess;
+  expect([reassesses(false), reassesses(true)]).toEqual([true, false]);
+});
+
 test("a run follows the keys for its target, its parts, its questions, its runtime and its evidence", async () => {
   const project = await newProject({
     names: ["a", "b"],

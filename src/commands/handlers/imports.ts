@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { quote } from "shell-quote";
 import { nextId } from "../../core/ids.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { UserError } from "../../core/stops.ts";
@@ -10,7 +11,8 @@ import { writeDocuments } from "../../engine/files/begin.ts";
 import { readCheckout, type Site } from "../../engine/files/checkout.ts";
 import { adoptEdit, type EditSite, findEdits, type HandEdit } from "../../engine/files/edits.ts";
 import { hasRival } from "../../engine/files/rivals.ts";
-import { jot, putMilestone, takeInFiles } from "../../engine/files/sync.ts";
+import { SEEN_FACT, seenIn } from "../../engine/files/stamp.ts";
+import { jot, takeInFiles } from "../../engine/files/sync.ts";
 import { masked } from "../../engine/views.ts";
 import { findProject, requireProject } from "../../git/project.ts";
 import { frontValue } from "../../imports/front-matter.ts";
@@ -99,7 +101,7 @@ export const migrate = handler({
     const converted = convertPlanning({ paths, read: (file) => readPlanFile(folder, file) ?? "" }, idFor);
     const kept = [...converted.files.keys()].filter((file) => existsSync(join(root, file)));
     const files = new Map([...converted.files].filter(([file]) => !kept.includes(file)));
-    const command = `gsd migrate${path === undefined ? "" : ` ${JSON.stringify(path)}`}`;
+    const command = `gsd migrate${path === undefined ? "" : ` ${quote([path])}`}`;
     const planned = [...files.keys()].filter(milestoneIdOf);
     if (planned.length === 0 && !before.some(Boolean))
       throw new UserError(`${folder} has no roadmap and no phases, so there is nothing to migrate.`);
@@ -120,7 +122,11 @@ export const migrate = handler({
     if (applied) {
       await alone(opened, async (site) => {
         for (const decision of await site.secrets.redactData(converted.decisions)) site.store.memories.add(decision);
-        for (const text of await site.secrets.redactData(converted.backlog)) jot(site.store, { kind: "backlog", text });
+        const backlog = await site.secrets.redactData(converted.backlog);
+        jot(
+          site.store,
+          backlog.map((text) => ({ kind: "backlog", text })),
+        );
         writeFolders(root, files);
         await takeInFiles(site);
       });
@@ -178,14 +184,11 @@ export const recover = handler({
     ];
     if (!isApproved(approval, sha256, command)) return { ...result, notes };
     return alone(opened, async (site) => {
-      const { store, repository, secrets } = site;
-      await takeInFiles(site);
+      const { store, repository } = site;
       const from = store.journalEnd();
+      store.setFact(SEEN_FACT, { ...seenIn(store), markdownFirst: true });
+      await takeInFiles(site);
       const editSite = editSiteOf(site);
-      const begun = store.milestones.heads().filter(({ id }) => store.milestones.get(id).start);
-      const isUnbegun = ({ milestone }: Found): boolean => !begun.some(({ id }) => id === milestone.id);
-      for (const entry of await secrets.redactData(found.filter(isUnbegun)))
-        putMilestone(store, { ...entry, remarks: [] });
       for (const { id, start, edits: own } of edited) {
         const earlier = await deliveredOn(repository, store, start);
         for (const edit of own) await adoptEdit({ ...editSite, earlier }, id, edit);

@@ -1,3 +1,4 @@
+import { quote } from "shell-quote";
 import { EXIT, UserError } from "../../core/stops.ts";
 import { initConfig, loadConfig, overridesOf } from "../../todo/config.ts";
 import { cycle } from "../../todo/cycle.ts";
@@ -34,7 +35,13 @@ export const todo = running(async (args: Args, context) => {
   if (args.dryRun || isIdle) return { exitCode: EXIT.done, message, data };
   const shown = args.quiet ? { onOpen: undefined } : { onEvent: narrator(context, args.verbose) };
   const terms = { overrides: overridesOf(config), repeat: { command: "todo", args } };
-  return errand({ ...context, cwd: checkout.repository.cwd, hooks: { ...hooks, ...shown } }, args, terms, (crew) =>
-    cycle(crew, checkout, args.quiet ? say : (text) => crew.store.note({ event: "notice", text })),
+  const result = await errand(
+    { ...context, cwd: checkout.repository.cwd, hooks: { ...hooks, ...shown } },
+    args,
+    terms,
+    (crew) => cycle(crew, checkout, args.quiet ? say : (text) => crew.store.note({ event: "notice", text })),
   );
+  const again = args.model ? `gtd --model ${quote([args.model])}` : "gtd";
+  const { stop } = result;
+  return { ...result, stop: stop && { ...stop, command: stop.command.replace("gsd resume", () => again) } };
 });

@@ -13,6 +13,7 @@ import { startAt } from "../children.ts";
 import { startingPoint } from "../intake.ts";
 import type { Workshop } from "../workshop.ts";
 import { type Site, workBranchOf } from "./checkout.ts";
+import { filedFact } from "./followed.ts";
 import { hasRival, renumber } from "./rivals.ts";
 import { takeInFiles } from "./sync.ts";
 
@@ -55,6 +56,7 @@ export async function begin(workshop: Workshop, id: string): Promise<void> {
     { event: "milestone-begun", text },
     { target, ...place, guidance: unique([...milestone.guidance, ...fresh.guidance]) },
   );
+  store.forgetFacts(filedFact(id));
 }
 
 /** Reads the checkout's plans at the start of a run. Returns the new ids of the milestones that had to give theirs up. */
@@ -72,6 +74,6 @@ export async function takeInForRun(workshop: Workshop): Promise<Map<string, stri
     if (milestone.kind !== "spec" || !milestone.start || milestone.delivery) continue;
     if (await hasRival(workshop, milestone)) renamed.set(id, await renumber(workshop, milestone));
   }
-  await takeInFiles(workshop);
+  await takeInFiles(workshop, workshop.project.head);
   return renamed;
 }

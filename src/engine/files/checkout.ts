@@ -14,6 +14,9 @@ export type Site = Pick<Workshop, "project" | "store" | "repository" | "secrets"
 
 export const PLAN_FOLDERS = [VIEWS_DIR, ".gsd/phases"];
 
+/** People keep pictures among their plans, and editors and file managers leave files of their own. */
+const isPlanFile = (path: string): boolean => /\/[^./][^/]*\.(md|json)$/i.test(path);
+
 /** The branch, here or on a remote, that holds a milestone's landed work. */
 export async function workBranchOf(repository: Repository, id: string): Promise<string | undefined> {
   return (await repository.refs(`refs/heads/milestone/${id}`, `refs/remotes/*/milestone/${id}`))[0];
@@ -31,7 +34,7 @@ async function withCommittedWork({ repository }: Site, milestone: Milestone): Pr
   const commits = await commitsOn((await workBranchOf(repository, milestone.id)) ?? "HEAD");
   const check = (task: Task): Task => {
     const commit = commits.get(`${milestone.id}/${task.id}`);
-    if (task.status === "dropped" || task.proof?.level === "imported") return task;
+    if (task.status === "dropped" || (milestone.imported && task.proof?.level === "imported")) return task;
     if (!commit) return { ...task, status: "pending", report: undefined, proof: undefined };
     const proof = task.proof ?? { level: "unverified", note: "only its commit was found", weakened: [], changed: [] };
     return { ...task, status: "landed", commit, proof };
@@ -58,7 +61,7 @@ async function parkedIfForeign({ repository, store }: Site, found: Found, isOwnF
 /** Milestones in `except` are left out. */
 export async function readCheckout(site: Site, except: Set<string>, markdownFirst = false): Promise<OldProject> {
   const { root } = site.project;
-  const paths = PLAN_FOLDERS.flatMap((folder) => filesUnder(root, folder, except));
+  const paths = PLAN_FOLDERS.flatMap((folder) => filesUnder(root, folder, except)).filter(isPlanFile);
   const folders = Map.groupBy(paths, (path) => milestoneIdOf(path) ?? "");
   const own = [...folders.keys()].filter((id) => id && criteriaViewOf(id, (path) => readPlanFile(root, path)));
   const others = paths.filter((path) => !own.includes(milestoneIdOf(path) ?? ""));

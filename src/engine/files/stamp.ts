@@ -14,12 +14,15 @@ export interface Seen {
   sources: Record<string, { digest: string; status: string }>;
   /** The committed folders that have been read, as git's listing gives them. */
   trees: string[];
-  /** Milestones that were delivered, but not to this branch. */
+  /** Milestones that were delivered to this branch, and to others only. */
+  held: string[];
   elsewhere: string[];
+  /** `gsd recover` has put the markdown before `gsd.db`. */
+  markdownFirst?: boolean;
 }
 
 export const seenIn = (store: Store): Seen =>
-  store.fact<Seen>(SEEN_FACT) ?? { stamp: "", watched: [], sources: {}, trees: [], elsewhere: [] };
+  store.fact<Seen>(SEEN_FACT) ?? { stamp: "", watched: [], sources: {}, trees: [], held: [], elsewhere: [] };
 
 export const stampOf = (root: string, head: string | undefined, watched: string[]): string =>
   `${head} ${watched.map((path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs)}`;

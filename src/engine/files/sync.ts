@@ -3,18 +3,19 @@
  * of GSD 2. No file is written. A milestone that no run has begun follows its files, and goes when they go.
  */
 
-import { dirname } from "node:path";
+import { posix } from "node:path";
 import type { Milestone } from "../../core/model.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { unique } from "../../core/text.ts";
 import { wasImportedFinished } from "../../core/verdicts.ts";
-import type { Found, Jotting } from "../../imports/project.ts";
+import type { Jotting } from "../../imports/project.ts";
 import { recogniseMerges } from "../../ship/merged.ts";
 import type { Store } from "../../store/store.ts";
 import { VIEWS_DIR } from "../../views/document.ts";
 import { hashOf } from "../../views/writer.ts";
 import { commitsByUnit, committedMilestones, deliveredOn, isNamedIn } from "../committed.ts";
 import { PLAN_FOLDERS, readCheckout, type Site } from "./checkout.ts";
+import { follow, putMilestone, unfollow } from "./followed.ts";
 import { SEEN_FACT, type Seen, seenIn, stampOf } from "./stamp.ts";
 
 const ALWAYS_WATCHED = [...PLAN_FOLDERS, ".gsd/gsd.db", ".gsd/gsd.db-wal", ".gsd/CAPTURES.md"];
@@ -23,21 +24,10 @@ const ALWAYS_WATCHED = [...PLAN_FOLDERS, ".gsd/gsd.db", ".gsd/gsd.db-wal", ".gsd
 export const isSameWork = (a: Pick<Milestone, "criteria">, b: Pick<Milestone, "criteria">): boolean =>
   String(a.criteria.map(({ text }) => text)) === String(b.criteria.map(({ text }) => text));
 
-/** Adds a milestone, or puts it in the place of the one with its id. */
-export function putMilestone(store: Store, { milestone, remarks }: Omit<Found, "paths">): void {
-  const { id } = milestone;
-  const entry = { event: "milestone-imported", unitId: id };
-  store.db.change(entry, () => {
-    store.db.run("DELETE FROM tasks WHERE milestone = ?", id);
-    if (store.db.get("SELECT 1 FROM milestones WHERE id = ?", id)) store.milestones.update(id, entry, () => milestone);
-    else store.milestones.add(milestone, entry);
-    for (const text of remarks) store.note({ event: "attention", unitId: id, text });
-  });
-}
-
-/** Adds a capture or a backlog item, unless it was added before. */
-export function jot(store: Store, { kind, text }: Jotting): void {
-  if (!store.notes.all(kind).some((note) => note.text === store.db.mask(text))) store.notes.add(kind, text);
+/** Adds captures and backlog items, less those that were added before. */
+export function jot(store: Store, jottings: Jotting[]): void {
+  const known = new Set([...store.notes.all("capture"), ...store.notes.all("backlog")].map(({ text }) => text));
+  for (const { kind, text } of jottings) if (!known.has(store.db.mask(text))) store.notes.add(kind, text);
 }
 
 /** The milestones that HEAD holds as delivered, where they are news to the store, and the folders that are settled. */
@@ -45,7 +35,7 @@ async function newlyDelivered({ repository, store }: Site, head: string, seen: S
   const trees = await repository.list(["ls-tree", "-z", head, `${VIEWS_DIR}/`]);
   const stored = new Set(store.milestones.heads().map(({ id }) => id));
   const skipped = trees.flatMap((tree) => {
-    const id = tree.split("/").at(-1) ?? "";
+    const id = posix.basename(tree);
     return stored.has(id) && (seen.trees.includes(tree) || store.milestones.get(id).commit === head) ? id : [];
   });
   const committed = skipped.length < trees.length ? await committedMilestones(repository, head, skipped) : [];
@@ -71,28 +61,28 @@ async function newlyDelivered({ repository, store }: Site, head: string, seen: S
   ];
 }
 
-/** What the user has done with a milestone in the queue outlasts an edit to its files. */
-function putKeepingPlace(store: Store, found: Found, seen: Seen): void {
-  const { milestone } = found;
-  const isKnown = store.milestones.heads().some(({ id }) => id === milestone.id);
-  const old = isKnown ? store.milestones.get(milestone.id) : undefined;
-  // A run in another process may have begun it while the files were read.
-  if (old?.start) return;
-  const kept = old &&
-    seen.sources[old.id]?.status === milestone.status && { status: old.status, setAside: old.setAside };
-  putMilestone(store, { ...found, milestone: { ...milestone, ...kept } });
+/** The delivered milestones that `head` holds. One whose folder is as it was when it was last held needs no new look. */
+async function heldBy({ repository, store }: Site, head: string, trees: string[], seen: Seen): Promise<string[]> {
+  const unchanged = new Set(trees.filter((tree) => seen.trees.includes(tree)).map((tree) => posix.basename(tree)));
+  const sure = store.milestones
+    .heads()
+    .filter(({ status }) => status === "delivered")
+    .map(({ id }) => id)
+    .filter((id) => (unchanged.has(id) && seen.held.includes(id)) || store.milestones.get(id).commit === head);
+  return [...sure, ...(await deliveredOn(repository, store, head, sure)).map(({ id }) => id)];
 }
 
-export async function takeInFiles(site: Site): Promise<void> {
+/** `knownHead` spares asking git for it. */
+export async function takeInFiles(site: Site, knownHead?: string): Promise<void> {
   const { project, store, repository, secrets } = site;
   const { milestones } = store;
   await recogniseMerges(site);
   const seen = seenIn(store);
-  const head = await repository.resolve("HEAD");
+  const head = knownHead ?? (await repository.resolve("HEAD"));
   const [delivered, trees] = head ? await newlyDelivered(site, head, seen) : [[], []];
   const follows = (id: string): boolean => id in seen.sources && !milestones.get(id).start;
   const settled = new Set([...milestones.heads().filter(({ id }) => !follows(id)), ...delivered].map(({ id }) => id));
-  const { found, memories, notes, warnings } = await readCheckout(site, settled);
+  const { found, memories, notes, warnings } = await readCheckout(site, settled, seen.markdownFirst);
   const sources = Object.fromEntries(
     found.map(({ milestone }) => [
       milestone.id,
@@ -105,31 +95,32 @@ export async function takeInFiles(site: Site): Promise<void> {
   if (changed.length + unheld.length + notes.length > 0) await secrets.redactData([changed, unheld, notes]);
 
   store.db.change({ event: "files-read" }, () => {
-    for (const entry of changed.filter(({ milestone }) => !isUnfinished(milestone)))
-      putKeepingPlace(store, entry, seen);
-    for (const milestone of delivered) putMilestone(store, { milestone, remarks: [] });
-    for (const entry of changed.filter(({ milestone }) => isUnfinished(milestone))) putKeepingPlace(store, entry, seen);
+    for (const entry of changed.filter(({ milestone }) => !isUnfinished(milestone))) follow(store, entry);
+    for (const milestone of delivered) putMilestone(store, milestone);
+    for (const entry of changed.filter(({ milestone }) => isUnfinished(milestone))) follow(store, entry);
     for (const { id } of milestones.heads()) {
       if (settled.has(id) || id in sources || !follows(id) || store.runs.last()?.options.milestoneId === id) continue;
-      for (const rows of ["tasks WHERE milestone", "milestones WHERE id"]) store.db.run(`DELETE FROM ${rows} = ?`, id);
+      unfollow(store, id);
     }
     for (const memory of unheld) store.memories.add(memory);
-    for (const note of notes) jot(store, note);
+    jot(store, notes);
     const shown = (found.find(({ milestone }) => isUnfinished(milestone)) ?? found.at(-1))?.milestone.id;
     for (const text of warnings) store.note({ event: "attention", unitId: shown, text });
-    store.setFact(SEEN_FACT, { ...seen, stamp: "", sources, trees });
+    store.setFact(SEEN_FACT, { ...seen, stamp: "", sources, trees, held: [] });
   });
 
-  const here = new Set((head ? await deliveredOn(repository, store, head) : []).map(({ id }) => id));
+  const held = head ? await heldBy(site, head, trees, seen) : [];
   const elsewhere = milestones
     .heads()
-    .filter(({ id, kind, status }) => head && kind === "spec" && status === "delivered" && !here.has(id))
+    .filter(({ id, kind, status }) => head && kind === "spec" && status === "delivered" && !held.includes(id))
     .map(({ id }) => id);
   const open = found.filter(({ milestone }) => isUnfinished(milestone)).flatMap(({ paths }) => paths);
   const watched = unique([
     ...ALWAYS_WATCHED,
-    ...open.map(dirname),
+    ...found.flatMap(({ paths }) => paths.filter((path) => /roadmap\.md$/i.test(path))),
+    ...open.map(posix.dirname),
     ...open.filter((path) => !/\/T\d+-[^/]*$/.test(path)),
   ]);
-  store.setFact(SEEN_FACT, { stamp: stampOf(project.root, head, watched), watched, sources, trees, elsewhere });
+  const stamp = stampOf(project.root, head, watched);
+  store.setFact(SEEN_FACT, { ...seen, stamp, watched, sources, trees, held, elsewhere });
 }

@@ -4,7 +4,7 @@ import { isTestPath, rustTests } from "../../core/test-files.ts";
 import type { Change } from "../../git/git.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import type { Setback } from "../returns.ts";
-import type { Run } from "../run.ts";
+import type { Bench, Run } from "../run.ts";
 
 export interface Versions {
   path: string;
@@ -13,8 +13,8 @@ export interface Versions {
 }
 
 /** A task's snapshot under examination, in a worktree that may be changed freely. */
-export interface Candidate {
-  run: Run;
+export interface Candidate<Site extends Bench = Run> {
+  run: Site;
   worktree: Worktree;
   task: Task;
   /** The tree that the worker was given. */
@@ -23,14 +23,17 @@ export interface Candidate {
   changes: Change[];
 }
 
-export async function versionsOf({ run, changes }: Candidate, wanted: (path: string) => boolean): Promise<Versions[]> {
+export async function versionsOf(
+  { run, changes }: Candidate<Bench>,
+  wanted: (path: string) => boolean,
+): Promise<Versions[]> {
   const chosen = changes.filter(({ path, isSubmodule }) => !isSubmodule && wanted(path));
   const texts = await run.repository.blobs(chosen.flatMap(({ before, after }) => [before, after]));
   return chosen.map(({ path }, at) => ({ path, before: texts[2 * at], after: texts[2 * at + 1] }));
 }
 
 /** Rust source files whose inline test modules changed. */
-export async function inlineRustTests(candidate: Candidate): Promise<Versions[]> {
+export async function inlineRustTests(candidate: Candidate<Bench>): Promise<Versions[]> {
   const sources = await versionsOf(candidate, (path) => path.endsWith(".rs") && !isTestPath(path));
   return sources.filter(({ before = "", after = "" }) => rustTests(before) !== rustTests(after));
 }

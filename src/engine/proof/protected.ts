@@ -12,7 +12,7 @@ import { isCodePath, isTestPath, rustTests, weakening, withRustTests } from "../
 import { listed, unique } from "../../core/text.ts";
 import { declares, proofTable, type Witness } from "../../core/verdicts.ts";
 import type { Setback } from "../returns.ts";
-import type { Run } from "../run.ts";
+import type { Bench } from "../run.ts";
 import { isFailure, projectChecks, settle } from "../workspace.ts";
 import { type Candidate, flawIn, inlineRustTests, versionsOf } from "./candidate.ts";
 
@@ -21,9 +21,10 @@ const MOST_SPOILED = 300;
 
 type ChangedSettings = SettingsChange & { path: string };
 
-export const currentChecks = (run: Run): Witness[] => proofTable([...run.earlier, run.milestone]).current;
+export const currentChecks = ({ earlier = [], milestone }: Bench): Witness[] =>
+  proofTable(milestone ? [...earlier, milestone] : earlier).current;
 
-const isDeclared = ({ task }: Candidate, ...names: string[]): boolean =>
+const isDeclared = ({ task }: Candidate<Bench>, ...names: string[]): boolean =>
   names.some((name) => declares(task.report?.supersedes ?? [], name));
 
 const nameOf = ({ path, keys }: ChangedSettings): string => (keys.length > 0 ? `${path} (${keys.join(", ")})` : path);
@@ -32,7 +33,7 @@ const restoredFiles = (settings: ChangedSettings[]): [string, string | undefined
   settings.map(({ path, restored }) => [path, restored]);
 
 /** Settings files, and the scripts through which the project's checks run. */
-async function settingsFilter({ run, worktree, base, changes }: Candidate): Promise<(path: string) => boolean> {
+async function settingsFilter({ run, worktree, base, changes }: Candidate<Bench>): Promise<(path: string) => boolean> {
   const [manifest, makefile = ""] = changes.some(({ before }) => before)
     ? await run.repository.blobs([`${base}:package.json`, `${base}:Makefile`])
     : [];
@@ -45,7 +46,10 @@ async function settingsFilter({ run, worktree, base, changes }: Candidate): Prom
   return (path) => holdsCheckSettings(path) || (scripts.has(path) && !isTestPath(path));
 }
 
-async function changedSettings(candidate: Candidate, isSetting: (path: string) => boolean): Promise<ChangedSettings[]> {
+async function changedSettings(
+  candidate: Candidate<Bench>,
+  isSetting: (path: string) => boolean,
+): Promise<ChangedSettings[]> {
   const files = await versionsOf(candidate, isSetting);
   return files.flatMap(({ path, before, after }) => {
     const change = settingsChange(path, before, after);
@@ -54,7 +58,7 @@ async function changedSettings(candidate: Candidate, isSetting: (path: string) =
 }
 
 async function runWith(
-  { run, worktree, snapshot }: Candidate,
+  { run, worktree, snapshot }: Candidate<Bench>,
   files: [string, string | undefined][],
   command: string,
 ): Promise<CheckResult> {
@@ -65,7 +69,7 @@ async function runWith(
 
 /** New settings must still reject garbage, and unless declared they must run no fewer tests. */
 async function weakenedSettings(
-  candidate: Candidate,
+  candidate: Candidate<Bench>,
   settings: ChangedSettings[],
   undeclared: ChangedSettings[],
   checks: string[],
@@ -112,7 +116,7 @@ export interface Protection {
 }
 
 /** Do the old versions of the tests and check settings that the task changed, and did not declare, still pass? */
-export async function protect(candidate: Candidate): Promise<Protection> {
+export async function protect(candidate: Candidate<Bench>): Promise<Protection> {
   const { run, worktree, task, base, snapshot, changes } = candidate;
   const edited = new Set(changes.filter(({ before }) => before).map(({ path }) => path));
   const isOldTest = (path: string): boolean => edited.has(path) && !isDeclared(candidate, path);

@@ -75,7 +75,7 @@ export class EventStream {
     const ending =
       stop?.kind === "paused"
         ? "paused"
-        : `stopped: ${status === "blocked" ? "blocked: " : ""}${reason ?? account?.state ?? "nothing to do"}`;
+        : `stopped: ${status === "blocked" ? "blocked: " : ""}${reason ?? account?.state ?? (spend ? "done" : "nothing to do")}`;
     this.notify(`${isStep ? "Step" : "Auto"}-mode ${ending}`);
     const completion = status === "cancelled" ? status : exitCode === EXIT.error ? "error" : "completed";
     this.emit({

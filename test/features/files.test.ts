@@ -1,0 +1,108 @@
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { expect, test } from "vitest";
+import { Store } from "../../src/store/store.ts";
+import { bash, done } from "../support/model.ts";
+import { exits, gate, newProject, uniqueSleep } from "../support/project.ts";
+import { planOf, todoProject } from "../support/todo.ts";
+
+const M1 = ".gsd/milestones/M001";
+const [ROADMAP, PLAN] = [`${M1}/M001-ROADMAP.md`, `${M1}/slices/S01/S01-PLAN.md`];
+const planWith = (...names) =>
+  `## Tasks\n${names.map((name, at) => `- [ ] **T0${at + 1}: Add ${name}**\n  - Verify: make ${name}\n  - Done when: ${name} runs\n`).join("")}`;
+const storeOf = (project) => new Store(join(project.dir, ".git/gsd"));
+
+test("skips, waivers and steering outlast edits to an imported plan and switches of branch, and captures come once", async () => {
+  const project = await newProject();
+  project.write(ROADMAP, "## Slices\n- [ ] **S01: One**\n- [ ] **S02: Two**\n");
+  project.write(PLAN, planWith("a", "b", "c", "d"));
+  project.write(
+    ".gsd/CAPTURES.md",
+    [
+      "### CAP-0000000a\n**Text:** Add colour\n**Status:** pending",
+      "### CAP-0000000b\n**Text:** Port it\n**Status:** resolved\n**Classification:** defer",
+      "### CAP-0000000c\n**Text:** Fix a typo\n**Status:** resolved\n**Classification:** quick-task",
+    ].join("\n\n"),
+  );
+  project.sh("git branch before && git add -A && git commit -qm plan");
+  for (const id of ["S01/T01", "S01/T04", "S02"]) await project.gsd(0, "skip", id, "--reason", "Not needed.");
+  await project.gsd(0, "waive", "C3", "--reason", "Later.");
+  await project.gsd(0, "steer", "Keep it short.");
+
+  project.sh("git switch -q before");
+  expect((await project.json("read", "progress")).milestones.total).toBe(0);
+  project.sh("git switch -q trunk");
+  project.write(PLAN, planWith("new", "a", "b", "c"));
+  expect((await project.gsd(0, "status")).stdout).toContain('no longer have what you skipped or waived: S01 "Add d"');
+  const { milestones, notes } = storeOf(project);
+  const { tasks, slices, criteria, guidance } = milestones.get("M001");
+  expect(tasks.map(({ status }) => status)).toEqual(["pending", "dropped", "dropped", "pending"]);
+  expect(criteria.filter(({ waived }) => waived).map(({ text }) => text)).toEqual(["b runs"]);
+  expect([slices[1].sketch, guidance]).toEqual([undefined, ["Keep it short."]]);
+  expect([...notes.all("capture"), ...notes.all("backlog")].map(({ kind, text }) => `${kind}: ${text}`)).toEqual([
+    "capture: Add colour",
+    "backlog: Port it",
+  ]);
+});
+
+test("after recover, a change to the files does not bring back what gsd.db says", async () => {
+  const project = await newProject({ files: { [ROADMAP]: "- [x] **S01: One**\n- [ ] **S02: Two**\n" } });
+  using sqlite = new DatabaseSync(join(project.dir, ".gsd/gsd.db"));
+  sqlite.exec(
+    `CREATE TABLE milestones AS SELECT 'M001' id; CREATE TABLE slices AS SELECT 'M001' milestone_id, 'S01' id`,
+  );
+  await project.gsd(0, "recover", "--yes");
+  project.write(`${M1}/M001-CONTEXT.md`, "Prefer echo.\n");
+  expect((await project.json("query")).next.unitId).toBe("M001/S02");
+});
+
+test("a run follows the keys for slice research, stalled commands and the last check, and stray edits stop no clone", async () => {
+  const project = await newProject({
+    files: { [ROADMAP]: "- [ ] **S01: One**\n  > After this: `a` prints its name\n" },
+    preferences: {
+      git: { pre_merge_check: true },
+      phases: { skip_slice_research: true },
+      auto_supervisor: { stalled_tool_timeout_minutes: 0.01 },
+      verification_commands: ["test ! -e $BROKEN"],
+      sandbox: { env: ["BROKEN"] },
+    },
+    script: ({ type, turn }) => (type === "execute-task" && turn === 0 ? [bash(uniqueSleep())] : undefined),
+  });
+  project.env.BROKEN = join(project.root, "broken");
+  await project.gsd(0, "auto", "--no-deliver");
+  expect(project.model.of("refine-slice")[0].brief).toContain("planned from the brief alone");
+  expect(project.model.of("execute-task")[1].news).toMatch(/timed-out/);
+  project.sh("touch $BROKEN");
+  expect((await project.gsd(10, "deliver")).stdout).toContain("Just before the delivery");
+  project.sh("rm $BROKEN");
+  await project.gsd(0, "deliver");
+
+  project.sh(`echo '- [ ] **T09: An afterthought**' >> ${PLAN} && git commit -qam more`);
+  expect((await project.json("query")).state.phase).toBe("complete");
+  project.sh("rm -r .git/gsd && git rm -rq --cached .gsd && git commit -qm 'Keep plans out'");
+  project.write(`${M1}/.DS_Store`, "\0\0");
+  project.write(`${M1}/sketch.png`, "\0\0");
+  expect((await project.json("query")).state.phase).toBe("complete");
+});
+
+test("an interrupted gtd names itself, keeps its edits through a clean-up, and ends its event stream as done", async () => {
+  const held = gate();
+  const project = await todoProject({
+    planned: planOf("a"),
+    script: ({ turn }, usual) => (turn === 0 ? usual.slice(0, -1) : held.wait().then(() => usual.slice(-1))),
+  });
+  const run = project.start(["todo"]);
+  await held.reached();
+  run.child.kill("SIGINT");
+  expect(exits(11, await run).stdout).toMatch(/\bgtd\n$/);
+  await project.gsd(0, "cleanup", "--yes");
+  held.open();
+  expect((await project.gtd(0, "--json")).stdout).toContain("Auto-mode stopped: done");
+  expect([project.delivered(), project.sh("git worktree list | wc -l").trim()]).toEqual([["a"], "1"]);
+
+  project.write("TODO.md", "- `b`\n");
+  project.model.script = () => [bash("echo '- [ ] Add b' > TODO.md"), done()];
+  await project.gtd(0);
+  expect((await project.gsd(0, "cleanup")).stdout).toContain("gsd-todo");
+  expect((await project.gtd(0, "--help")).stdout).toMatch(/--verbose, -v +Show thinking/);
+});
