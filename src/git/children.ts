@@ -30,9 +30,14 @@ export function requireChild(parent: Repository, { path }: ChildRepository): Rep
   throw new Halt("environment", `${path} is no longer a git repository. Clone it there again.`);
 }
 
-/** The parent usually ignores its children, which would hide a task's new files in them. */
-const unignored = (children: ChildRepository[]): string =>
-  `\n# Repositories of the workspace\n${children.map(({ path }) => `!/${path.replace(/[\\*?[\] ]/g, "\\$&")}/\n`).join("")}`;
+/** The parent usually ignores its children, or a folder above them, which would hide a task's new files in them. */
+function unignored(children: ChildRepository[]): string {
+  const rules = children.flatMap(({ path }) => {
+    const parts = path.replace(/[\\*?[\] ]/g, "\\$&").split("/");
+    return [...parts.map((_, at) => `${parts.slice(0, at + 1).join("/")}/`), `${parts.join("/")}/**`];
+  });
+  return `\n# Repositories of the workspace\n${rules.map((rule) => `!/${rule}\n`).join("")}`;
+}
 
 async function copyTree(from: Git, to: Git, tree: string, known?: string): Promise<void> {
   if (await to.resolve(`${tree}^{tree}`)) return;

@@ -13,7 +13,7 @@ const ADDED_MARKER = new RegExp(`\\n\\+[^\\n]*\\b${MARKER}`, "i");
 const [MOST_FILE_BYTES, MOST_NEW_BYTES] = [25 * 2 ** 20, 200 * 2 ** 20];
 
 /** What tools leave behind where no `.gitignore` covers it yet. */
-const LITTER = "node_modules .venv __pycache__ .DS_Store .*.sw[a-p] *~ .#* \\#*# /.gsd/milestones".split(" ");
+const LITTER = "node_modules .venv __pycache__ .DS_Store .*.sw[a-p] *~ .#* \\#*# **/.gsd/milestones".split(" ");
 
 /** A commit that is yet to be made. */
 export interface Draft {

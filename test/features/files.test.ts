@@ -3,7 +3,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { Store } from "../../src/store/store.ts";
 import { bash, done } from "../support/model.ts";
-import { exits, gate, newProject, uniqueSleep } from "../support/project.ts";
+import { exits, frontMatter, gate, newProject, uniqueSleep } from "../support/project.ts";
 import { planOf, todoProject } from "../support/todo.ts";
 
 const M1 = ".gsd/milestones/M001";
@@ -83,6 +83,21 @@ test("a run follows the keys for slice research, stalled commands and the last c
   project.write(`${M1}/.DS_Store`, "\0\0");
   project.write(`${M1}/sketch.png`, "\0\0");
   expect((await project.json("query")).state.phase).toBe("complete");
+});
+
+test("a new file in a workspace's repository is delivered however the parent ignores it, unless that repository does", async () => {
+  const project = await newProject({
+    files: {
+      ".gitignore": "services/\n*.txt\n",
+      "services/api/.gitignore": "*.out\n",
+      ".gsd/PREFERENCES.md": frontMatter({ workspace: { repositories: { api: { path: "services/api" } } } }),
+    },
+    script: ({ type }, usual) =>
+      type === "execute-task" ? [bash("cd services/api && touch new.txt build.out"), ...usual] : undefined,
+  });
+  project.sh("cd services/api && git init -q && git add -A && git commit -qm start");
+  await project.auto();
+  expect(project.sh("git -C services/api ls-files; git ls-files services")).toBe(".gitignore\nnew.txt");
 });
 
 test("an interrupted gtd names itself, keeps its edits through a clean-up, and ends its event stream as done", async () => {
