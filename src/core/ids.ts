@@ -31,3 +31,10 @@ export function tidyId(id: string): string {
 }
 
 export const branchOf = (milestone: Pick<Milestone, "id">): string => `milestone/${milestone.id}`;
+
+/** The milestone of this id. Its random suffix may be left out where that leaves no doubt. */
+export function withId<Item extends { id: string }>(all: Item[], reference: string): Item | undefined {
+  const wanted = tidyId(reference).toLowerCase();
+  const [only, another] = all.filter(({ id }) => id.toLowerCase().startsWith(`${wanted}-`));
+  return all.find(({ id }) => id.toLowerCase() === wanted) ?? (another ? undefined : only);
+}

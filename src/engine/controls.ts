@@ -3,7 +3,7 @@
 import { prompt } from "../agent/prompts.ts";
 import { CAPS, withAllowance } from "../core/caps.ts";
 import { isSettled } from "../core/graph.ts";
-import { headOf, tailOf, taskUnit, tidyId, unitKey } from "../core/ids.ts";
+import { headOf, tailOf, taskUnit, tidyId, unitKey, withId } from "../core/ids.ts";
 import type { Milestone, Question, Unit } from "../core/model.ts";
 import { withoutWorkFor } from "../core/spec-change.ts";
 import { UserError } from "../core/stops.ts";
@@ -20,7 +20,7 @@ export function openMilestone(store: Store, reference = ""): Milestone {
   const named = /^[MQ]\d/.test(tidyId(reference)) ? headOf(tidyId(reference)) : undefined;
   const open = store.milestones.heads().filter(({ status }) => status === "open");
   const last = store.runs.last()?.options.milestoneId;
-  const head = named ? open.find(({ id }) => id === named) : (open.find(({ id }) => id === last) ?? open[0]);
+  const head = named ? withId(open, named) : (open.find(({ id }) => id === last) ?? open[0]);
   if (head) return store.milestones.get(head.id);
   throw new UserError(
     `${named ? `${named} is not an open milestone` : "No milestone is open"}. \`gsd status\` shows what there is.`,
@@ -28,7 +28,7 @@ export function openMilestone(store: Store, reference = ""): Milestone {
 }
 
 const fullId = ({ id }: Milestone, reference: string): string =>
-  /^[MQ]\d/.test(tidyId(reference)) ? tidyId(reference) : [id, tidyId(reference)].filter(Boolean).join("/");
+  [id, /^[MQ]\d/.test(tidyId(reference)) ? tailOf(tidyId(reference)) : tidyId(reference)].filter(Boolean).join("/");
 
 const isUnder = (unitId: string, scope: string): boolean => unitId === scope || unitId.startsWith(`${scope}/`);
 
@@ -110,6 +110,12 @@ export function steer(
     store.db.change(entry, () => tell(sessions));
     return `Told ${plural(sessions.length, "session")}.`;
   }
+  const running = new Set(store.attempts.open().map(({ unitId }) => headOf(unitId)));
+  const several = store.milestones
+    .heads()
+    .filter(({ id, status }) => live?.options.parallel && status === "open" && running.has(id));
+  if (!milestoneId && several.length > 1)
+    return several.map(({ id }) => steer(store, message, { milestoneId: id, replans })).join(" ");
   const { id, kind, slices } = openMilestone(store, milestoneId);
   const isReplanned = replans && kind === "spec" && slices.length > 0;
   store.milestones.update(id, entry, (milestone) => {
@@ -199,6 +205,9 @@ export function skip(store: Store, reference: string, reason: string): string[] 
 /** Drops criteria, and the unfinished work that served only them. */
 export function waive(store: Store, references: string[], reason: string): string[] {
   const before = openMilestone(store, references[0]);
+  if (references.some((reference) => /^[MQ]\d/i.test(reference) && openMilestone(store, reference).id !== before.id)) {
+    throw new UserError("Those are of several milestones. Waive them one milestone at a time.");
+  }
   const ids = new Set(references.map((reference) => tailOf(fullId(before, reference))));
   const unknown = [...ids].filter((id) => !before.criteria.some((criterion) => criterion.id === id));
   if (unknown.length > 0) {

@@ -1,7 +1,7 @@
 /** The order of milestones, and setting them aside. */
 import { join } from "node:path";
 import { readText } from "../config/paths.ts";
-import { branchOf, tidyId } from "../core/ids.ts";
+import { branchOf, withId } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { isUnfinished } from "../core/queue.ts";
 import { UserError } from "../core/stops.ts";
@@ -13,12 +13,8 @@ import { ViewWriter } from "../views/writer.ts";
 import { type Change, describeUnfinished, idsOf } from "./change.ts";
 
 export function milestoneNamed(store: Store, reference: string): Milestone {
-  const wanted = tidyId(reference).toLowerCase();
-  const heads = store.milestones.heads();
-  const exact = heads.filter(({ id }) => id.toLowerCase() === wanted);
-  const [head, another] =
-    exact.length > 0 ? exact : heads.filter(({ id }) => id.toLowerCase().startsWith(`${wanted}-`));
-  if (!head || another) throw new UserError(`There is no milestone ${reference}. \`gsd queue\` lists them.`);
+  const head = withId(store.milestones.heads(), reference);
+  if (!head) throw new UserError(`There is no milestone ${reference}. \`gsd queue\` lists them.`);
   return store.milestones.get(head.id);
 }
 

@@ -114,7 +114,7 @@ export function engineExtension(pi: ExtensionAPI): void {
   for (const [name, command] of Object.entries(shorthands)) {
     pi.registerCommand(name, {
       description: findCommand(command)?.summary,
-      handler: (line, context) => perform([command, ...wordsOf(line)], context),
+      handler: (line, context) => perform(wordsOf(`${command} ${line}`), context),
     });
   }
   pi.registerShortcut("ctrl+alt+g", {
