@@ -36,15 +36,16 @@ function ownVersion(): string {
 export const causeOf = (error: unknown): string => messageOf(error) || String((error as { code?: string }).code);
 
 /** The address with no password, which is all of it that is ever shown or stored. */
-export function publicAddress(given: string, secrets: Secrets): string {
+export function publicAddress(given: string): string {
   const url = URL.parse(given);
   if (!url || !/^postgres(ql)?:$/.test(url.protocol)) {
     throw new UserError(
       "A fleet is named by a URL such as postgres://user@host:5432/database. Check --fleet or GSD_FLEET_URL.",
     );
   }
-  for (const password of [url.password, url.searchParams.get("password")]) {
-    if (password) secrets.add(password, "the fleet's password");
+  // Such a sign ends the host early, and the rest of the password would be shown as part of the address.
+  if (/^[^/]*\/\/[^/?#]*(\/[^?]*|\?[^=]*|.*#.*)@/.test(given)) {
+    throw new UserError("In the fleet's URL, write a password's / as %2F, ? as %3F, # as %23 and @ as %40.");
   }
   url.password = "";
   for (const name of ["password", "sslpassword"]) if (url.searchParams.has(name)) url.searchParams.delete(name);
@@ -58,7 +59,8 @@ export class Queue {
   private readonly secrets: Secrets;
 
   constructor({ secrets }: Workshop, url: string, self: Omit<Peer, "version">) {
-    this.address = publicAddress(url, secrets);
+    this.address = publicAddress(url);
+    secrets.addFleetUrl(url);
     this.secrets = secrets;
     this.self = { ...self, version: ownVersion() };
     const isWorker = self.jobs !== undefined;

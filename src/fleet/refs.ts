@@ -17,14 +17,14 @@ export const jobRef = (coordinator: string, job: string, claim?: number): string
 export async function projectIdentity({ repository, project, preferences }: Workshop): Promise<string> {
   const remote = preferences["fleet.remote"];
   const roots = await repository.maybe(["rev-list", "--max-parents=0", "--first-parent", "HEAD"]);
-  const reached = await repository.attempt(["ls-remote", "--", remote, "HEAD"]);
+  const reached = await repository.attempt(["push", "--dry-run", "--", remote, `HEAD:${folderOf("probe")}head`]);
   const usesLfs = await repository.maybe(["grep", "-q", "filter=lfs", "HEAD", "--", ":/*.gitattributes"]);
   const isNested = isWorkspace(preferences) || existsSync(join(topOf(project.root, project.folder), ".gitmodules"));
   const isShallow = (await repository.run(["rev-parse", "--is-shallow-repository"])) === "true";
   const obstacle = [
     !roots && "a commit that every clone has. Make one and push it.",
     !reached.ok &&
-      `the git remote ${remote}. Add it, or name another in fleet.remote. Git said:\n${reached.stderr.trim()}`,
+      `the git remote ${remote}. Add it with the right to push, or name another in fleet.remote. Git said:\n${reached.stderr.trim()}`,
     isShallow && "the whole history. Run `git fetch --unshallow`.",
     (isNested || usesLfs !== undefined) && "one plain repository: no submodules, workspace or LFS. Use --fleet off.",
   ].find(Boolean);

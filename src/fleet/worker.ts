@@ -6,15 +6,17 @@ import type { Job as Claim } from "pg-boss";
 import { Models, PiRunner } from "../agent/pi-runner.ts";
 import { Checker } from "../checks/checker.ts";
 import { Commands } from "../checks/commands.ts";
-import { Slots } from "../checks/slots.ts";
-import { gsdHome, readText } from "../config/paths.ts";
+import { machineSlots } from "../checks/slots.ts";
+import { readText } from "../config/paths.ts";
 import { taskUnit } from "../core/ids.ts";
+import { isUnfinished } from "../core/queue.ts";
 import { Halt, type Stop, UserError } from "../core/stops.ts";
 import { firstLine, messageOf, plural } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
 import { type Run, taskOf } from "../engine/run.ts";
 import { asHalt } from "../engine/supervisor.ts";
 import { Pool } from "../git/pool.ts";
+import { requireProject } from "../git/project.ts";
 import { attemptRefs } from "../git/refs.ts";
 import { RunHooks } from "../hooks/run-hooks.ts";
 import { Notes } from "../memory/notes.ts";
@@ -27,17 +29,61 @@ import { type Packed, Queue, unpack } from "./queue.ts";
 import { fetch, jobRef, projectIdentity, push } from "./refs.ts";
 import { additions, type Outcome, seed } from "./replica.ts";
 import { setAside, taskStep, treeStep } from "./steps.ts";
-import { type Job, type Result, sharedPreferences, type TaskStep } from "./wire.ts";
+import { type Job, type Result, sharedPreferences, type TaskStep, type TreeStep } from "./wire.ts";
 
 /** Lets git fetch only what is new since the last job. */
 const FETCHED = "refs/gsd/fleet/fetched";
+
+type Done = Pick<Result, "value" | "stop">;
+
+async function onTask(run: Run, job: Job, step: TaskStep, line: Line, ref: string): Promise<Done> {
+  const { store, repository } = run;
+  const attempt = store.attempts.resume(taskUnit(run.milestone, { id: step.taskId }), "");
+  const [file, own] = [transcriptFile(store.db.stateDir, attempt), `${attemptRefs(run.id)}${attempt.id}`];
+  mkdirSync(dirname(file), { recursive: true });
+  if (job.transcript) writeFileSync(file, job.transcript);
+  store.milestones.patch(run.id, { event: "seeded" }, { replan: undefined });
+  if (step.lane === "work") await repository.deleteRefs([own]);
+  const stop = await line
+    .during(attempt, () => taskStep(run, step))
+    .then(
+      () => undefined,
+      (error) => stopOf(run, error),
+    );
+  await setAside(run, step.taskId, own);
+  await line.finish();
+  const task = taskOf(run, step.taskId);
+  const kept = step.lane === "work" ? await repository.resolve(own) : undefined;
+  if (kept) {
+    await push(run, ref, [kept], task.merged?.tree).finally(() => repository.deleteRefs([own]));
+  }
+  const value: Outcome = {
+    ...additions(run, job.rows, attempt.id),
+    task,
+    kept,
+    heard: line.heard,
+    transcript: readText(file) ?? "",
+  };
+  return { value, stop };
+}
+
+async function onTree(run: Run, step: TreeStep, line: Line): Promise<Done> {
+  const done = await line
+    .during<Done>(undefined, async () => ({ value: await treeStep(run, step) }))
+    .catch((error) => {
+      run.signal.throwIfAborted();
+      return { stop: stopOf(run, error) };
+    });
+  await line.finish();
+  return done;
+}
 
 class Worker {
   readonly pool: Pool;
   readonly folder: string;
   private readonly crew: Crew;
   private readonly queue: Queue;
-  private readonly slots = new Slots(join(gsdHome(), "slots"));
+  private readonly slots = machineSlots();
   private readonly runs = new Set<Run>();
 
   constructor(crew: Crew, queue: Queue) {
@@ -77,43 +123,6 @@ class Worker {
     return run;
   }
 
-  private async onTask(
-    run: Run,
-    job: Job,
-    step: TaskStep,
-    line: Line,
-    ref: string,
-  ): Promise<Pick<Result, "value" | "stop">> {
-    const { store, repository } = run;
-    const attempt = store.attempts.resume(taskUnit(run.milestone, { id: step.taskId }), "");
-    const [file, own] = [transcriptFile(store.db.stateDir, attempt), `${attemptRefs(run.id)}${attempt.id}`];
-    mkdirSync(dirname(file), { recursive: true });
-    if (job.transcript) writeFileSync(file, job.transcript);
-    store.milestones.patch(run.id, { event: "seeded" }, { replan: undefined });
-    if (step.lane === "work") await repository.deleteRefs([own]);
-    const stop = await line
-      .during(attempt, () => taskStep(run, step))
-      .then(
-        () => undefined,
-        (error) => stopOf(run, error),
-      );
-    await setAside(run, step.taskId, own);
-    await line.finish();
-    const task = taskOf(run, step.taskId);
-    const kept = step.lane === "work" ? await repository.resolve(own) : undefined;
-    if (kept) {
-      await push(run, ref, [kept], task.merged?.tree).finally(() => repository.deleteRefs([own]));
-    }
-    const value: Outcome = {
-      ...additions(run, job.rows, attempt.id),
-      task,
-      kept,
-      heard: line.heard,
-      transcript: readText(file) ?? "",
-    };
-    return { value, stop };
-  }
-
   /** Throws where another worker should try, and pg-boss then sees to that. */
   async take(claim: Claim<Packed>): Promise<Packed> {
     const { crew, queue } = this;
@@ -138,19 +147,10 @@ class Worker {
       await fetch(crew, jobRef(coordinator, claim.id));
       await crew.repository.attempt(["update-ref", FETCHED, store.milestones.get(job.milestoneId).tip]);
       const line = new Line(crew, queue, claim, job, store);
-      const opened = await this.openRun(job, store, line);
-      run = opened;
-      this.runs.add(opened);
-      const outcome =
-        step.lane === "tree"
-          ? await line
-              .during(undefined, () => treeStep(opened, step))
-              .then(
-                (value) => ({ value }),
-                (error) => ({ stop: stopOf(opened, error) ?? opened.signal.throwIfAborted() }),
-              )
-          : await this.onTask(opened, job, step, line, jobRef(coordinator, claim.id, claim.retryCount));
-      if (step.lane === "tree") await line.finish();
+      run = await this.openRun(job, store, line);
+      this.runs.add(run);
+      const ref = jobRef(coordinator, claim.id, claim.retryCount);
+      const outcome = await (step.lane === "tree" ? onTree(run, step, line) : onTask(run, job, step, line, ref));
       return queue.pack({ machine: queue.self.name, claim: claim.retryCount, ...outcome });
     } catch (error) {
       const text = await crew.secrets.redact(messageOf(error));
@@ -171,6 +171,14 @@ function stopOf({ signal }: Run, error: unknown): Stop | undefined {
   const halt = error instanceof UserError ? new Halt("environment", error.message) : asHalt(error);
   if (!halt) throw error;
   return halt.stop;
+}
+
+/** Jobs would take the worktrees and refs of the checkout's own work for theirs. */
+export function requireFreeClone(cwd: string): void {
+  const { db, milestones, attempts } = new Store(requireProject(cwd).stateDir);
+  const begun = milestones.heads().find((head) => isUnfinished(head) && attempts.under(head.id).length > 0);
+  db.close();
+  if (begun) throw new UserError(`${begun.id} is unfinished in this checkout. Start the worker in a clone of its own.`);
 }
 
 export async function serve(

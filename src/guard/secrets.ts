@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { unescape as percentDecoded } from "node:querystring";
 import { parseEnv } from "node:util";
 import { agentDir, readText } from "../config/paths.ts";
 import { envFilesOf, examplesBeside } from "./env-files.ts";
@@ -48,6 +49,7 @@ export class Secrets {
 
   private addVariables(variables: NodeJS.ProcessEnv, harmless: unknown[] = []): void {
     for (const [name, value = ""] of Object.entries(variables)) {
+      if (name === "GSD_FLEET_URL") this.addFleetUrl(value);
       if (
         isSecretName(name) &&
         isSecretValue(value) &&
@@ -66,6 +68,14 @@ export class Secrets {
       read(file),
       examplesBeside(file).flatMap((example) => Object.values(read(example))),
     );
+  }
+
+  /** The whole URL counts too, as its password may be too short to be masked alone. */
+  addFleetUrl(given: string): void {
+    const url = URL.parse(given);
+    const passwords = [url?.password, url?.searchParams.get("password"), url?.searchParams.get("sslpassword")];
+    const secrets = passwords.flatMap((password) => (password ? [given, password, percentDecoded(password)] : []));
+    for (const secret of secrets) this.add(secret, "the fleet's password");
   }
 
   add(value: string, what: string): void {

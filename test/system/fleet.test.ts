@@ -1,8 +1,9 @@
-import { cpSync, existsSync, globSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, globSync, symlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { Store } from "../../src/store/store.ts";
 import { newFleet } from "../support/fleet.ts";
+import { contentsOf } from "../support/machine.ts";
 import { ask, bash, done, files, source, testOf, write } from "../support/model.ts";
 import { dummyToken, exits, gate, isRunning, newProject, put, specOf, uniqueSleep, until } from "../support/project.ts";
 
@@ -63,7 +64,8 @@ test("set-up and every check run on the worker, which sends back bad work and ke
   const script = ({ name, round }) => {
     if (name === "a" && round === 0) return [...files("a", "wrong"), done()];
     if (name === "b" && round === 0) return [...files("b"), write("notes.txt", "<<<<<<< ours\n"), done()];
-    if (name === "b") return [bash("rm notes.txt; cat .env.worker"), done({ learned: ["Scripts print one word."] })];
+    if (name === "b")
+      return [bash("rm notes.txt; cat .env.worker; env"), done({ learned: ["Scripts print one word."] })];
     // This passes its own check, and breaks the project's.
     if (name === "c" && round === 0) return [...files("c"), write("test/other.test.sh", "exit 1\n"), done()];
     if (name === "c") return [bash("rm test/other.test.sh"), done()];
@@ -80,7 +82,7 @@ test("set-up and every check run on the worker, which sends back bad work and ke
   await postgres.sql(`CREATE TABLE public.seen (text text);
     CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.seen VALUES (NEW::text); RETURN NEW; END';
     CREATE TRIGGER keep AFTER INSERT OR UPDATE ON gsd.job FOR EACH ROW EXECUTE FUNCTION keep()`);
-  const { output } = exits(0, await start());
+  const { output } = exits(0, await start("--debug"));
 
   expect(project.delivered()).toEqual(["a", "b", "c"]);
   expect(output).toMatch(/T01 Sent back: `bash test\/a.test.sh` failed/);
@@ -93,9 +95,8 @@ test("set-up and every check run on the worker, which sends back bad work and ke
   );
   const seen = await postgres.sql("SELECT text FROM seen");
   expect(seen).toContain("DEPLOY_TOKEN=[masked-secret]");
-  const stored = globSync(join(project.dir, ".git/gsd/{gsd.sqlite*,transcripts/*}")).map((file) =>
-    readFileSync(file, "latin1"),
-  );
+  const stored = [project.dir, ash.dir].flatMap((dir) => Object.values(contentsOf(join(dir, ".git/gsd"))).map(String));
+  stored.push(...project.model.requests.map(({ body }) => body));
   for (const secret of [token, postgres.password, "key0of1ash"]) {
     expect([seen, output, ash.output, ...stored].filter((text) => text.includes(secret))).toHaveLength(0);
   }
@@ -128,6 +129,8 @@ test("steering, stop, a question and the budget reach a session on a worker, and
   await project.gsd(0, "stop");
   exits(11, await run);
   await until(() => !isRunning(sleep));
+
+  expect((await project.gsd(1, "worker", "--fleet", postgres.url)).output).toContain("M001 is unfinished in this");
 
   // `resume` remembers the fleet, though not its password.
   expect((await project.gsd(1, "resume")).output).toContain("give the whole URL with --fleet");
@@ -175,7 +178,9 @@ test("a bad address, a missing remote, no worker, another version and a dead dat
   expect((await project.auto(1, "--fleet", "localhost")).output).toContain("named by a URL such as postgres://");
   project.sh("git remote rename origin other");
   expect(exits(1, await start()).output).toContain("A fleet needs the git remote origin.");
-  project.sh("git remote rename other origin");
+  project.sh("git remote rename other origin; git config remote.origin.pushurl ../nowhere.git");
+  expect(exits(1, await start()).output).toContain("with the right to push");
+  project.sh("git config --unset remote.origin.pushurl");
   expect(exits(10, await start()).output).toMatch(/No worker is connected[\s\S]*gsd resume --fleet off/);
   await postgres.sql("ALTER TABLE gsd.job ADD CONSTRAINT refusing CHECK (false) NOT VALID");
   const birch = await worker("birch");

@@ -56,7 +56,9 @@ export class Link {
     this.visit = visit;
     this.agent = acpAgent(visit.route.model.provider, visit.runner.services.preferences) as AcpAgent;
     const [program = "", ...args] = this.agent.command;
-    const env = { ...process.env, ...this.agent.envFor?.(server), ...this.agent.env, [UNIT_MARKER]: "1" };
+    // What such an agent reads goes to its model unmasked.
+    const { GSD_FLEET_URL: _url, PGPASSWORD: _password, ...inherited } = process.env;
+    const env = { ...inherited, ...this.agent.envFor?.(server), ...this.agent.env, [UNIT_MARKER]: "1" };
     this.child = spawn(program, args, { cwd: visit.assignment.cwd, env, detached: true });
     const complain = (text: unknown): void => {
       this.stderr = (this.stderr + String(text)).slice(-500);
