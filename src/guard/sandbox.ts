@@ -50,6 +50,7 @@ const FIRST_USE: Record<string, string> = {
   "go.mod": "go/pkg",
   "Cargo.toml": ".cargo/registry .cargo/git",
 };
+export const FIRST_CACHES = Object.values(FIRST_USE).flatMap((folders) => folders.split(" "));
 
 export interface Places {
   root: string;

@@ -4,6 +4,9 @@ import { parse } from "shell-quote";
 const WRAPPERS = new Set(
   "! { if then else elif do while until time env exec command nohup nice xargs timeout npx".split(" "),
 );
+/** `gsd slot run` with its flags, which is one more wrapper. */
+const IN_SLOT =
+  /(?<![\w./-])([\w./-]*node +)?[\w./-]*gsd(\.js)? +slot +run( +--(json|(kind|priority|memory)[ =]\w+))*(?= )/g;
 const HEREDOC = /<<-?\s*(['"]?)([\w.-]+)\1(.*)\n[\s\S]*?\n\s*\2(?=\n|$)/g;
 
 /** Quoted text is matched first, so that a `#` inside it starts no comment. */
@@ -18,6 +21,7 @@ export function simpleCommands(line: string): string[][] {
     .replace(HEREDOC, "$3")
     .replace(/\\\n/g, " ")
     .replace(COMMENT, "$1")
+    .replace(IN_SLOT, "env")
     .replace(/\$\{[^}]*\}?/g, "$$VAR")
     .replaceAll("\n", " ; ");
   const commands: string[][] = [[]];

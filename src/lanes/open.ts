@@ -4,8 +4,9 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { quote } from "shell-quote";
 import { invitationFile, openChats } from "../care/machine/chats.ts";
+import { INNER_SLOTS } from "../checks/slots.ts";
 import { replaceFile } from "../config/edit.ts";
-import { agentDir, gsdHome } from "../config/paths.ts";
+import { agentDir, gsdHome, readText } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
 import { slug } from "../core/text.ts";
 import { Git } from "../git/git.ts";
@@ -18,6 +19,8 @@ import { tryLock } from "../store/lock.ts";
 import { type Board, type Lane, prompt } from "./board.ts";
 
 const TMUX_SESSION = "gsd-lanes";
+
+const lockReason = (id: string): string => `gsd lane ${id}`;
 
 export interface Wanted {
   id: string;
@@ -53,7 +56,15 @@ export async function secureWorktree({ id, repo, path, branch }: Lane): Promise<
     await git.run(["worktree", "add", "-q", path, branch]);
   }
   // This fails only where it is locked already, or is the main checkout.
-  await git.attempt(["worktree", "lock", "--reason", `gsd lane ${id}`, path]);
+  await git.attempt(["worktree", "lock", "--reason", lockReason(id), path]);
+}
+
+/** A lock that the user had put on an adopted worktree stays. */
+export async function unlockWorktree({ id, repo, path }: Lane): Promise<void> {
+  if (!repo || !existsSync(repo)) return;
+  const git = new Git(repo);
+  const lock = await git.maybe(["-C", path, "rev-parse", "--path-format=absolute", "--git-path", "locked"]);
+  if (!lock || readText(lock)?.trim() === lockReason(id)) await git.attempt(["worktree", "unlock", path]);
 }
 
 async function addOne(
@@ -121,7 +132,8 @@ export async function startLane(
   const command = `cd ${quote([lane.path])} && env ${settings.join(" ")} ${quote(launcher())} --continue`;
   if (!inTmux) return { command };
   // A coordinator's model may be the one that starts the server, but a person types into its windows.
-  const own = [...AGENT_MARKERS, ...Object.keys(variables).filter((name) => name.startsWith("GSD_LANE"))];
+  // Nor may the server count as that model's command, which would be ended with it or as its orphan.
+  const own = [...AGENT_MARKERS, INNER_SLOTS, "GSD_LANES", "GSD_LANE", "GSD_SHELL", "GSD_OWNER"];
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !own.includes(name)));
   const tmux = (...args: string[]) => spawnSync("tmux", args, { env, encoding: "utf8" });
   const window = ["-d", "-n", lane.id, "/bin/sh", "-c", `${command} || read closed`];

@@ -9,6 +9,7 @@ import { UserError } from "../core/stops.ts";
 import { duration } from "../core/text.ts";
 import { Git } from "../git/git.ts";
 import { type Board, COORDINATOR, type Lane, prompt } from "./board.ts";
+import { unlockWorktree } from "./open.ts";
 
 const QUIT_MS = 20_000;
 
@@ -91,7 +92,7 @@ export async function judge(board: Board, lane: Lane, minutes: number, caller?: 
 /** A session is asked to end, and the lane closes only once it has. Unread messages go to `heir`. With
  * a `digest`, the work must still be that. */
 export async function close(board: Board, lane: Lane, reason: string, heir?: string, digest?: string): Promise<string> {
-  const { id, branch, issue, repo, path } = lane;
+  const { id, branch, issue, repo } = lane;
   if (!repo) throw new UserError("The coordinator cannot be closed. Just end its session.");
   const recipient = board.get(heir ?? board.parentOf(lane)).id;
   if (recipient === id) throw new UserError(`${id} cannot take over from itself. Name another lane.`);
@@ -101,14 +102,13 @@ export async function close(board: Board, lane: Lane, reason: string, heir?: str
   board.update(id, { quitBy: null });
   if (board.sessions().has(id)) throw new UserError(`The session of ${id} did not end, so the lane stays open.`);
   if (digest && digest !== (await workOf(board, lane)).digest) return `${id} changed as it ended, so it stays open.`;
-  board.write(
-    "UPDATE messages SET recipient = ? WHERE recipient = ? AND readAt IS NULL AND sender != 'gsd'",
-    recipient,
-    id,
-  );
-  board.markRead(board.unread(id).map((message) => message.id));
-  board.update(id, { closedAt: Date.now() });
-  if (existsSync(repo)) await new Git(repo).attempt(["worktree", "unlock", path]);
+  board.db.change({ event: "lanes" }, () => {
+    const passOn = "UPDATE messages SET recipient = ? WHERE recipient = ? AND readAt IS NULL AND sender != 'gsd'";
+    board.write(passOn, recipient, id);
+    board.markRead(board.unread(id).map((message) => message.id));
+    board.update(id, { closedAt: Date.now() });
+  });
+  await unlockWorktree(lane);
   const text = prompt("closed", { id, reason, branch, issue });
   board.send("gsd", recipient, "lane-closed", text);
   return text;

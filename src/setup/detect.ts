@@ -1,5 +1,6 @@
 /** What this machine has, and the command for what it lacks. */
 import { existsSync, rmSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { quote } from "shell-quote";
 import type { Catalog } from "../agent/routing/catalog.ts";
@@ -7,6 +8,7 @@ import { outputOf } from "../care/machine/probes.ts";
 import { agentDir, PACKAGE_DIR, readText } from "../config/paths.ts";
 import { loadPreferences } from "../config/preferences.ts";
 import { unique } from "../core/text.ts";
+import { FIRST_CACHES } from "../guard/sandbox.ts";
 import { findProgram } from "../tools/programs.ts";
 import { missingAbove, removeEmpty } from "./install/manifest.ts";
 
@@ -32,20 +34,24 @@ const TOOLS = [
 ];
 const INSTALLERS = { "apt-get": "sudo apt-get install", dnf: "sudo dnf install", brew: "brew install" };
 
-/** Pi makes empty files as it looks for logins. They go again, so that looking changes nothing. */
+/** Pi makes empty files as it looks for logins, and the sandbox empty caches. They go again, so that looking changes nothing. */
+export async function withoutTrace<T>(look: () => Promise<T>): Promise<T> {
+  const absent = (paths: string[]): string[] => paths.filter((path) => !existsSync(path));
+  const files = absent(["auth.json", "models-store.json"].map((name) => join(agentDir(), name)));
+  const caches = absent(FIRST_CACHES.map((name) => join(homedir(), name)));
+  const folders = [...caches, ...[...files, ...caches].flatMap(missingAbove)];
+  try {
+    return await look();
+  } finally {
+    for (const path of files) if (readText(path) === "{}") rmSync(path);
+    removeEmpty(folders);
+  }
+}
+
 export async function withCatalog<T>(read: (catalog: Catalog) => T): Promise<T> {
   await import("../agent/pi-setup.ts");
   const { Catalog } = await import("../agent/routing/catalog.ts");
-  const absent = ["auth.json", "models-store.json"]
-    .map((name) => join(agentDir(), name))
-    .filter((path) => !existsSync(path));
-  const folders = absent.flatMap(missingAbove);
-  try {
-    return read(await Catalog.load(loadPreferences(undefined).values));
-  } finally {
-    for (const path of absent) if (readText(path) === "{}") rmSync(path);
-    removeEmpty(folders);
-  }
+  return withoutTrace(async () => read(await Catalog.load(loadPreferences(undefined).values)));
 }
 
 /** Asks no server. */

@@ -5,12 +5,12 @@ import { outputOf } from "../care/machine/probes.ts";
 import { gsdHome, PACKAGE_DIR, readText } from "../config/paths.ts";
 import { firstLine, unique } from "../core/text.ts";
 import { Secrets } from "../guard/secrets.ts";
-import { detect } from "./detect.ts";
+import { detect, withoutTrace } from "./detect.ts";
 import { installed } from "./install/manifest.ts";
 
 /** For a bug report. It has no secret, path, address or text of a session. */
 export async function bugReport(cwd: string): Promise<string> {
-  const { basePath, issues } = await examine(cwd, false);
+  const { basePath, issues } = await withoutTrace(() => examine(cwd, false));
   // Whatever keeps this from working is among the doctor's findings.
   const findings = await detect().catch(() => []);
   const lines = [

@@ -1,9 +1,12 @@
 import { spawn, spawnSync } from "node:child_process";
-import { existsSync, globSync, readFileSync, rmSync } from "node:fs";
+import { generateKeyPairSync } from "node:crypto";
+import { existsSync, globSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ownerMark } from "../../src/guard/owner.ts";
+import { runLockFile, tryLock } from "../../src/store/lock.ts";
 import { post } from "../../src/store/presence.ts";
+import { Store } from "../../src/store/store.ts";
 import { contentsOf, newMachine } from "../support/machine.ts";
 import { BIN, dummyToken, exits, put, until } from "../support/project.ts";
 
@@ -86,6 +89,7 @@ test.each(["systemctl", "launchctl"])(
       /GitHub login +missing: gh auth login[\s\S]*add .*AGENTS.md/,
     );
     await project.gsd(1, "setup", "install");
+    await project.gsd(0, "setup", "report");
     expect([contentsOf(project.home), project.calls(/ctl/)]).toEqual([before, []]);
     await project.gsd(0, "setup", "--yes", "--with", "cleanup", "--without", "agents");
     expect(readFileSync(join(project.home, ".gsd/PREFERENCES.md"), "utf8")).toMatch(/profile: \S*anthropic/);
@@ -99,6 +103,54 @@ test.each(["systemctl", "launchctl"])(
     expect(contentsOf(project.home)).toEqual(before);
   },
 );
+
+test("a backup is restored after asking, and what it replaces becomes a backup", async () => {
+  const project = await newMachine();
+  const file = join(project.home, ".gsd/agent/AGENTS.md");
+  put(file, "Mine.\r\n");
+  await project.gsd(1, "setup", "backups", "restore");
+  await project.gsd(0, "setup", "rules", "--yes");
+  put(file, "Edited.");
+  await project.gsd(1, "setup", "backups", "restore");
+  const { backup } = await project.json("setup", "backups", "restore", "--yes");
+  expect(readFileSync(file, "utf8")).toBe("Mine.\r\n");
+  await project.gsd(1, "setup", "uninstall", "--without", "rules", "--yes");
+  // This has nothing to remove, so it asks nobody and must leave the backups.
+  await project.gsd(0, "setup", "uninstall");
+  await project.gsd(0, "setup", "backups", "restore", backup, "--yes");
+  expect(readFileSync(file, "utf8")).toBe("Edited.");
+});
+
+test("the sweep masks secrets only with --apply, and only in records of gsd's that are at rest", async () => {
+  const project = await newMachine();
+  const token = dummyToken();
+  const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ type: "pkcs1", format: "pem" });
+  const url = ["postgres://app", "Zx81kQ0pLm27vBn4@db.acme.io/app"].join(":");
+  const records = ["plain", `é\n${token}`, key, url].map((text) => JSON.stringify({ text, after: 1 }));
+  const [chat, live] = ["old", "live"].map((name) => join(project.home, `.gsd/agent/sessions/a/${name}.jsonl`));
+  const [log, notes] = [".git/gsd/logs/1.log", "notes.txt"].map((name) => join(project.dir, name));
+  put(chat, `${records.join("\n")}\n{"text":"cut ${token}`);
+  for (const file of [live, log, notes]) put(file, `a\r\n${token}\n`);
+  for (const file of [chat, log, notes]) utimesSync(file, 1000, 1000);
+  await project.gsd(1, "secret-sweep");
+  expect(readFileSync(chat, "utf8")).toContain(token);
+
+  const { stdout } = await project.gsd(1, "secret-sweep", "notes.txt", "--apply", "--json");
+  const { masked, leaks } = JSON.parse(stdout);
+  expect([masked, leaks].map((all) => all.map(({ file }) => file))).toEqual([
+    [chat, log],
+    [live, notes],
+  ]);
+  const lines = readFileSync(chat, "utf8").split("\n");
+  expect([lines.pop(), ...lines.map((line) => JSON.parse(line).text.trim())]).toEqual([
+    '{"text":"cut [masked-secret]',
+    "plain",
+    "é\n[masked-secret]",
+    "[masked-secret]",
+    "[masked-secret]",
+  ]);
+  expect([readFileSync(log, "utf8"), statSync(chat).mtimeMs]).toEqual(["a\r\n[masked-secret]\n", 1e6]);
+});
 
 test("the sweep and the bug report name no secret", async () => {
   const project = await newMachine();
@@ -142,6 +194,7 @@ test("cleanup deletes what is merged or stale, and keeps all that might be work"
     "squashed/node_modules",
     "unmerged/node_modules",
   ]);
+  expect(project.sh("git log -1 --format=%s worktree/squashed")).toBe("squashed");
 });
 
 test.runIf(existsSync("/proc"))(
@@ -181,6 +234,7 @@ test.runIf(existsSync("/proc"))(
     const codes = JSON.parse(stdout).issues.map(({ code }) => code);
     expect(codes).toEqual(expect.arrayContaining(["disk", "disk-growth", "slots", "orphans", "containers"]));
     await project.gsd(0, "cleanup", "--machine");
+    exits(1, await project.start(["cleanup", "--apply"], { cwd: project.home }));
     expect([children[0].signalCode, project.calls(/docker rm/)]).toEqual([null, []]);
     await project.gsd(0, "cleanup", "--machine", "--apply");
     await until(() => children[0].signalCode);
@@ -250,6 +304,15 @@ test("lanes record issues, report to their repository's coordinator, and close o
   await lanes(1, "green-prs", "--new");
 }, 240_000);
 
+test("closing a lane lifts its own lock, and leaves one that the user made", async () => {
+  const project = await newMachine();
+  project.sh("git worktree add -q --lock --reason 'on a stick' -b mine ../mine");
+  await project.gsd(0, "lanes", "adopt", "A", "--goal", "Mine", "--repo", "../mine");
+  await project.gsd(0, "lanes", "add", "B", "--goal", "New", "--no-orchestrator");
+  for (const id of ["A", "B"]) await project.gsd(0, "lanes", "close", id);
+  expect(project.sh("git worktree list --porcelain | grep ^locked")).toBe("locked on a stick");
+});
+
 test("a whole run works inside the only slot, and so does a check that asks for one", async () => {
   const check = `'${process.execPath}' '${BIN}' slot run -- bash check.sh`;
   const project = await newMachine({ preferences: { verification_commands: [check] }, env: { GSD_SLOTS: "1" } });
@@ -257,7 +320,7 @@ test("a whole run works inside the only slot, and so does a check that asks for 
   expect(project.delivered()).toEqual(["a"]);
 });
 
-test("the doctor tells a stuck chat from an idle one and from one at work", async () => {
+test("the doctor tells a stuck chat or run from an idle one and from one at work", async () => {
   const project = await newMachine();
   for (const [cwd, isWorking, minutes] of [
     ["stuck", true, 11],
@@ -272,7 +335,17 @@ test("the doctor tells a stuck chat from an idle one and from one at work", asyn
     });
     onTestFinished(chat.withdraw);
   }
+  const store = new Store(join(project.dir, ".git/gsd"), true);
+  onTestFinished(tryLock(runLockFile(store.db.stateDir)));
+  store.runs.begin({ mode: "auto" });
+  store.attempts.resume({ type: "plan-milestone", id: "M001" }, "Planning");
+  store.db.change({ event: "notice", text: "Nothing has happened for 11m." }, () =>
+    store.db.run("UPDATE journal SET at = at - 660000"),
+  );
   const { issues } = JSON.parse((await project.start(["doctor", "--machine", "--json"])).stdout);
+  expect(issues).toContainEqual(
+    expect.objectContaining({ code: "stuck", message: expect.stringContaining(`The run in ${project.dir} (pid`) }),
+  );
   const found = issues.flatMap(({ code, message }) => /^The chat in (\w+)/.exec(message)?.[1].concat(" ", code) ?? []);
   expect(found.sort()).toEqual(["idle idle", "stuck stuck"]);
 });

@@ -30,6 +30,9 @@ test.each([
   ["echo 'git push' > notes; git log; git branch --list", undefined],
   ["cat > deploy.sh <<'EOF'\ngit push\nEOF", undefined],
   ["cd /tmp/x && git init && git config user.name a", undefined],
+  ["gsd slot run --kind test -- git push", "publishes"],
+  ["cd x && /opt/bin/node /opt/gsd/bin/gsd.js slot run --memory=9 sh -c 'sudo make'", "destroys"],
+  ["gsd slot run -- npm test", undefined],
 ])("%j is judged %s", (command, violation) =>
   expect(violationOf(command, "/pool/gsd-1", ["/projects/app"])).toBe(violation),
 );

@@ -108,9 +108,9 @@ export async function newProject({
         .filter(Boolean),
 
     /** Starts gsd. The result is a promise of its end, with the child and its output so far. */
-    start(args, { env: extra = {}, input } = {}) {
+    start(args, { env: extra = {}, input, cwd = project.dir } = {}) {
       const child = spawn(process.execPath, [BIN, ...args], {
-        cwd: project.dir,
+        cwd,
         env: { ...project.env, ...extra },
         detached: true,
       });

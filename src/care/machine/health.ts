@@ -1,15 +1,20 @@
 /** `doctor --machine`. It changes nothing but its record of free space. */
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { availableParallelism, homedir, loadavg, tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import { freeBytes, machineSlots } from "../../checks/slots.ts";
 import { replaceFile } from "../../config/edit.ts";
 import { gsdHome, readText } from "../../config/paths.ts";
 import { loadPreferences } from "../../config/preferences.ts";
+import { UserError } from "../../core/stops.ts";
 import { duration, listed, plural } from "../../core/text.ts";
+import { SILENCE } from "../../engine/idle.ts";
+import { isLocked, runLockFile } from "../../store/lock.ts";
+import { CHECKS_FACT } from "../../store/runs.ts";
+import { Store } from "../../store/store.ts";
 import type { Issue } from "../doctor.ts";
 import { openChats } from "./chats.ts";
-import { exitedContainers, orphans } from "./probes.ts";
+import { exitedContainers, knownStates, orphans } from "./probes.ts";
 
 const GROWTH_MS = 15 * 60_000;
 const STUCK_MS = 10 * 60_000;
@@ -17,6 +22,40 @@ const IDLE_MS = 4 * 3_600_000;
 const CLEAN = "`gsd cleanup --machine` lists what can go.";
 
 const gigabytes = (count: number): string => `${count.toFixed(1)} GB`;
+
+interface Agent {
+  name: string;
+  pid: number;
+  isWorking: boolean;
+  activeAt: number;
+}
+
+const chats = (): Agent[] =>
+  openChats().map((chat) => ({ ...chat, name: chat.lane ? `The lane ${chat.lane[1]}` : `The chat in ${chat.cwd}` }));
+
+/** A run that waits for an answer is not at work, and its own notice of silence is no sign of life. */
+function runIn(stateDir: string): Agent[] {
+  if (!existsSync(runLockFile(stateDir)) || !isLocked(runLockFile(stateDir))) return [];
+  let store: Store | undefined;
+  try {
+    store = new Store(stateDir);
+    const run = store.runs.live();
+    const query = "SELECT at FROM journal WHERE instr(coalesce(text, ''), ?) != 1 ORDER BY id DESC LIMIT 1";
+    const last = store.db.get<{ at: number }>(query, SILENCE);
+    if (!run || !last) return [];
+    const isBusy = store.attempts.open().length > 0 || Boolean(store.fact<string[]>(CHECKS_FACT)?.length);
+    const isWorking = isBusy && store.questions.open().length === 0;
+    return [
+      { name: `The run in ${stateDir.replace(/\/\.git\/gsd$/, "")}`, pid: run.pid, isWorking, activeAt: last.at },
+    ];
+  } catch (error) {
+    // A store that is damaged or newer is for its own project's doctor.
+    if (error instanceof UserError) return [];
+    throw error;
+  } finally {
+    store?.db.close();
+  }
+}
 
 export function examineMachine(cwd: string): Issue[] {
   const preferences = loadPreferences(undefined).values;
@@ -58,9 +97,8 @@ export function examineMachine(cwd: string): Issue[] {
     `${gigabytes(memory / 2 ** 30)} of memory are free. ${queue}`,
   );
 
-  for (const { pid, cwd: folder, lane, isWorking, activeAt } of openChats()) {
-    const quiet = Date.now() - activeAt;
-    const who = `${lane ? `The lane ${lane[1]}` : `The chat in ${folder}`} (pid ${pid})`;
+  for (const { name, pid, isWorking, activeAt } of [...chats(), ...knownStates(cwd).flatMap(runIn)]) {
+    const [who, quiet] = [`${name} (pid ${pid})`, Date.now() - activeAt];
     report(
       isWorking && quiet > STUCK_MS,
       "warning",

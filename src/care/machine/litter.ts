@@ -1,10 +1,10 @@
 /** What `cleanup` finds beyond a project's own state. Whatever cannot be shown to be safe to lose is kept. */
-import { existsSync, globSync, lstatSync, readdirSync, rmSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { existsSync, lstatSync, readdirSync, rmSync } from "node:fs";
+import { basename, join } from "node:path";
 import { gsdHome } from "../../config/paths.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { UserError } from "../../core/stops.ts";
-import { listed, messageOf, oneLine, unique } from "../../core/text.ts";
+import { listed, messageOf, oneLine } from "../../core/text.ts";
 import { Git } from "../../git/git.ts";
 import { type Checkout, Repository } from "../../git/repository.ts";
 import { isWithin, realLocation } from "../../guard/paths.ts";
@@ -30,17 +30,6 @@ function survey(path: string, seen = { bytes: 0, newest: 0, hasRepository: false
   seen.hasRepository ||= basename(path) === ".git";
   for (const name of stat?.isDirectory() ? readdirSync(path) : []) survey(join(path, name), seen);
   return seen;
-}
-
-/** The git folder of each repository that has a worktree under `GSD_HOME`. */
-export async function knownRepositories(): Promise<string[]> {
-  const found: string[] = [];
-  for (const link of globSync(["{worktrees,side-worktrees}/*/*/.git", "lanes/worktrees/*/.git"], { cwd: gsdHome() })) {
-    const git = new Git(dirname(join(gsdHome(), link)));
-    const { ok, stdout } = await git.attempt(["rev-parse", "--path-format=absolute", "--git-common-dir"]);
-    if (ok) found.push(String(stdout).trimEnd());
-  }
-  return unique(found);
 }
 
 /** Merging it would change nothing, which is true after a squash too. */
@@ -91,8 +80,10 @@ async function litterIn(
     (Date.now() - newest < DAY_MS ? "it changed within the last day" : undefined);
   const remove = async (): Promise<void> => {
     await repository.run(["worktree", "remove", path]);
-    // A lane's branch stays, so that it can be resumed.
-    if (branch.startsWith("worktree/")) await repository.run(["update-ref", "-d", `refs/heads/${branch}`, head]);
+    // A lane's branch stays, so that it can be resumed. So does one whose commits are nowhere else.
+    if (branch.startsWith("worktree/") && (await repository.isAncestor(head, main.head))) {
+      await repository.run(["update-ref", "-d", `refs/heads/${branch}`, head]);
+    }
   };
   return [{ what: `the merged worktree ${path}`, bytes, keptBecause, remove }, ...(keptBecause ? stale : [])];
 }

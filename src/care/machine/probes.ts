@@ -1,6 +1,9 @@
-/** What the machine says about processes and containers. */
+/** What the machine says about projects, processes and containers. */
 import { spawnSync } from "node:child_process";
 import { existsSync, globSync, readFileSync, readlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { gsdHome } from "../../config/paths.ts";
+import { unique } from "../../core/text.ts";
 import { ownerMark } from "../../guard/owner.ts";
 
 const PROBE_MS = 20_000;
@@ -11,6 +14,21 @@ export function outputOf(program: string, ...args: string[]): string | undefined
   const { status, stdout } = spawnSync(program, args, { encoding: "utf8", timeout: PROBE_MS, maxBuffer: 1 << 28 });
   return status === 0 ? stdout.trim() : undefined;
 }
+
+/** The git folder of the repository at `cwd`, and of each that has a worktree under `GSD_HOME`. */
+export function knownRepositories(cwd: string): string[] {
+  const links = globSync(["{worktrees,side-worktrees}/*/*/.git", "lanes/worktrees/*/.git"], { cwd: gsdHome() });
+  const folders = [cwd, ...links.map((link) => dirname(join(gsdHome(), link)))];
+  const commonDirOf = (folder: string): string | undefined =>
+    outputOf("git", "-C", folder, "rev-parse", "--path-format=absolute", "--git-common-dir");
+  return unique(folders.flatMap((folder) => commonDirOf(folder) ?? []));
+}
+
+/** The state folders of those repositories' projects. */
+export const knownStates = (cwd: string): string[] =>
+  knownRepositories(cwd).flatMap((commonDir) =>
+    globSync(["gsd", "gsd/folders/*"], { cwd: commonDir }).map((name) => join(commonDir, name)),
+  );
 
 /** Reads something of each process in /proc. Those that have ended or are not the user's are left out. */
 const ofProcesses = <T>(read: (pid: number) => T[], pids = globSync("[0-9]*", { cwd: "/proc" }).map(Number)): T[] =>

@@ -98,7 +98,10 @@ export const MACHINE: Command[] = [
     name: "secret-sweep",
     group: "Maintain",
     summary: "Say where transcripts and logs hold secrets, without showing them",
-    args: { paths: { type: "texts", positional: true, doc: "More files or folders to search" } },
+    args: {
+      paths: { type: "texts", positional: true, doc: "More files or folders to search" },
+      apply: { type: "flag", doc: "Mask them in gsd's own records that have not changed for an hour" },
+    },
     load: async () => (await import("../handlers/machine/cleanup.ts")).secretSweep,
   }),
   command({
@@ -108,7 +111,11 @@ export const MACHINE: Command[] = [
     summary: "Choose a provider and a model, or install rules, agents and schedules",
     args: {
       target: { type: "text", positional: true, doc: "install, uninstall, backups, report, or a component" },
-      names: { type: "texts", positional: true, doc: "Only these components" },
+      names: {
+        type: "texts",
+        positional: true,
+        doc: "Only these components. After backups: list, prune or restore [id]",
+      },
       step: { type: "text", choices: ["provider", "model", "keys"], doc: "Only this step of the wizard" },
       with: { type: "text", doc: "Also install these components, separated by commas" },
       without: { type: "text", doc: "Remove these, and leave them out from now on" },

@@ -140,16 +140,11 @@ export function removeEmpty(folders: string[]): void {
   }
 }
 
-/** Gives the folder with the old contents, if there were any. A crash half-way is mended by doing it again. */
-export function applyPlan({ writes, old, next }: Plan): string | undefined {
+/** Gives the folder with the old contents, if there were any. `onReady` is called before the first write. */
+export function writeFiles(writes: Plan["writes"], onReady?: () => void): string | undefined {
   const moved = writes.find(({ path, before }) => exactText(path) !== before);
   if (moved) throw new UserError(`${moved.path} has changed since the plan was made. Run the command again.`);
-  const made = [manifestFile(), ...writes.flatMap(({ path, after }) => (after === undefined ? [] : path))];
-  const folders = unique([...old.folders, ...made.flatMap(missingAbove)]);
-  const save = (entries: Entry[]): void =>
-    replaceFile(manifestFile(), JSON.stringify({ ...next, entries, folders }, null, 1), 0o600);
-  const leaving = old.entries.filter((entry) => !next.entries.some((other) => idOf(other) === idOf(entry)));
-  save([...next.entries, ...leaving]);
+  onReady?.();
   const backup = backUp(writes);
   for (const { path, after, mode } of writes) {
     try {
@@ -159,9 +154,22 @@ export function applyPlan({ writes, old, next }: Plan): string | undefined {
       throw new UserError(`${path} could not be written (${messageOf(error)}). Mend that and repeat the command.`);
     }
   }
+  return backup;
+}
+
+/** Gives the backup's folder. A crash half-way is mended by doing it again. */
+export function applyPlan({ writes, old, next }: Plan): string | undefined {
+  const made = [manifestFile(), ...writes.flatMap(({ path, after }) => (after === undefined ? [] : path))];
+  const folders = unique([...old.folders, ...made.flatMap(missingAbove)]);
+  const save = (entries: Entry[]): void =>
+    replaceFile(manifestFile(), JSON.stringify({ ...next, entries, folders }, null, 1), 0o600);
+  const leaving = old.entries.filter((entry) => !next.entries.some((other) => idOf(other) === idOf(entry)));
+  const backup = writeFiles(writes, () => save([...next.entries, ...leaving]));
   save(next.entries.map(({ pending: _, ...entry }) => entry));
   const isGone = next.entries.length + next.declined.length === 0;
-  if (isGone) for (const path of [backupsDir(), manifestFile()]) rmSync(path, { recursive: true, force: true });
+  if (isGone) rmSync(manifestFile());
+  // With nothing to write, nobody was asked.
+  if (isGone && writes.length > 0) rmSync(backupsDir(), { recursive: true, force: true });
   removeEmpty(folders);
   return isGone ? undefined : backup;
 }

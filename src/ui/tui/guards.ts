@@ -68,7 +68,8 @@ export function chatGuardsExtension(pi: ExtensionAPI): void {
     const cwd = realLocation(given);
     const { root, folder } = surroundingsOf(given).project;
     const line = toolName === "bash" ? command : "";
-    const file = toolName === "write" || toolName === "edit" ? locate(path, cwd) : cwd;
+    // Pi's file tools drop a leading @.
+    const file = toolName === "write" || toolName === "edit" ? locate(path.replace(/^@/, ""), cwd) : cwd;
     if (usurps(line) || file === realLocation(switchFile())) return { block: true, reason: prompt("only-user") };
     const broken = {
       commands: violationsOf(line, topOf(realLocation(root), folder), []).some((violation) => violation === "destroys"),

@@ -1,11 +1,12 @@
-import { existsSync, globSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { applyCleanup, findLeftovers } from "../../../care/cleanup.ts";
-import { knownRepositories, type Litter, machineLitter, worktreeLitter } from "../../../care/machine/litter.ts";
-import { sweep } from "../../../care/machine/sweep.ts";
+import { type Litter, machineLitter, worktreeLitter } from "../../../care/machine/litter.ts";
+import { knownRepositories, knownStates } from "../../../care/machine/probes.ts";
+import { type Leak, sweep } from "../../../care/machine/sweep.ts";
 import { agentDir, gsdHome } from "../../../config/paths.ts";
-import { EXIT } from "../../../core/stops.ts";
-import { listed, megabytes, messageOf, oneLine, plural, table, unique } from "../../../core/text.ts";
+import { EXIT, UserError } from "../../../core/stops.ts";
+import { listed, megabytes, messageOf, oneLine, plural, table } from "../../../core/text.ts";
 import { findProject } from "../../../git/project.ts";
 import { Secrets } from "../../../guard/secrets.ts";
 import { openStore } from "../../open-store.ts";
@@ -14,7 +15,9 @@ import { showing, shown } from "../../shown.ts";
 const INCOMPLETE = 2;
 
 export const cleanup = showing(async ({ apply = false, machine }: { apply?: boolean; machine?: boolean }, { cwd }) => {
-  const isWide = machine || !findProject(cwd);
+  if (!machine && !findProject(cwd)) {
+    throw new UserError(`${cwd} is in no project. \`gsd cleanup --machine\` looks at the whole machine.`);
+  }
   const all: Litter[] = [];
   let exitCode: number = EXIT.done;
   const take = async (found: Litter[]): Promise<void> => {
@@ -25,13 +28,14 @@ export const cleanup = showing(async ({ apply = false, machine }: { apply?: bool
       });
     }
   };
-  if (isWide) await take(machineLitter());
-  else {
+  if (machine) {
+    await take(machineLitter());
+    for (const commonDir of knownRepositories(cwd)) await take(await worktreeLitter(commonDir));
+  } else {
     const { project, store } = await openStore(cwd);
     all.push(...(apply ? applyCleanup(project, store) : findLeftovers(project, store)));
+    await take(await worktreeLitter(project.commonDir));
   }
-  const repositories = [findProject(cwd)?.commonDir ?? [], isWide ? await knownRepositories() : []].flat();
-  for (const commonDir of unique(repositories)) await take(await worktreeLitter(commonDir));
 
   const leftovers = all.filter(({ keptBecause }) => !keptBecause).map(({ what, bytes }) => ({ what, bytes }));
   const kept = all.flatMap(({ what, keptBecause: why }) => (why ? [{ what, why }] : []));
@@ -46,25 +50,28 @@ export const cleanup = showing(async ({ apply = false, machine }: { apply?: bool
   return shown({ applied: apply, leftovers, kept }, lines.filter(Boolean).join("\n"), exitCode);
 });
 
-export const secretSweep = showing(async ({ paths = [] }: { paths?: string[] }, { cwd, signal }) => {
-  const project = findProject(cwd);
-  const named = paths.map((path) => resolve(cwd, path));
-  const states = unique([project?.commonDir ?? [], await knownRepositories()].flat()).map((dir) => join(dir, "gsd"));
-  const records = [gsdHome(), ...states].flatMap((state) =>
-    globSync("{,folders/*/}{transcripts,logs}", { cwd: state }).map((name) => join(state, name)),
-  );
-  const secrets = new Secrets(process.env, project?.root);
-  const result = await sweep([join(agentDir(), "sessions"), ...records, ...named], secrets, signal);
-  const { files, leaks, unread } = result;
+const describe = ({ file, kinds, lines }: Leak): string =>
+  `${file}: ${listed(kinds)}, on ${plural(lines.length, "line")}: ${listed(lines.map(String))}`;
+
+export const secretSweep = showing(async (args: { paths?: string[]; apply?: boolean }, { cwd, signal }) => {
+  const named = (args.paths ?? []).map((path) => resolve(cwd, path));
+  const records = [gsdHome(), ...knownStates(cwd)].flatMap((state) => [
+    join(state, "transcripts"),
+    join(state, "logs"),
+  ]);
+  const own = [join(agentDir(), "sessions"), ...records];
+  const secrets = new Secrets(process.env, findProject(cwd)?.root);
+  const result = await sweep([...own, ...named], args.apply ? own : [], secrets, signal);
+  const { files, leaks, masked, unread } = result;
   unread.push(...named.filter((path) => !existsSync(path)).map((path) => `${path} does not exist`));
-  const advice = leaks.length > 0 ? " Replace those credentials: deleting a file does not take one back." : "";
+  const found = leaks.length + masked.length;
+  const advice = found > 0 ? " Replace those credentials: masking or deleting a file does not take one back." : "";
   const lines = [
-    ...leaks.map(
-      ({ file, kinds, lines: at }) =>
-        `${file}: ${listed(kinds)}, on ${plural(at.length, "line")}: ${listed(at.map(String))}`,
-    ),
-    ...unread.map((why) => `Not read: ${why}`),
-    `Found secrets in ${leaks.length} of ${plural(files, "file")}.${advice}`,
+    ...masked.map((leak) => `Masked ${describe(leak)}`),
+    ...leaks.map(describe),
+    ...unread.map((why) => `Skipped: ${why}`),
+    `Found secrets in ${found} of ${plural(files, "file")}.${advice}`,
+    ...(leaks.length > 0 ? ["--apply masks them in gsd's own records that have not changed for an hour."] : []),
   ];
   return shown(result, lines.join("\n"), leaks.length > 0 ? EXIT.error : unread.length > 0 ? INCOMPLETE : EXIT.done);
 });

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { UserError } from "../../../core/stops.ts";
-import { clip, duration, indent, oneLine, table } from "../../../core/text.ts";
+import { EXIT, UserError } from "../../../core/stops.ts";
+import { clip, duration, indent, messageOf, oneLine, table } from "../../../core/text.ts";
 import { isAgent } from "../../../guard/switches.ts";
 import { Board, COORDINATOR, type Message, prompt } from "../../../lanes/board.ts";
 import { greenPullRequests } from "../../../lanes/green.ts";
@@ -157,15 +157,21 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
   },
   async reap(board, args) {
     const lanes = [];
+    let exitCode: number = EXIT.done;
+    // One lane's trouble must not hide what was done to the others.
+    const failed = (error: unknown): string => {
+      exitCode = EXIT.error;
+      return oneLine(messageOf(error));
+    };
     for (const lane of args.id ? [board.get(args.id)] : rowsOf(board).reverse()) {
       const verdict = await judge(board, board.get(lane.id), args.minutes ?? QUIET_MINUTES, callerOf(board, args));
-      lanes.push({ ...verdict, done: args.apply ? await reap(board, verdict, args.to) : undefined });
+      lanes.push({ ...verdict, done: args.apply ? await reap(board, verdict, args.to).catch(failed) : undefined });
     }
     const listing = table(lanes.map(({ id, verdict, why, done }) => [id, verdict, done ?? why]));
     const hint = args.apply
       ? ""
       : "\nNothing was changed. --apply asks for the hand-offs, and closes lanes whose hand-off is accepted.";
-    return shown({ applied: Boolean(args.apply), lanes }, listing + hint);
+    return shown({ applied: Boolean(args.apply), lanes }, listing + hint, exitCode);
   },
   async close(board, { id, reason = "The user closed it.", to, quit }, context) {
     if (isAgent()) throw new UserError("Only the user closes a lane with no hand-off. Use `gsd lanes reap`.");

@@ -1,11 +1,19 @@
 import { existsSync } from "node:fs";
+import { basename, join } from "node:path";
 import { UserError } from "../../../core/stops.ts";
 import { indent, table, unique } from "../../../core/text.ts";
 import { requireProject } from "../../../git/project.ts";
 import { detect } from "../../../setup/detect.ts";
 import { listBackups, pruneBackups } from "../../../setup/install/backups.ts";
 import { COMPONENTS, type Component, type Wishes } from "../../../setup/install/components.ts";
-import { applyPlan, installed, planChanges, readManifest } from "../../../setup/install/manifest.ts";
+import {
+  applyPlan,
+  exactText,
+  installed,
+  planChanges,
+  readManifest,
+  writeFiles,
+} from "../../../setup/install/manifest.ts";
 import type { Item } from "../../../setup/install/parts.ts";
 import { bugReport } from "../../../setup/report.ts";
 import { didYouMean } from "../../arguments.ts";
@@ -25,6 +33,9 @@ interface Args {
   dryRun?: boolean;
   yes?: boolean;
 }
+
+const ONLY_PLAN = "Nothing was changed. This is only the plan, which --yes carries out.";
+const doneWith = (backup?: string): string => `Done.${backup ? ` The files as they were are in ${backup}.` : ""}`;
 
 /** In the manifest, a component in a project is `<name>@<root>`. */
 function componentOf(id: string): { component: Component; root?: string } {
@@ -48,6 +59,9 @@ async function install(args: Args, context: Context): Promise<Shown> {
   const named = isAll ? present.filter((id) => id.endsWith(suffix)) : ids(...names);
   const asked = target === "uninstall" ? [] : ids(args.with, profile && "profile", target === "install" ? "" : target);
   const off = [...ids(args.without), ...(target === "uninstall" ? named : [])];
+  if (target === "uninstall" && (args.with || args.without)) {
+    throw new UserError("Name what is to go, as in `gsd setup uninstall agents`. It takes no --with or --without.");
+  }
   const both = asked.find((id) => off.includes(id));
   if (both) throw new UserError(`${both} cannot be both installed and left out. Choose one.`);
   const defaults = Object.keys(COMPONENTS).filter((name) => COMPONENTS[name]?.isDefault);
@@ -77,7 +91,8 @@ async function install(args: Args, context: Context): Promise<Shown> {
   const why = { keep: "(you edited it)", replace: "(uninstalling restores yours)" } as Record<string, string>;
   const listing = table(steps.map(({ action, path, part = "" }) => [action, `${path}  ${part} ${why[action] ?? ""}`]));
   const isAsked = writes.length > 0 && !dryRun;
-  if (isAsked) await context.confirm(`${found}\n\n${listing}`.trim());
+  const isLast = plan.next.entries.length + plan.next.declined.length === 0 && listBackups().length > 0;
+  if (isAsked) await context.confirm(`${found}\n\n${listing}${isLast ? "\nThe backups go too." : ""}`.trim());
   const activate = (isOn: boolean): void => {
     for (const id of unique(steps.map(({ component }) => component))) {
       if (isAsked && off.includes(id) !== isOn) componentOf(id).component.activate?.(isOn, wishes);
@@ -87,17 +102,36 @@ async function install(args: Args, context: Context): Promise<Shown> {
   const backup = dryRun ? undefined : applyPlan(plan);
   activate(true);
   const idle = target === "uninstall" ? "There is nothing to remove." : "Everything is up to date.";
-  const done = `Done.${backup ? ` The files as they were are in ${backup}.` : ""}`;
-  const outcome =
-    writes.length === 0 ? idle : dryRun ? "Nothing was changed. This is only the plan, which --yes carries out." : done;
+  const outcome = writes.length === 0 ? idle : dryRun ? ONLY_PLAN : doneWith(backup);
   return shown(
     { applied: isAsked, detected, steps, backup, notes, installed: installed() },
     [!isAsked && found, !isAsked && listing, ...notes, outcome].filter(Boolean).join("\n\n"),
   );
 }
 
-function backups({ names: [action = "list"] = [], keep, dryRun }: Args): Shown {
-  if (action !== "list" && action !== "prune") throw new UserError("`gsd setup backups` takes list or prune.");
+/** The files that it replaces become a backup in their turn. */
+async function restore(given: string | undefined, dryRun: boolean | undefined, context: Context): Promise<Shown> {
+  const chosen = listBackups().findLast(({ id }) => given === undefined || id === basename(given));
+  if (!chosen) throw new UserError("There is no such backup. `gsd setup backups` lists them.");
+  const writes = chosen.files
+    .map((path) => ({ path, before: exactText(path), after: exactText(join(chosen.folder, path)) }))
+    .filter(({ before, after }) => before !== after);
+  const files = writes.map(({ path }) => path);
+  const listing = `From ${chosen.id}:\n${table(files.map((path) => ["restore", path]))}`;
+  if (dryRun || writes.length === 0) {
+    return shown(
+      { applied: false, files },
+      writes.length > 0 ? `${listing}\n\n${ONLY_PLAN}` : "Nothing differs from it.",
+    );
+  }
+  await context.confirm(listing);
+  const backup = writeFiles(writes.map((write) => ({ ...write, mode: 0o600 })));
+  return shown({ applied: true, files, backup }, doneWith(backup));
+}
+
+function backups({ names: [action = "list", id] = [], keep, dryRun }: Args, context: Context): Shown | Promise<Shown> {
+  if (action === "restore") return restore(id, dryRun, context);
+  if (action !== "list" && action !== "prune") throw new UserError("`gsd setup backups` takes list, prune or restore.");
   if (action === "prune" && !dryRun) pruneBackups(keep);
   const all = listBackups();
   const text = all.map(({ folder, files }) => `${folder}\n${indent(files.join("\n"))}`).join("\n");
@@ -105,7 +139,7 @@ function backups({ names: [action = "list"] = [], keep, dryRun }: Args): Shown {
 }
 
 export const setup = showing(async (args: Args, context) => {
-  if (args.target === "backups") return backups(args);
+  if (args.target === "backups") return backups(args, context);
   if (args.target === "report") {
     const report = await bugReport(context.cwd);
     return shown({ report }, report);
