@@ -69,7 +69,7 @@ export async function withVendors(project, script) {
   const requests = [];
   const { baseUrl, close } = await serve(async (body, response, { url }) => {
     if (!/responses|messages(\?|$)/.test(url)) return response.writeHead(404).end();
-    const { input, messages, tools = [], model } = JSON.parse(body);
+    const { input, messages, model, text, tools = input?.flatMap((item) => item.tools ?? []) ?? [] } = JSON.parse(body);
     const items = input ?? messages;
     const isReply = (item) => item.role === "assistant" || item.type === "function_call";
     const request = {
@@ -78,9 +78,10 @@ export async function withVendors(project, script) {
       turn: items.filter((item, at) => isReply(item) && !isReply(items[at - 1] ?? {})).length,
       news: textsIn(items.slice(items.findLastIndex(isReply) + 1)).join("\n"),
     };
-    // Both also ask for a title for the conversation, with no tools.
-    if (tools.length > 0) requests.push(request);
-    const reply = tools.length > 0 ? await script(request) : "A title";
+    // Both also ask for a title for the conversation.
+    const isWork = tools.length > 0 && !text?.format;
+    if (isWork) requests.push(request);
+    const reply = isWork ? await script(request) : "A title";
     if (reply.status) return response.writeHead(reply.status).end('{"error":{"message":"Refused"}}');
     const events = input ? responsesEvents(reply, tools) : messagesEvents(reply, tools, model);
     response.writeHead(200, { "content-type": "text/event-stream" });

@@ -12,7 +12,7 @@ import { vendorsBin, withVendors } from "../support/vendors.ts";
 const unitOf = ({ text }) => describeRequest([{ role: "user", content: text }], "");
 
 test.each([
-  ["codex/scripted", "claude-code/sonnet"],
+  ["codex/gpt-6-sol", "claude-code/sonnet"],
   ["claude-code/sonnet", "codex/scripted"],
 ])("%s builds a task, and %s plans and reviews it", async (execution, planning) => {
   const token = dummyToken();

@@ -38,6 +38,8 @@ const KNOWN: Record<string, AcpAgent> = {
         command,
         args,
         required: true,
+        // Its newer models would otherwise have to search for the tools first.
+        omit_tools_from: ["deferred", "code_mode"],
         tool_timeout_sec: TOOL_TIMEOUT_S,
         default_tools_approval_mode: "approve",
       };
