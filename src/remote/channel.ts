@@ -8,6 +8,8 @@ const REQUEST_MS = 15_000;
 const TRIES = 3;
 /** No list is read further than this at once. */
 export const MOST_PAGES = 20;
+/** Slack reports its own failures with status 200. */
+const PASSING = /^(internal_error|fatal_error|service_unavailable|request_timeout|ratelimited)$/;
 
 export type Service = "slack" | "discord" | "telegram";
 
@@ -21,6 +23,8 @@ export interface Incoming {
   text?: string;
   /** The option that was pressed, from 0. */
   option?: number;
+  /** A command's name, without the slash. `text` is then what follows it. */
+  command?: string;
   at?: number;
   /** Somebody deleted the message `to`. */
   isGone?: boolean;
@@ -39,6 +43,8 @@ export interface Channel {
   offer?(message: string, count: number): Promise<void>;
   /** `due` are those of the `open` messages whose turn it is, where each takes requests of its own. */
   poll(open: string[], due: string[]): Promise<Incoming[]>;
+  /** What would keep the bot from reading a reply to this message. */
+  obstacle?(message: string): Promise<string | undefined>;
   /** Marks a question as settled. */
   close(message: string, text: string): Promise<unknown>;
 }
@@ -57,8 +63,20 @@ export const unlessGone =
       return [{ id: to, user: "", to, isGone: true }];
     });
 
-type Failure = { ok?: boolean; error?: string; description?: string; message?: string };
-type Limited = { retry_after?: number; parameters?: { retry_after?: number } };
+interface Failure {
+  ok?: boolean;
+  error?: string;
+  description?: string;
+  message?: string;
+  needed?: string;
+  retry_after?: number;
+  parameters?: { retry_after?: number; migrate_to_chat_id?: number };
+}
+
+function remedyOf({ needed, parameters }: Failure): string {
+  if (needed) return ` (the bot needs ${needed})`;
+  return parameters?.migrate_to_chat_id ? ` (run \`gsd remote telegram --chat=${parameters.migrate_to_chat_id}\`)` : "";
+}
 
 export type Request = <Reply>(method: string, path: string, body?: object) => Promise<Reply>;
 
@@ -84,13 +102,14 @@ export function requester(service: Service, token: string, signal: AbortSignal):
       const [{ ok, status, headers: said }, text] = await once(method, path, body).catch((error) => {
         throw failure(`could not be reached (${messageOf(error.cause ?? error)})`);
       });
-      const reply: Failure & Limited = said.get("content-type")?.includes("json") && text ? JSON.parse(text) : {};
+      const reply: Failure = said.get("content-type")?.includes("json") && text ? JSON.parse(text) : {};
       const asked = reply.retry_after ?? reply.parameters?.retry_after ?? said.get("retry-after");
       const emptied = said.get("x-ratelimit-remaining") === "0" && said.get("x-ratelimit-reset-after");
       notBefore = Date.now() + 1000 * (status === 429 ? Number(asked) || 1 : Number(emptied) || 0);
       if (status === 429) continue;
       if (ok && reply.ok !== false) return reply as Reply;
-      throw failure(reply.error ?? reply.description ?? reply.message ?? `HTTP ${status}`, status < 500);
+      const why = reply.error ?? reply.description ?? reply.message ?? `HTTP ${status}`;
+      throw failure(why + remedyOf(reply), status < 500 && !PASSING.test(why));
     }
     throw failure("too many requests");
   };

@@ -3,12 +3,18 @@ import { type Channel, type Incoming, MOST_PAGES, type Request, unlessGone } fro
 const NUMBERS = ["1️⃣", "2️⃣", "3️⃣", "4️⃣", "5️⃣"];
 const PAGE = 100;
 const TEXT_CHANNEL = 0;
+/** Pins and forwards also refer to a message. */
+const REPLY = 19;
+/** An application's flags for the Message Content intent, as a verified and as a small bot. */
+const READS_CONTENT = (1 << 18) | (1 << 19);
+const NO_CONTENT = "The bot can read only replies that mention it. Turn on its Message Content intent.";
 
 type User = { id: string; username: string; bot?: boolean };
 type Place = { id: string; name: string; type?: number };
 
 interface Message {
   id: string;
+  type: number;
   author: User;
   content: string;
   message_reference?: { message_id?: string };
@@ -68,10 +74,14 @@ export function discord(request: Request, channel: string): Channel {
       const reactions = (await Array.fromAsync(due, unlessGone(pressed))).flat();
       const read = await replies(byAge(oldest, readUpTo) > 0 ? oldest : readUpTo);
       readUpTo = read.at(-1)?.id ?? readUpTo;
-      const written = read.flatMap(({ id, author, content, message_reference }) =>
-        author.bot ? [] : [{ id, user: author.id, to: message_reference?.message_id, text: content }],
+      const written = read.flatMap(({ id, type, author, content, message_reference }) =>
+        author.bot || type !== REPLY ? [] : [{ id, user: author.id, to: message_reference?.message_id, text: content }],
       );
-      return [...written.filter(({ to }) => to), ...reactions];
+      return [...written, ...reactions];
+    },
+    async obstacle() {
+      const { flags = 0 } = await request<{ flags?: number }>("GET", "/applications/@me");
+      return flags & READS_CONTENT ? undefined : NO_CONTENT;
     },
     close: (message) => request("PUT", `${reaction(message, "✅")}/@me`),
   };

@@ -42,6 +42,8 @@ export const isForChat = ({ kind }: Question): boolean => kind !== "interview";
 
 const optionsOf = ({ kind, options }: Question): string[] => (kind === "uat" ? ["accept"] : options);
 
+const isRefusal = (error: unknown): boolean => error instanceof ChatError && error.isRefusal;
+
 function wording(question: Question, limit: number): string {
   const { kind, unitId, descriptions, multiple } = question;
   const options = optionsOf(question).map((label, at) =>
@@ -73,6 +75,7 @@ export class Relay {
   /** Chats count in whole seconds. */
   private readonly startedAt = Math.floor(Date.now() / 1000) * 1000;
   private rounds: Promise<void> = Promise.resolve();
+  private hasPosted = false;
   private failures = 0;
   private turn = 0;
   private sentAt = 0;
@@ -105,7 +108,7 @@ export class Relay {
       for (const job of jobs) await Promise.try(job).catch((error) => errors.push(error));
       if (errors.length > 0 && this.failures === 0)
         this.host.warn(`${messageOf(errors[0])}. The run goes on, and \`gsd answer\` still works.`);
-      this.isRefused = errors.some((error) => error instanceof ChatError && error.isRefusal);
+      this.isRefused = errors.some(isRefusal);
       this.failures = errors.length > 0 ? this.failures + 1 : 0;
     });
     return this.rounds;
@@ -125,7 +128,7 @@ export class Relay {
       new RegExp(`[^]{1,${channel.limit - 1}}(\\n|$)|[^]{1,${channel.limit}}(?<![\ud800-\udbff])`, "g"),
     );
     let message = "";
-    for (const part of parts ?? []) {
+    for (const part of parts?.filter((own) => own.trim()) ?? []) {
       await sleep(Math.max(0, this.sentAt + SEND_GAP_MS - Date.now()));
       message = await channel.send(part, options);
       this.sentAt = Date.now();
@@ -146,8 +149,17 @@ export class Relay {
       this.keep(question.id, { question: question.id, message, text, seen: [] });
       // Replies work without reactions, and `gsd remote test` shows why those fail.
       await channel.offer?.(message, buttons.length).catch(() => undefined);
+      const obstacle = !this.hasPosted && (await channel.obstacle?.(message).catch(() => undefined));
+      if (obstacle) this.tell(obstacle);
+      this.hasPosted = true;
     }
-    for (; this.outbox[0]; this.outbox.shift()) await this.send(this.outbox[0]);
+    for (let text = this.outbox.shift(); text !== undefined; text = this.outbox.shift()) {
+      await this.send(text).catch((error) => {
+        // One that is refused would hold up all later ones.
+        if (!isRefusal(error)) this.outbox.unshift(text);
+        throw error;
+      });
+    }
     for (const { question, message, text } of this.posts) {
       if (store.questions.open().some(({ id }) => id === question)) continue;
       const given = store.questions.answered("").find(({ id }) => id === question)?.answer;
@@ -167,15 +179,14 @@ export class Relay {
       // A question whose message was deleted is posted again.
       if (post && incoming.isGone) this.keep(post.question);
       if (incoming.isGone || (users.length > 0 && !users.includes(incoming.user))) continue;
-      const [, name, argument = ""] = /^\/([a-z]+)(?:@\w+)?(?:\s+(\d+))?\s*$/i.exec(incoming.text ?? "") ?? [];
-      if (name && incoming.at !== undefined) this.obey(incoming, name.toLowerCase(), argument);
+      if (incoming.command) this.obey(incoming);
       else if (post && !post.seen.includes(incoming.id)) await this.take(post, incoming);
     }
   }
 
   /** A command from before this run was meant for another. */
-  private obey({ id, at = 0 }: Incoming, name: string, argument: string): void {
-    if (at >= this.startedAt && !this.obeyed.has(id)) this.tell(this.host.command(name, argument));
+  private obey({ id, at = 0, command = "", text = "" }: Incoming): void {
+    if (at >= this.startedAt && !this.obeyed.has(id)) this.tell(this.host.command(command, text));
     this.obeyed.add(id);
   }
 
@@ -184,7 +195,9 @@ export class Relay {
     const question = store.questions.open().find(({ id }) => id === post.question);
     const text = question && (await secrets.redact(meaningOf(question, incoming)));
     this.keep(post.question, { ...post, seen: [...post.seen, incoming.id] });
-    if (!question || !text) return;
+    if (!question) return;
+    if (incoming.text === "") return this.tell("The bot found no text in that reply.");
+    if (!text) return;
     try {
       if (question.kind === "uat") {
         const [, verdict = "", why = ""] = /^(accept|reject(?=\W+\w))\b\W*(.*)/is.exec(text) ?? [];

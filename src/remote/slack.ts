@@ -1,3 +1,4 @@
+import { messageOf } from "../core/text.ts";
 import { type Channel, type Incoming, MOST_PAGES, type Request, unlessGone } from "./channel.ts";
 
 const NUMBERS = ["one", "two", "three", "four", "five"];
@@ -6,9 +7,13 @@ const ENTITIES = [
   ["<", "&lt;"],
   [">", "&gt;"],
 ] as const;
+const NO_THREADS =
+  'The bot may not read threads here. Tick "Also send to" the channel when you reply, or answer with a reaction.';
+const NO_HISTORY = "The bot may not read replies here, only reactions. It needs channels:history or groups:history.";
 
 interface Message {
   ts: string;
+  thread_ts?: string;
   user?: string;
   bot_id?: string;
   text?: string;
@@ -42,6 +47,21 @@ export function slack(request: Request, channel: string): Channel {
   let self: { user: string; user_id: string } | undefined;
   const me = async (): Promise<NonNullable<typeof self>> => (self ??= await get<NonNullable<typeof self>>("auth.test"));
 
+  const ifAllowed = (name: string, query: Record<string, string>): Promise<Message[] | undefined> =>
+    all<Message>(name, "messages", { channel, ...query }).catch((error) => {
+      if (!/missing_scope|not_allowed_token_type/.test(messageOf(error))) throw error;
+      return undefined;
+    });
+
+  /** Slack may refuse a bot the threads of a channel. Its history still has the replies that were also sent to it. */
+  async function threadOf(to: string): Promise<{ thread: Message[]; obstacle?: string }> {
+    const thread = await ifAllowed("conversations.replies", { ts: to });
+    if (thread) return { thread };
+    const history = await ifAllowed("conversations.history", { oldest: to });
+    if (!history) return { thread: [], obstacle: NO_HISTORY };
+    return { thread: history.filter(({ thread_ts }) => thread_ts === to).reverse(), obstacle: NO_THREADS };
+  }
+
   async function answersTo(to: string): Promise<Incoming[]> {
     const bot = (await me()).user_id;
     const { message } = await get<{ message: Message }>("reactions.get", { channel, timestamp: to, full: "true" });
@@ -49,8 +69,7 @@ export function slack(request: Request, channel: string): Channel {
       .filter(({ name }) => NUMBERS.includes(name))
       .flatMap(({ name, users }) => users.map((user) => ({ id: user + name, user, to, option: NUMBERS.indexOf(name) })))
       .filter(({ user }) => user !== bot);
-    if (!("reply_count" in message)) return pressed;
-    const thread = await all<Message>("conversations.replies", "messages", { channel, ts: to });
+    const { thread } = await threadOf(to);
     const replies = thread.flatMap(({ ts, user, bot_id, text = "" }) =>
       user && user !== bot && !bot_id ? [{ id: ts, user, to, text: typed(text) }] : [],
     );
@@ -69,6 +88,7 @@ export function slack(request: Request, channel: string): Channel {
       for (const name of NUMBERS.slice(0, count)) await react(message, name);
     },
     poll: async (_, due) => (await Array.fromAsync(due, unlessGone(answersTo))).flat(),
+    obstacle: async (message) => (await threadOf(message)).obstacle,
     close: (message) => react(message, "white_check_mark"),
   };
 }

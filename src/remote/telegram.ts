@@ -7,6 +7,8 @@ import { type Channel, type Incoming, MOST_PAGES, type Request } from "./channel
 
 const PAGE = 100;
 const KEPT = 500;
+/** Any other word after a slash may be an answer, such as a path. */
+const COMMAND = /^\/(status|progress|budget|pause|resume|log|help|start)(@\w+)?(?:\s+(\d+))?\s*$/i;
 
 type User = { id: number; is_bot?: boolean; username?: string };
 
@@ -33,7 +35,7 @@ function keptOf({ update_id, message, callback_query: press }: Update): Kept[] {
   const common = { id: String(update_id), user: String(from.id), chat: String(chat.id) };
   const name = chat.title ?? chat.first_name ?? common.chat;
   if (press) return [{ ...common, name, to: String(press.message?.message_id), option: Number(press.data) }];
-  const { text, date, reply_to_message } = message as Message;
+  const { text = "", date, reply_to_message } = message as Message;
   return [{ ...common, name, text, at: date * 1000, to: reply_to_message?.message_id.toString() }];
 }
 
@@ -64,9 +66,21 @@ export function telegram(request: Request, chat: string, token: string): Channel
     return stored();
   }
 
+  let self: string | undefined;
+  const identify = async (): Promise<string> => (self ??= `@${(await call<User>("getMe")).username}`);
+
+  async function meant(kept: Kept): Promise<Incoming[]> {
+    if (kept.chat !== chat) return [];
+    const [, name, bot, text] = COMMAND.exec(kept.text ?? "") ?? [];
+    if (bot && bot.toLowerCase() !== (await identify()).toLowerCase()) return [];
+    if (name) return [{ ...kept, command: name.toLowerCase(), text }];
+    // In a chat with the bot alone, a message that replies to nothing is still meant for it.
+    return [kept.to === undefined && chat === kept.user ? { ...kept, command: "help" } : kept];
+  }
+
   return {
     limit: 4096,
-    identify: async () => `@${(await call<User>("getMe")).username}`,
+    identify,
     places: async () => [...new Map((await inbox()).map(({ chat: id, name }) => [id, { id, name }])).values()],
     async send(text, options = []) {
       const inline_keyboard = options.map((label, at) => [{ text: clip(label, 60), callback_data: String(at) }]);
@@ -74,7 +88,7 @@ export function telegram(request: Request, chat: string, token: string): Channel
       const body = { chat_id: chat, text, link_preview_options: { is_disabled: true }, ...buttons };
       return String((await call<Message>("sendMessage", body)).message_id);
     },
-    poll: async () => (await inbox()).filter((kept) => kept.chat === chat),
+    poll: async () => (await Array.fromAsync(await inbox(), meant)).flat(),
     close: (message, text) => call("editMessageText", { chat_id: chat, message_id: Number(message), text }),
   };
 }

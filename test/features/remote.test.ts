@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { accompanied } from "../../src/commands/companion/companion.ts";
 import { testToolKey } from "../../src/config/tool-keys.ts";
 import { Secrets } from "../../src/guard/secrets.ts";
 import { openChannel } from "../../src/remote/connection.ts";
@@ -132,6 +133,94 @@ test("two projects share one Telegram bot, and neither obeys another chat or an 
   for (const own of [relay, relay, other.relay]) await own.round("all");
   expect([answers(), other.answers()]).toEqual([[], ["red"]]);
   expect(chat.messages.flatMap(({ text }) => /did \w+/.exec(text) ?? [])).toEqual(["did status", "did status"]);
+});
+
+test("where Slack refuses a bot its threads, reactions and replies that are also sent to the channel still answer", async () => {
+  const { chat, relay, put, answers, warnings } = await relayTo("slack");
+  chat.denied.push("/conversations.replies");
+  for (const question of ["Which colour?", "Which other?"]) put(question);
+  await relay.round("all");
+  const [first, second] = chat.messages;
+  for (const to of [first, second]) chat.write("1", "unseen", to);
+  chat.press("1", first, 1);
+  for (const _ of [1, 2]) await relay.round("all");
+  expect(chat.messages.filter(({ text }) => text.includes("Also send to"))).toHaveLength(1);
+  for (const [user, text] of [
+    ["9", "stranger"],
+    ["1", "green"],
+    ["2", "late"],
+  ])
+    chat.add({ user, text, to: second.id, isBroadcast: true });
+  await relay.round("all");
+  expect([answers(), warnings, relay.isRefused]).toEqual([["blue", "green"], [], false]);
+});
+
+test("setting up says what the bot may not do", async () => {
+  const [slack, discord] = [await startChat("slack"), await startChat("discord")];
+  const project = await newProject({ env: { ...slack.env, ...discord.env } });
+  const setUp = async (code, service) => (await project.gsd(code, "remote", service, "--chat", CHATS[service])).output;
+  slack.denied = ["/reactions.get"];
+  expect(await setUp(1, "slack")).toContain("missing_scope (the bot needs a:scope)");
+  slack.denied = ["/conversations.replies", "/conversations.history"];
+  expect(await setUp(0, "slack")).toContain("only reactions");
+  discord.denied = ["content"];
+  expect(await setUp(0, "discord")).toContain("Message Content intent");
+});
+
+test("a reply that Discord gives without its text is pointed out, and a pin is no reply", async () => {
+  const { chat, relay, put, answers } = await relayTo("discord");
+  chat.denied.push("content");
+  put("Which colour?");
+  await relay.round("all");
+  chat.add({ user: "1", text: "", to: chat.messages[0].id, isPin: true });
+  chat.write("1", "green", chat.messages[0]);
+  await relay.round("all");
+  expect([answers(), chat.messages.filter(({ text }) => text.includes("no text")).length]).toEqual([[], 1]);
+  expect(chat.said("Message Content intent")).toBeDefined();
+});
+
+test("a refused notice holds up no other, and a failure of Slack's own is tried again", async () => {
+  const { chat, relay } = await relayTo("slack");
+  for (const text of ["refused", "delayed"]) relay.tell(text);
+  chat.faults.push({ ok: false, error: "restricted_action" }, { ok: false, error: "internal_error" });
+  const refusals = await Array.fromAsync([1, 2, 3], () => relay.round("none").then(() => relay.isRefused));
+  expect([refusals, chat.messages.map(({ text }) => text)]).toEqual([[true, false, false], ["[shop] delayed"]]);
+});
+
+test("in Telegram a path is an answer, another bot's command is not obeyed, and a stray message gets help", async () => {
+  const { chat, relay, put, answers } = await relayTo("telegram");
+  put("Which route?");
+  await relay.round("all");
+  chat.write("1", "/pause@otherbot");
+  chat.write("1", "chatter in a group");
+  chat.write("1", "/api", chat.said("Which route?"));
+  relay.tell(`${"a".repeat(4089)}\n\n${"b".repeat(4096)}`);
+  await relay.round("all");
+  expect([answers(), chat.said("did "), relay.isRefused]).toEqual([["/api"], undefined, false]);
+  chat.write("55555", "2", undefined, "55555");
+  const alone = openChannel("telegram", "55555", new AbortController().signal);
+  expect(await alone.poll([], [])).toMatchObject([{ command: "help" }]);
+});
+
+test("a run that delivers nothing is announced only if it took a minute, and `on_complete` is on", async () => {
+  const chat = await startChat("slack");
+  const project = await newProject({ preferences: chatSettings("slack") });
+  for (const [name, value] of Object.entries({ ...chat.env, HOME: project.home })) vi.stubEnv(name, value);
+  for (const name of ["GSD_HOME", "DISPLAY", "WAYLAND_DISPLAY", "TERM_PROGRAM"]) vi.stubEnv(name, undefined);
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers().unstubAllEnvs());
+  const context = { cwd: project.dir, signal: new AbortController().signal, hooks: {}, say: expect.unreachable };
+  const runFor = (seconds) =>
+    accompanied(context, async ({ hooks }) => {
+      hooks.onOpen(new Store(join(project.dir, ".git/gsd"), true))();
+      vi.setSystemTime(Date.now() + 1000 * seconds);
+      return { exitCode: 0, message: `It took ${seconds} s.` };
+    });
+  await runFor(59);
+  await runFor(60);
+  project.write(".gsd/PREFERENCES.md", "---\nnotifications:\n  on_complete: false\n---\n");
+  await runFor(61);
+  expect(chat.messages.map(({ text }) => text)).toEqual(["[repo] Finished. It took 60 s."]);
 });
 
 test("numbers stand for options only where there are such options", () => {

@@ -22,12 +22,20 @@ function slack(chat, { path, query, body, headers }) {
   if (path === "/users.conversations") return page("channels", [{ id: CHATS.slack, name: "builds" }]);
   if ((body.channel ?? query.channel) !== CHATS.slack) return { ok: false, error: "channel_not_found" };
   if (path === "/chat.postMessage") return { ok: true, ts: chat.add({ user: "bot", text: body.text, body }) };
+  if (chat.denied.includes(path)) return { ok: false, error: "missing_scope", needed: "a:scope" };
+  if (path === "/conversations.history") {
+    const shown = chat.messages.filter(({ id, to, isBroadcast }) => id > query.oldest && (!to || isBroadcast));
+    return page(
+      "messages",
+      shown.reverse().map(({ id, user, text, to }) => ({ ts: id, user, text, thread_ts: to })),
+    );
+  }
   if (!message) return { ok: false, error: "message_not_found" };
   if (path === "/reactions.add") return { ok: message.reactions.push({ user: "bot", name: body.name }) > 0 };
   if (path === "/reactions.get") {
     const groups = Map.groupBy(message.reactions, ({ name }) => name);
     const reactions = [...groups].map(([name, all]) => ({ name, users: all.map(({ user }) => user) }));
-    return { ok: true, message: { reactions, ...(thread.length > 0 && { reply_count: thread.length }) } };
+    return { ok: true, message: { reactions } };
   }
   const all = [message, ...thread].map(({ id, user, text }) => ({ ts: id, user, text }));
   return page("messages", all);
@@ -37,6 +45,7 @@ function discord(chat, { method, path, query, body, headers }) {
   if (headers.authorization !== `Bot ${TOKEN}`) return [401, { message: "401: Unauthorized" }];
   const userOf = (id) => ({ id, username: "gsdbot", bot: id === "bot" });
   if (path === "/users/@me") return userOf("bot");
+  if (path === "/applications/@me") return { flags: chat.denied.includes("content") ? 0 : 1 << 19 };
   if (path === "/users/@me/guilds") return [200, [{ id: "7", name: "Team" }]];
   if (path === "/guilds/7/channels") return [200, [{ id: CHATS.discord, name: "builds", type: 0 }]];
   const [, , channel, , id, , emoji] = path.split("/");
@@ -55,10 +64,11 @@ function discord(chat, { method, path, query, body, headers }) {
     return { reactions: groups.map(([name, all]) => ({ emoji: { name }, count: all.length, me: all.some(isMine) })) };
   }
   const later = chat.messages.filter((other) => BigInt(other.id) > BigInt(query.after)).slice(0, query.limit);
-  const shape = ({ id, user, text, to }) => ({
+  const shape = ({ id, user, text, to, isPin }) => ({
     id,
+    type: isPin ? 6 : to ? 19 : 0,
     author: userOf(user),
-    content: text,
+    content: chat.denied.includes("content") ? "" : text,
     message_reference: to && { message_id: to },
   });
   return [200, later.reverse().map(shape)];
@@ -76,6 +86,7 @@ function telegram(chat, { path, body }) {
   if (name === "answerCallbackQuery") return { ok: true, result: true };
   if (body.chat_id !== CHATS.telegram) return refuse(400, "Bad Request: chat not found");
   if (body.text.length > 4096 || !body.text.isWellFormed()) return refuse(400, "Bad Request: message is too long");
+  if (!body.text.trim()) return refuse(400, "Bad Request: text must be non-empty");
   if (name === "sendMessage")
     return { ok: true, result: { message_id: +chat.add({ user: "bot", text: body.text, body }) } };
   chat.messages.find(({ id }) => +id === body.message_id).reactions.push({ name: "edited", text: body.text });
@@ -89,6 +100,8 @@ export async function startChat(service) {
     messages: [],
     updates: [],
     requests: [],
+    /** Slack's methods that the bot may not call, or "content" for Discord's intent. */
+    denied: [],
     /** Replies that come before the usual ones, as [status, body, headers]. */
     faults: [],
     add(message) {

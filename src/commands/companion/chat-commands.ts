@@ -6,13 +6,13 @@ import { accountOf, renderAccount } from "../report/account.ts";
 import { boardOf, figuresOf, renderBoard } from "../report/board.ts";
 import { renderEntries } from "../report/journal.ts";
 
-const HELP = `/status: what is running and what needs you
+const HELP = `To answer a question, press a button or reply to its message.
+/status: what is running and what needs you
 /progress: every slice and task
 /budget: what has been spent
 /pause: stop after the current turns
 /resume: go on
-/log [n]: the journal's last lines
-To answer a question, press a button or reply to its message.`;
+/log [n]: the journal's last lines`;
 
 /** The limit in force, with what counts against it. */
 export function budgetOf(store: Store, ceiling?: number): { limit: number; spent: number; scope?: string } | undefined {

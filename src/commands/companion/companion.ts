@@ -3,6 +3,7 @@ import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { loadPreferences } from "../../config/preferences.ts";
 import type { Preferences } from "../../config/settings/table.ts";
+import { headOf } from "../../core/ids.ts";
 import type { Question } from "../../core/model.ts";
 import { dollars, firstLine, messageOf } from "../../core/text.ts";
 import { SILENCE } from "../../engine/idle.ts";
@@ -18,7 +19,7 @@ import { Store } from "../../store/store.ts";
 import type { Context } from "../command.ts";
 import type { RunResult } from "../handlers/runs.ts";
 import { renderStop } from "../report/account.ts";
-import { renderRoadmap, roadmapOf } from "../report/roadmap.ts";
+import { planBehind } from "../report/roadmap.ts";
 import { findCommand } from "../table/all.ts";
 import { budgetOf, ChatCommands } from "./chat-commands.ts";
 
@@ -73,10 +74,7 @@ class Companion {
     if (!connection) return;
     const secrets = new Secrets(process.env, project.root);
     store.db.mask = secrets.mask;
-    const detail = ({ kind, unitId }: Question): string | undefined =>
-      kind === "approval" && store.milestones.heads().some(({ id }) => id === unitId)
-        ? renderRoadmap(roadmapOf(store, unitId))
-        : undefined;
+    const detail = (question: Question): string | undefined => planBehind(store, question);
     const name = basename(project.root);
     this.relay = new Relay(connection, { name, store, secrets, detail, warn, command: this.commands.reply });
     this.waitMs = connection.waitMs;
@@ -106,7 +104,7 @@ class Companion {
       if (preferences.auto_report && head?.kind === "spec")
         this.later(async () => (await import("../handlers/report.ts")).writeReports({ project, store }, [unitId]));
     }
-    const head = usesCmux(preferences, "sidebar") && store.milestones.heads().find(({ id }) => unitId?.startsWith(id));
+    const head = usesCmux(preferences, "sidebar") && store.milestones.heads().find(({ id }) => id === headOf(unitId));
     if (head && ["planned", "task-landed", "unit-started"].includes(event)) {
       const { done, total } = head.tasks;
       this.later(() => cmux("set-progress", String(done / (total || 1)), "--label", `${head.id} ${done}/${total}`));

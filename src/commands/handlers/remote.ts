@@ -4,7 +4,7 @@ import { TOOL_KEYS, toolKey } from "../../config/tool-keys.ts";
 import { UserError } from "../../core/stops.ts";
 import { printable, table } from "../../core/text.ts";
 import { findProject, requireProject } from "../../git/project.ts";
-import type { Service } from "../../remote/channel.ts";
+import type { Channel, Service } from "../../remote/channel.ts";
 import { claimsOf, connect, openChannel, TRUST_FACT } from "../../remote/connection.ts";
 import * as desktop from "../../remote/desktop.ts";
 import { Store } from "../../store/store.ts";
@@ -27,7 +27,16 @@ async function chooseChat(service: Service, { dialog, signal }: Context): Promis
   );
 }
 
-/** Nothing is written until a message has got through. */
+/** Does all that a question needs: posts, reacts and reads. */
+async function tryOut(channel: Channel, id: string): Promise<string> {
+  const message = await channel.send(GREETING);
+  await channel.offer?.(message, 1);
+  await channel.poll([message], [message]);
+  const obstacle = await channel.obstacle?.(message);
+  return `${await channel.identify()} has posted to ${id}${obstacle ? `. ${obstacle}` : ", and can read there."}`;
+}
+
+/** Nothing is written until the chat has been tried. */
 async function setUp(service: Service, { chat, users }: RemoteArgs, context: Context): Promise<string> {
   const name = `${service}_bot` as const;
   const allowed = users?.split(/[\s,]+/).filter(Boolean);
@@ -37,13 +46,12 @@ async function setUp(service: Service, { chat, users }: RemoteArgs, context: Con
     ? ""
     : await context.dialog({ title: `The bot's token (${TOOL_KEYS[name].signUp})`, secret: name });
   if (token) await (await (await import("../../agent/accounts.ts")).Accounts.open()).storeKey(name, token.trim());
-  const bot = await openChannel(service, chat, context.signal).identify();
   const id = chat ?? (await chooseChat(service, context));
-  await openChannel(service, id, context.signal).send(GREETING);
+  const outcome = await tryOut(openChannel(service, id, context.signal), id);
   const isSame = loadPreferences(undefined).values["remote_questions.channel"] === service;
   if (allowed || !isSame) setPreference("global", "remote_questions.allowed_users", allowed);
   setPreference("global", "remote_questions.channel_id", id);
-  return `${bot} has posted to ${id}. Saved in ${setPreference("global", "remote_questions.channel", service)}.`;
+  return `${outcome} Saved in ${setPreference("global", "remote_questions.channel", service)}.`;
 }
 
 export const remote = said(async (args: RemoteArgs, context) => {
@@ -66,12 +74,7 @@ export const remote = said(async (args: RemoteArgs, context) => {
   if (!connection && action === "test") throw new UserError(none);
   if (!connection) return none;
   const { service, id, users, channel, waitMs } = connection;
-  if (action === "test") {
-    const message = await channel.send(GREETING);
-    await channel.offer?.(message, 1);
-    await channel.poll([message], [message]);
-    return `${await channel.identify()} has posted to ${id}, and can read there.`;
-  }
+  if (action === "test") return tryOut(channel, id);
   return table([
     ["Chat", `${service} ${id}`],
     ["Obeys", users.join(", ") || "everybody there; narrow that with --users"],

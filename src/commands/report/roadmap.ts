@@ -1,7 +1,7 @@
 import { type Estimate, estimate } from "../../core/budget.ts";
 import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
 import { tailOf } from "../../core/ids.ts";
-import type { Criterion, Milestone, Task } from "../../core/model.ts";
+import type { Criterion, Milestone, Question, Task } from "../../core/model.ts";
 import { clip, dollars, oneLine, tokenCount } from "../../core/text.ts";
 import type { Store } from "../../store/store.ts";
 import { planningBasis } from "./outlook.ts";
@@ -95,3 +95,9 @@ export function renderRoadmap({ id, title, status, criteria, slices, assumptions
     ...(range ? [renderEstimate(range)] : []),
   ].join("\n\n");
 }
+
+/** The plan that a question asks to have approved, if it is one of those. */
+export const planBehind = (store: Store, { kind, unitId }: Question): string | undefined =>
+  kind === "approval" && store.milestones.heads().some(({ id }) => id === unitId)
+    ? renderRoadmap(roadmapOf(store, unitId))
+    : undefined;
