@@ -6,6 +6,7 @@ import { render } from "preact-render-to-string";
 import type { Pictures } from "../commands/report/pictures.ts";
 import { PACKAGE_DIR } from "../config/paths.ts";
 import type { Spend } from "../core/budget.ts";
+import { headOf } from "../core/ids.ts";
 import type { MilestoneHead } from "../store/milestones.ts";
 import { Plan, Timeline } from "./charts.tsx";
 import { amount, Badge, Card, List, Table, Unit } from "./parts.tsx";
@@ -39,7 +40,7 @@ export function reportPage(project: string, index: string, pictures: Pictures): 
     .filter(({ status }) => status === "unmet" || status === "unreviewed")
     .map((row) => `${row.id} is ${row.status}: ${row.text}`);
   const asked = questions
-    .filter(({ unitId }) => unitId.startsWith(id))
+    .filter(({ unitId }) => headOf(unitId) === id)
     .map((open) => `Open question: ${open.question}`);
   const forPerson = [...stops.map(({ cause }) => cause), ...asked, ...unproven, ...attention];
   return page(

@@ -3,7 +3,7 @@ import { exits, until } from "./project.ts";
 /** Starts `gsd --web`, and gives its address and the latest link that it has printed. */
 export async function startWeb(project, ...flags) {
   const server = project.start(["--web", ...flags]);
-  const link = () => server.seen.output.match(/http:\S+/g)?.at(-1);
+  const link = () => server.seen.output.match(/https?:\S+/g)?.at(-1);
   await until(link);
   const stop = async () => {
     server.child.kill("SIGTERM");

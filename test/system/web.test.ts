@@ -125,6 +125,7 @@ test("a whole milestone is started, answered, steered, paused, retried and read 
   await press("Resume");
   await see("is blocked after 3 attempts");
   await state("blocked");
+  await page.locator(".card > header .is-blocked").waitFor();
   await look("blocked");
   isBroken = false;
   await type("Advice", "Write both files");
@@ -188,10 +189,23 @@ test("a run is steered and stopped, and outlives the server", async () => {
   const hold = gate();
   const project = await newProject({ script: ({ type }) => (type === "execute-task" ? hold.wait() : undefined) });
   const web = await startWeb(project);
-  const { page, see, press, state, type, key } = await openPage(web.link());
+  const { page, see, press, state, type, key, look } = await openPage(web.link());
   await page.getByLabel("Spec").fill("spec.md");
+  await key("3");
+  await see("No milestone yet");
+  await key("1");
   await press("Start");
   await hold.reached();
+  await state("running");
+  await key("n");
+  expect(await page.getByLabel("Spec").inputValue()).toBe("");
+  await key(":");
+  await type("Such as", "keys add brave");
+  await see("gsd keys is running");
+  await look("busy");
+  await page.keyboard.press("Escape");
+  await see("Nothing was changed");
+  await key("1");
   await type("Tell the workers", "Keep it short");
   await key("2");
   await see("You said: Keep it short");
@@ -203,6 +217,22 @@ test("a run is steered and stopped, and outlives the server", async () => {
   hold.open();
   await until(async () => (await project.json("status")).state !== "running", 120_000);
   expect((await project.json("status")).state).toBe("delivered");
+});
+
+test("a workflow's session is shown and stopped", async () => {
+  const hold = gate();
+  const project = await newProject({ script: () => hold.wait() });
+  const web = await startWeb(project);
+  const { page, see, press, type, key, look, errors } = await openPage(web.link());
+  await see("New milestone");
+  await key(":");
+  await type("Such as", "brief recap");
+  await page.locator(".rows .unit", { hasText: "W001" }).waitFor();
+  await look("workflow");
+  await press("Stop");
+  await page.getByLabel("Spec").waitFor();
+  expect(errors).toEqual([]);
+  await web.stop();
 });
 
 test("with 5,000 tasks and 100,000 events each view draws only a page of them", async () => {

@@ -1,11 +1,12 @@
 import { existsSync, statSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { replaceFile } from "../../config/edit.ts";
 import { readText } from "../../config/paths.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { UserError } from "../../core/stops.ts";
 import { plural } from "../../core/text.ts";
+import { locate } from "../../guard/paths.ts";
 import { Secrets } from "../../guard/secrets.ts";
 import { openInBrowser } from "../../remote/desktop.ts";
 import { indexPage, MARK, reportPage } from "../../report/pages.tsx";
@@ -60,7 +61,7 @@ export const report = handler({
 });
 
 export function folderAt(cwd: string, path: string): string {
-  const folder = resolve(cwd, path);
+  const folder = locate(path, cwd);
   if (!existsSync(folder) || !statSync(folder).isDirectory()) throw new UserError(`${folder} is not a folder.`);
   return folder;
 }

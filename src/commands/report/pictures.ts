@@ -40,7 +40,11 @@ export function graphOf(store: Store, id: string): (Node & { tasks: Node[] })[] 
     return { id: own, unitId: `${id}/${own}`, title, mark, note, depends };
   };
   const bySlice = Map.groupBy(tasks, (task) => headOf(task.id));
-  return slices.map((slice) => ({ ...nodeOf(slice), tasks: (bySlice.get(slice.id) ?? []).map(nodeOf) }));
+  return slices.map((slice) => {
+    const [node, own] = [nodeOf(slice), (bySlice.get(slice.id) ?? []).map(nodeOf)];
+    const isBlocked = node.mark === "pending" && own.some(({ mark }) => mark === "blocked");
+    return { ...node, mark: isBlocked ? "blocked" : node.mark, tasks: own };
+  });
 }
 
 export function proofOf(store: Store, id: string) {

@@ -40,7 +40,10 @@ export async function frontendFor(
   const isAttended = hasTerminal || supervision !== undefined;
   const context: Context = {
     ...{ ...base, cwd: process.cwd(), isHeadless, isAttended, hooks: { onOpen: follow }, follow, say, dialog },
-    readInput: async () => (await import("node:stream/consumers")).text(process.stdin),
+    async readInput() {
+      if (supervision) throw new UserError("Standard input cannot be read here. Name a file in place of `-`.");
+      return (await import("node:stream/consumers")).text(process.stdin);
+    },
     serveWeb: async (options) => (await import("../web/server.ts")).serveWeb(options, context),
     async confirm(effect) {
       if (flags.yes) return say(effect);

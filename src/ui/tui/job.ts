@@ -89,10 +89,9 @@ export function withTextApart(command: Command, words: string[]): string[] {
 
 function variantOf(command: Command, argv: string[]): Command {
   try {
-    return {
-      ...command,
-      ...command.variant?.(readArguments(command, { ...COMMON_FLAGS, ...RUN_FLAGS, ...command.args }, argv) as never),
-    };
+    const args = readArguments(command, { ...COMMON_FLAGS, ...RUN_FLAGS, ...command.args }, argv) as never;
+    const [other = ""] = command.forwards?.(args) ?? [];
+    return findCommand(other) ?? { ...command, ...command.variant?.(args) };
   } catch (error) {
     // The job itself says what is wrong with its words.
     if (error instanceof UserError) return command;

@@ -62,8 +62,10 @@ function createApp({ cwd, origin }: Options, onUsed: () => void): { app: Hono; i
   app.onError((error, c) => c.json({ error: messageOf(error) }, error instanceof UserError ? 400 : 500));
   app.use(secureHeaders({ contentSecurityPolicy: POLICY, strictTransportSecurity: false }), async (c, next) => {
     const [host = "", from] = [c.req.header("host"), c.req.header("origin")];
-    const isOurs = LOOPBACK.test(host) || (origin !== undefined && host === new URL(origin).host);
-    if (!isOurs || (from !== undefined && from !== `http://${host}` && from !== origin))
+    const isLocal = LOOPBACK.test(host);
+    const isOurHost = isLocal || (origin !== undefined && host === new URL(origin).host);
+    const isOurPage = from === undefined || from === origin || (isLocal && from === `http://${host}`);
+    if (!isOurHost || !isOurPage)
       return c.json({ error: "This is not an address that gsd answers at. For a tunnel, give --origin." }, 403);
     c.header("cache-control", "no-store");
     return next();
@@ -103,6 +105,10 @@ function createApp({ cwd, origin }: Options, onUsed: () => void): { app: Hono; i
   app.post("/api/reply", async (c) => {
     const { id, value } = await bodyOf(c.req.raw, REPLY);
     deskOf(c.req.query("project")).reply(id, value);
+    return c.json({});
+  });
+  app.post("/api/end", async (c) => {
+    deskOf(c.req.query("project")).end((await bodyOf(c.req.raw, REPLY)).id);
     return c.json({});
   });
   return { app, invite: () => token };

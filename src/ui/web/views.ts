@@ -2,10 +2,12 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { readTranscript } from "../../care/transcript.ts";
+import { choicesOf } from "../../commands/handlers/settings/preferences.ts";
 import { type Opened, readStore } from "../../commands/open-store.ts";
+import { boardOf } from "../../commands/report/board.ts";
 import { activeHead } from "../../commands/report/outlook.ts";
 import * as pictures from "../../commands/report/pictures.ts";
-import { renderRoadmap, roadmapOf } from "../../commands/report/roadmap.ts";
+import { planBehind } from "../../commands/report/roadmap.ts";
 import { replaceFile } from "../../config/edit.ts";
 import { gsdHome, readText } from "../../config/paths.ts";
 import { loadPreferences } from "../../config/preferences.ts";
@@ -35,16 +37,25 @@ function recentProjects(root: string): string[] {
 
 function home({ project: { root }, store, id }: Scope) {
   const milestones = store.milestones.heads();
-  const questions = store.questions.open().map((question) => {
-    const hasPlan = question.kind === "approval" && milestones.some((head) => head.id === question.unitId);
-    return { ...question, plan: hasPlan ? renderRoadmap(roadmapOf(store, question.unitId)) : undefined };
-  });
+  const questions = store.questions.open().map((question) => ({ ...question, plan: planBehind(store, question) }));
   const summary = id ? pictures.summaryOf(store, id) : undefined;
-  const isLive = store.runs.live() !== undefined;
+  const live = store.runs.live();
+  /** A run outside any milestone, such as a workflow. */
+  const errand = live?.options.mode === "errand" ? boardOf(store) : undefined;
   // Only `resume` keeps the last run's model and budget.
   const goOn = store.runs.last()?.options.milestoneId === id ? "resume" : `auto --resume=${id}`;
   const projects = recentProjects(root);
-  return { root, name: basename(root), projects, milestones, questions, summary, isLive, goOn };
+  return {
+    root,
+    name: basename(root),
+    projects,
+    milestones,
+    questions,
+    summary,
+    errand,
+    isLive: live !== undefined,
+    goOn,
+  };
 }
 
 async function unit({ project, store, query: { unit: unitId = "", attempt } }: Scope) {
@@ -72,12 +83,17 @@ async function unit({ project, store, query: { unit: unitId = "", attempt } }: S
 function settings({ project }: Scope) {
   const { values, origins } = loadPreferences(project.root);
   return (Object.keys(SETTINGS) as SettingKey[]).map((key) => {
-    const { doc, expects, schema } = SETTINGS[key];
-    const { type, anyOf = [] } = schema as { type?: string; anyOf?: { const?: unknown }[] };
-    const choices = type === "boolean" ? ["true", "false"] : anyOf.flatMap((choice) => choice.const?.toString() ?? []);
+    const { doc, expects } = SETTINGS[key];
     const [value, origin] = [values[key], origins[key]];
     const text = typeof value === "string" ? value : (JSON.stringify(value) ?? "");
-    return { key, doc, expects, choices, text, file: typeof origin === "string" ? undefined : origin.file };
+    return {
+      key,
+      doc,
+      expects,
+      choices: choicesOf(key),
+      text,
+      file: typeof origin === "string" ? undefined : origin.file,
+    };
   });
 }
 

@@ -50,6 +50,11 @@ function readValue(key: SettingKey, text: string): unknown {
   return document.errors.length > 0 || text.startsWith("*") ? text : document.toJS();
 }
 
+export function choicesOf(key: SettingKey): string[] {
+  const { type, anyOf = [] } = SETTINGS[key].schema as { type?: string; anyOf?: { const?: unknown }[] };
+  return type === "boolean" ? ["true", "false"] : anyOf.flatMap((choice) => choice.const?.toString() ?? []);
+}
+
 async function choose({ cwd, dialog }: Context): Promise<[SettingKey, string] | undefined> {
   const { values } = load(cwd);
   const options = KEYS.map((key) => ({
@@ -58,16 +63,11 @@ async function choose({ cwd, dialog }: Context): Promise<[SettingKey, string] | 
   }));
   const key = (await dialog({ title: "Which preference?", options })) as SettingKey | undefined;
   if (!key) return undefined;
-  const { doc, expects, schema } = SETTINGS[key];
-  const { type, anyOf = [] } = schema as { type?: string; anyOf?: { const?: unknown }[] };
-  const choices =
-    type === "boolean"
-      ? ["true", "false"]
-      : anyOf.flatMap((choice) => (choice.const === undefined ? [] : String(choice.const)));
+  const { doc, expects } = SETTINGS[key];
   const text = await dialog({
     detail: `${doc} Now: ${shown(values[key])}.`,
     title: `${key} (${expects})`,
-    options: choices.map((label) => ({ label })),
+    options: choicesOf(key).map((label) => ({ label })),
   });
   return text?.trim() ? [key, text.trim()] : undefined;
 }

@@ -1,5 +1,6 @@
 /** Starts and continues runs, and passes their results to the commands that take them further. */
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { readText } from "../../../config/paths.ts";
 import { STAGES } from "../../../core/stages.ts";
 import { EXIT, UserError } from "../../../core/stops.ts";
@@ -40,6 +41,10 @@ async function call(
 function resultOf(root: string, flow: FlowRun): string | undefined {
   const last = flow.steps.findLast(({ report, item }) => report && !item);
   const file = flow.workflow.show ?? flow.workflow.steps.find(({ id }) => id === last?.of)?.produces[0];
+  if (file?.endsWith(".html")) {
+    const page = pathToFileURL(join(root, flow.folder, fill(file, flow.values)));
+    return [last?.report?.summary, `Open ${page}`].filter(Boolean).join("\n");
+  }
   const text =
     file && /\.(md|txt)$/.test(file) ? readText(join(root, flow.folder, fill(file, flow.values))) : undefined;
   return text ? clip(text.trim(), SHOWN_CHARS) : last?.report?.summary;

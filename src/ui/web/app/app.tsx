@@ -4,7 +4,7 @@ import { messageOf } from "../../../core/text.ts";
 import { Badge, OpenUnit } from "../../../report/parts.tsx";
 import type { Ending } from "../../tui/job.ts";
 import type { Views } from "../views.ts";
-import { Ask, Blocker, Do, Modal, NewMilestone, Prompt, Question } from "./controls.tsx";
+import { Ask, Blocker, Busy, Do, Modal, NewMilestone, Prompt, Question } from "./controls.tsx";
 import { api, go, here, Live, linkTo, type Place, signIn, usePulse, useView } from "./link.ts";
 import { SCREENS } from "./screens.tsx";
 import { UnitPanel } from "./unit.tsx";
@@ -89,19 +89,19 @@ function Page({ view = "tasks", unit }: Place): VNode | null {
       <main>
         <header>
           <h1>
-            {summary && <small>{summary.id}</small>} {summary?.title ?? name}{" "}
-            {summary ? <Badge of={summary.state} /> : Boolean(pulse?.busy) && <Badge of="starting" />}
+            {summary && <small>{summary.id}</small>} {summary?.title ?? name} {summary && <Badge of={summary.state} />}
           </h1>
           <Buttons {...home} />
         </header>
         {summary && <progress aria-label="Tasks landed" value={summary.tasks.done} max={summary.tasks.total || 1} />}
+        {pulse?.jobs.map((job) => !(job.runsAgents && isLive) && <Busy key={job.id} {...job} />)}
         {questions.map((question) => (
           <Question key={question.id} question={question} />
         ))}
         {summary?.stops.slice(0, 10).map((stop) => (
           <Blocker key={stop.cause} stop={stop} goOn={isLive ? undefined : home.goOn} />
         ))}
-        {Screen ? <Screen {...home} /> : <NewMilestone isLive={isLive} />}
+        {Screen ? <Screen {...home} /> : <NewMilestone {...home} />}
       </main>
       {unit && <UnitPanel key={unit} id={unit} />}
       {asking === "command" && (
@@ -139,7 +139,7 @@ function Project(place: Place): VNode {
     return ending.exitCode === 0;
   };
   useEffect(() => {
-    const last = pulse?.news.at(-1);
+    const last = pulse?.news;
     if (last && told.current !== undefined && last.id !== told.current) tell(last);
     if (pulse) told.current = last?.id ?? 0;
   }, [pulse]);

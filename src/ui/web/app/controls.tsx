@@ -4,6 +4,7 @@ import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { type Dialog, dialogOf } from "../../../core/dialog.ts";
 import type { Stop } from "../../../core/stops.ts";
 import { Card, type Parent, Prose, Unit } from "../../../report/parts.tsx";
+import type { Pulse } from "../desk.ts";
 import type { Views } from "../views.ts";
 import { api, go, Live } from "./link.ts";
 
@@ -130,6 +131,19 @@ export function Prompt({ dialog }: { dialog: Dialog & { id: number } }): VNode {
   );
 }
 
+/** A command that has not ended. The project's run has Pause and Stop instead. */
+export const Busy = ({ id, name, said }: Pulse["jobs"][number]): VNode => (
+  <section class="card">
+    <div class="line">
+      <i class="spinner" /> <code>gsd {name}</code> is running.
+      <button type="button" onClick={() => api("end", {}, { id })}>
+        End it
+      </button>
+    </div>
+    {said && <pre>{said}</pre>}
+  </section>
+);
+
 export function Question({ question }: { question: Views["home"]["questions"][number] }): VNode {
   const { run } = useContext(Live);
   const { id, kind, unitId, plan } = question;
@@ -151,7 +165,7 @@ export function Question({ question }: { question: Views["home"]["questions"][nu
           <Do line={["uat-answer", "accept", `--question=${id}`]}>Accept</Do>
         </Ask>
       ) : (
-        <Choices dialog={dialogOf(question)} onAnswer={(text) => run("answer", String(id), text)} />
+        <Choices dialog={dialogOf(question)} onAnswer={(text) => run("answer", "--", String(id), text)} />
       )}
     </section>
   );
@@ -178,24 +192,28 @@ export function Blocker({ stop, goOn }: { stop: Stop; goOn: string | undefined }
   );
 }
 
-export function NewMilestone({ isLive }: { isLive: boolean }): VNode {
+export function NewMilestone({ root, milestones, isLive }: Views["home"]): VNode {
   const { run } = useContext(Live);
-  // The page moves on at once, and a spec that is refused must not be lost.
-  const [spec, setSpec] = useState(sessionStorage.getItem("spec") ?? "");
+  // A draft outlasts a change of view and a refusal, and lapses once it has become a milestone.
+  const draft = `draft ${milestones.length} ${root}`;
+  const [spec, setSpec] = useState(sessionStorage.getItem(draft) ?? "");
+  const edit = (text: string): void => {
+    setSpec(text);
+    sessionStorage.setItem(draft, text);
+  };
   const start = async (event: SubmitEvent & { currentTarget: HTMLFormElement }): Promise<void> => {
     event.preventDefault();
-    sessionStorage.setItem("spec", spec);
     const { budget, approve } = Object.fromEntries(new FormData(event.currentTarget));
     const flags = [...(budget ? [`--budget=${budget}`] : []), ...(approve ? ["--approve"] : [])];
     const source = `--context${/^\S+\.(md|txt)$/i.test(spec.trim()) ? "" : "-text"}=${spec.trim()}`;
-    if (await (isLive ? run("queue", "add", spec.trim()) : run("auto", source, ...flags)))
+    if (await (isLive ? run("queue", "--", "add", spec.trim()) : run("auto", source, ...flags)))
       go({ view: isLive ? "queue" : undefined, milestone: undefined });
   };
   return (
     <Card title="New milestone">
       <form class="stack" onSubmit={start}>
         <textarea
-          {...{ required: true, rows: 14, value: spec, onInput: (event) => setSpec(event.currentTarget.value) }}
+          {...{ required: true, rows: 14, value: spec, onInput: (event) => edit(event.currentTarget.value) }}
           aria-label="Spec"
           placeholder="Paste a spec, write a one-line idea, or give the path of a spec file."
         />

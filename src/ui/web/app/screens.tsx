@@ -2,6 +2,7 @@
 import type { VNode } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import type { Examination } from "../../../care/doctor.ts";
+import type { Board } from "../../../commands/report/board.ts";
 import { awaitedBy, isUnfinished } from "../../../core/queue.ts";
 import { Plan, SLICES_SHOWN, Timeline } from "../../../report/charts.tsx";
 import { Badge, Card, Empty, List, Prose, Unit } from "../../../report/parts.tsx";
@@ -30,31 +31,35 @@ function useSearch(label: string): [(text: string) => boolean, VNode] {
   ];
 }
 
-const Tasks: Screen = ({ summary, isLive }) => {
+function Now({ active, checks }: Pick<Board, "active" | "checks">): VNode {
   const { run } = useContext(Live);
+  return (
+    <Card title="Now">
+      <List of={[...active, ...checks.map((note) => ({ unitId: "", note }))]} none="Nothing is under way.">
+        {({ unitId, note }) => (
+          <>
+            <i class="spinner" /> {unitId ? <Unit id={unitId} /> : <small>Check</small>} <p>{note}</p>
+          </>
+        )}
+      </List>
+      <Ask label="Tell the workers something" verb="Steer" onText={(text) => run("steer", "--", text)} />
+    </Card>
+  );
+}
+
+const Tasks: Screen = (home) => {
+  const { summary, errand } = home;
   const slices = useView("graph") ?? [];
   const [matches, search] = useSearch("Find tasks by name or state");
-  if (!summary) return <NewMilestone isLive={isLive} />;
+  if (!summary) return errand ? <Now {...errand} /> : <NewMilestone {...home} />;
   const found = slices.flatMap((slice) => {
     const tasks = slice.tasks.filter(({ id, title, mark }) => matches(`${id} ${title} ${mark}`));
     return tasks.length > 0 || matches(slice.title) ? { ...slice, tasks } : [];
   });
-  const checks = summary.checks.map((check) => ({ unitId: "", label: "Check", note: check }));
   return (
     <>
       <Totals {...summary} />
-      {summary.state !== "delivered" && (
-        <Card title="Now">
-          <List of={[...summary.active, ...checks]} none="Nothing is under way.">
-            {({ unitId, note }) => (
-              <>
-                <i class="spinner" /> {unitId ? <Unit id={unitId} /> : <small>Check</small>} <p>{note}</p>
-              </>
-            )}
-          </List>
-          <Ask label="Tell the workers something" verb="Steer" onText={(text) => run("steer", text)} />
-        </Card>
-      )}
+      {(errand || summary.state !== "delivered") && <Now {...(errand ?? summary)} />}
       <Lines title="Worth a look" of={summary.attention} />
       <Lines title="Try it" of={summary.tryIt} />
       {summary.tasks.total > 20 && search}
@@ -160,11 +165,11 @@ const Knowledge: Screen = () => {
             </>
           )}
         </List>
-        <Ask label="A thought" verb="Capture" onText={(text) => run("capture", text)} />
+        <Ask label="A thought" verb="Capture" onText={(text) => run("capture", "--", text)} />
       </Card>
       <Card title="Knowledge" aside={search}>
         <Memories of={memories.filter(({ kind, text }) => matches(`${kind} ${text}`))} />
-        <Ask label="A rule for every session" verb="Add rule" onText={(text) => run("knowledge", "rule", text)} />
+        <Ask label="A rule for every session" verb="Add rule" onText={(text) => run("knowledge", "--", "rule", text)} />
       </Card>
     </>
   );
