@@ -83,7 +83,8 @@ export class Queue {
     } catch (error) {
       await this.close();
       const advice = "Check that PostgreSQL is running there, and give the whole URL with --fleet or GSD_FLEET_URL.";
-      throw new UserError(`The fleet's database at ${this.address} cannot be used: ${causeOf(error)}\n${advice}`);
+      const cause = causeOf(error).replace(/^SASL: .*password must be a.*/, "it needs a password");
+      throw new UserError(`The fleet's database at ${this.address} cannot be used: ${cause}\n${advice}`);
     }
   }
 

@@ -61,7 +61,7 @@ test("a slot passes input, output and exit code through, nests, and ends a comma
   const token = dummyToken();
   const nested = ["slot", "run", "--", process.execPath, BIN, "slot", "run", "--", "sh", "-c", "cat; exit 7", token];
   expect(exits(7, await project.start(nested, { input: "text", env: { GSD_SLOTS: "1" } })).stdout).toBe("text");
-  await project.gsd(127, "slot", "run", "--", "no-such-program");
+  await project.gsd(127, "slot", "run", "--", "no-such-program", "--fleet=postgres://gsd:hush@db/fleet");
   exits(
     76,
     await inSlot(project, `'${process.execPath}' -e 'b = Buffer.alloc(2e8, 1); setInterval(() => b, 99)'; true`, [
@@ -71,7 +71,7 @@ test("a slot passes input, output and exit code through, nests, and ends a comma
   );
   expect(exits(1, await inSlot(project, "true", [], { GSD_SLOTS: "0" })).output).toContain("GSD_SLOTS");
   const { entries } = await project.json("slot", "ledger");
-  expect([entries.map(({ exitCode }) => exitCode), JSON.stringify(entries).includes(token)]).toEqual([
+  expect([entries.map(({ exitCode }) => exitCode), new RegExp(`${token}|hush`).test(JSON.stringify(entries))]).toEqual([
     [7, 7, 127, 76],
     false,
   ]);

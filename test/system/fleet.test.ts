@@ -133,7 +133,7 @@ test("steering, stop, a question and the budget reach a session on a worker, and
   expect((await project.gsd(1, "worker", "--fleet", postgres.url)).output).toContain("M001 is unfinished in this");
 
   // `resume` remembers the fleet, though not its password.
-  expect((await project.gsd(1, "resume")).output).toContain("give the whole URL with --fleet");
+  expect((await project.gsd(1, "resume")).output).toMatch(/needs a password\n.*give the whole URL with --fleet/);
   project.env.PGPASSWORD = postgres.password;
   expect((await project.gsd(10, "resume")).output).toContain("asks: Which colour?");
   await project.gsd(0, "answer", "1", "Blue");

@@ -42,7 +42,9 @@ async function run(args: Args, { cwd, signal, say }: Context): Promise<Shown> {
   const { command: argv = [], kind = "build" } = args;
   if (!argv[0]) throw new UserError("Name the command: `gsd slot run -- <command>`.");
   const { Secrets } = await import("../../../guard/secrets.ts");
-  const words = await new Secrets(process.env).redactData(argv);
+  const secrets = new Secrets(process.env);
+  for (const word of argv) secrets.addFleetUrl(word.replace(/^--fleet=/, ""));
+  const words = await secrets.redactData(argv);
   const command = clip(oneLine(quote(words)), 500);
   const outcome = await runInSlot({
     argv,
