@@ -1,8 +1,7 @@
 /** Turns a worktree's files into a commit, past the secret scan and the user's hooks. */
 import { accessSync, constants, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { quote } from "shell-quote";
-import { topOf } from "../config/paths.ts";
 import { digest } from "../core/test-output.ts";
 import { type Git, gitEnvironment } from "../git/git.ts";
 import { addedLines, type Repository } from "../git/repository.ts";
@@ -48,13 +47,10 @@ function isExecutable(path: string): boolean {
 
 /** A folder that hands on to the commit hooks which the user's own checkout would run, if there are any. */
 async function collectHooks(repository: Repository): Promise<string | undefined> {
-  const { root, commonDir, stateDir } = repository.project;
-  const configured = await repository.maybe(["config", "--type=path", "--get-all", "core.hooksPath"]);
-  // The last value is the one with which the engine turns hooks off for its own moves.
-  const own = resolve(topOf(root, repository.folder), configured?.split("\n").at(-2) ?? join(commonDir, "hooks"));
+  const own = await repository.hooksFolder();
   const active = HOOKS.filter((hook) => isExecutable(join(own, hook)));
   if (active.length === 0) return undefined;
-  const folder = join(stateDir, "hooks");
+  const folder = join(repository.project.stateDir, "hooks");
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);
   for (const hook of active) {

@@ -9,6 +9,7 @@ import { enterBranch, syncBranch } from "./delivery/branch.ts";
 import { completeDelivery, deliver } from "./delivery/deliver.ts";
 import { followPull, shipmentOf } from "./delivery/propose.ts";
 import { catchUp } from "./delivery/target.ts";
+import { inTurn } from "./delivery/turns.ts";
 import { type Asker, drive } from "./loop.ts";
 import { policyOf, type Run } from "./run.ts";
 import { describeCeiling, type Supervisor } from "./supervisor.ts";
@@ -26,6 +27,7 @@ function announce(run: Run, baseline: Baseline | undefined): void {
     `  Sandbox  ${run.sandbox.describe()}`,
     `  Ceiling  ${describeCeiling(preferences, options)}`,
   ];
+  run.store.note({ event: "milestone-opened", unitId: milestone.id });
   run.store.note({ event: "run-opened", text: lines.join("\n") });
   run.store.setFact("planning basis", {
     policy: policyOf(preferences, options),
@@ -35,7 +37,7 @@ function announce(run: Run, baseline: Baseline | undefined): void {
 
 /** Rolls forward what a crash left half done, and takes in what the user did since the last run. */
 async function reconcile(run: Run, crashedAt: number | undefined): Promise<void> {
-  await completeDelivery(run, true);
+  if (run.milestone.delivery) await inTurn(run, "delivering", () => completeDelivery(run, true));
   const isUnmerged = await followPull(run);
   if (run.milestone.status === "delivered") return;
   if (run.milestone.baseline) await syncBranch(run, crashedAt);

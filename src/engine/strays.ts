@@ -1,4 +1,5 @@
 import { listed } from "../core/text.ts";
+import { betweenTurns } from "./delivery/turns.ts";
 import { flag, type Run } from "./run.ts";
 
 /**
@@ -9,7 +10,9 @@ export async function watchCheckout(run: Run): Promise<() => Promise<void>> {
   if (run.commands.isSandboxed) return async () => undefined;
   let known = await run.repository.uncommitted();
   return async () => {
-    const now = await run.repository.uncommitted();
+    // A delivery, also another milestone's, changes the files a moment before it moves the branch.
+    const now = await betweenTurns(run, "delivering", () => run.repository.uncommitted());
+    if (!now) return;
     const isEngines = (path: string): boolean => path.startsWith(".gsd/") || path === run.milestone.source;
     const changed = [...now]
       .filter(([path, stamp]) => known.get(path) !== stamp && !isEngines(path))

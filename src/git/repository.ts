@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { readText, topOf } from "../config/paths.ts";
 import type { AddedLines } from "../core/measure.ts";
 import { Git, nulJoined } from "./git.ts";
@@ -59,6 +59,14 @@ export class Repository extends Git {
 
   branchTip(branch: string): Promise<string | undefined> {
     return this.resolve(`refs/heads/${branch}`);
+  }
+
+  /** Where the user's own checkout finds its git hooks. */
+  async hooksFolder(): Promise<string> {
+    const { root, folder, commonDir } = this.project;
+    const configured = await this.maybe(["config", "--type=path", "--get-all", "core.hooksPath"]);
+    // The last value is the one with which gsd turns hooks off for its own moves.
+    return resolve(topOf(root, folder), configured?.split("\n").at(-2) ?? join(commonDir, "hooks"));
   }
 
   async refs(...patterns: string[]): Promise<string[]> {

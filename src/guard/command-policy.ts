@@ -1,13 +1,13 @@
 /** Catches the destructive commands that a model types by mistake. The sandbox, not this, stops a determined one. */
 import { homedir, tmpdir } from "node:os";
 import { basename, resolve } from "node:path";
+import { ghWriteOf } from "./gh-commands.ts";
 import { isWithin } from "./paths.ts";
 import { simpleCommands } from "./shell-words.ts";
 
 export type Violation = "publishes" | "changes-repository" | "destroys" | "speaks-for-user";
 
-const PUBLISHES =
-  /^((npm|pnpm|yarn|bun|cargo|poetry|uv) (un)?publish|twine upload|(docker|gem) push|gh (pr|release|repo|issue|gist) (?!view|list|diff|status|checks|clone))/;
+const PUBLISHES = /^((npm|pnpm|yarn|bun|cargo|poetry|uv) (un)?publish|twine upload|(docker|gem) push)/;
 const DESTROYS =
   /^(sudo|doas|su|shutdown|reboot|halt|poweroff|mkfs\S*|killall|pkill)( |$)|^dd .*of=\/dev\/(?!null)|^kill .* -1$/;
 const SPEAKS_FOR_USER = /^(node )?(\S*\/)?gsd(\.js)? (headless )?(waive|verdict|uat-answer|answer|skip|retry|trust)\b/;
@@ -57,6 +57,7 @@ export function* violationsOf(line: string, worktree: string, guarded: string[])
     if (program === "cd") cwd = locate(rest[0] ?? "~");
     if (whole.startsWith("git init")) inOwnRepository = false;
     if (PUBLISHES.test(whole) && !rest.includes("--dry-run")) yield "publishes";
+    if (program === "gh" && ghWriteOf(rest)) yield "publishes";
     if (DESTROYS.test(whole)) yield "destroys";
     if (SPEAKS_FOR_USER.test(whole)) yield "speaks-for-user";
     const operands = rest.filter((word) => !word.startsWith("-"));

@@ -2,6 +2,7 @@
 import { basename, join } from "node:path";
 import { agentDir, readText } from "../config/paths.ts";
 import { UNIT_MARKER } from "./environment.ts";
+import { ghWriteOf } from "./gh-commands.ts";
 import { simpleCommands } from "./shell-words.ts";
 
 export const GUARDS = {
@@ -43,10 +44,13 @@ export function isLongWait(line: string, timeoutSeconds = Number.POSITIVE_INFINI
   return seconds >= LONG_SECONDS || polls || commands.some((command) => WATCHES.test(command));
 }
 
-const GH_WRITES =
-  /^gh ((pr|issue|release|gist) (create|new|edit|comment|review|close|reopen|merge)\b|api (?!graphql (?!.*mutation))(?!.*(-X|--method)[ =]?GET)(.* )?(-[fFX]|--(field|raw-field|input|method)))/;
+/** What `gsd publish` can do instead. */
+const SENDS_TEXT = /^api$|^(pr|issue|release|gist) (create|new|edit|comment|review|close|reopen|merge)$/;
 
-export const writesToGitHub = (line: string): boolean => plainCommands(line).some((command) => GH_WRITES.test(command));
+export const writesToGitHub = (line: string): boolean =>
+  simpleCommands(line).some(
+    ([program = "", ...rest]) => basename(program) === "gh" && SENDS_TEXT.test(ghWriteOf(rest) ?? ""),
+  );
 
 /** Whether it tries to do what only the user may. */
 export const usurps = (line: string): boolean =>

@@ -74,10 +74,10 @@ function jobFor(watch: Watch, { event, unitId, text }: JournalEntry): Job | unde
       if (event === "delivered") await dispatcher.fire("PostMilestone", { milestoneId: id });
     };
   }
-  if (event !== "run-opened" && event !== "run-ended") return undefined;
+  if (event === "milestone-opened") return () => dispatcher.fire("PreMilestone", { milestoneId: id });
+  if (event !== "run-ended") return undefined;
   const run = store.runs.last();
   const milestoneId = run?.options.rushId ?? run?.options.milestoneId;
-  if (event === "run-opened") return async () => milestoneId && dispatcher.fire("PreMilestone", { milestoneId });
   const policy = store.fact<{ policy: Policy }>("planning basis")?.policy;
   const stop =
     run?.outcome ?? (milestoneId && policy ? decide(store.state(milestoneId), [], policy).stops[0] : undefined);

@@ -8,6 +8,7 @@ import { UserError } from "../core/stops.ts";
 import { clip, oneLine } from "../core/text.ts";
 import { tryLock } from "../store/lock.ts";
 import type { Store } from "../store/store.ts";
+import { adoptedItems, trackerOf } from "./adopted.ts";
 import { GitHub, type Item } from "./publish.ts";
 import { describePull, openPull } from "./pull-request.ts";
 import { baseBranch, type Dock } from "./push.ts";
@@ -17,6 +18,9 @@ const PROJECT = `query($owner: String!, $number: Int!) {
   repositoryOwner(login: $owner) { ... on ProjectV2Owner { projectV2(number: $number) { id } } } }`;
 const ADD = `mutation($project: ID!, $item: ID!) {
   addProjectV2ItemById(input: {projectId: $project, contentId: $item}) { clientMutationId } }`;
+
+/** The digest of an item that was closed with no other change. */
+const CLOSED = "closed";
 
 export interface Mapping {
   repo: string;
@@ -41,17 +45,32 @@ async function mirrorIssues(dock: Dock, github: GitHub, milestone: Milestone, ma
   const { "github.labels": labels, "github.project": project, "github.auto_link_commits": links } = dock.preferences;
   const { id, status, source } = milestone;
   const clean = cleanerOf(dock);
-  const stateOf = (isDone: boolean): string =>
-    isDone || status === "delivered" || status === "discarded" ? "closed" : "open";
+  const isOver = status === "delivered" || status === "discarded";
+  const adopted = adoptedItems(dock.project.root, github.repo);
   const listings = new Map<string, (Item & { description?: string })[]>();
 
+  const pathOf = (unit: string): string => (unit === id ? "milestones" : "issues");
+
+  /** What GSD 2 made keeps its text, and is only ever closed. */
+  const keep = async (unit: string, isDone: boolean): Promise<number | undefined> => {
+    const { number, isClosed } = adopted.get(unit) ?? {};
+    if (!number || mapping.items[unit]?.digest === CLOSED) return number;
+    const closes = (isDone || isOver) && !isClosed;
+    if (closes) await github.send("PATCH", `${pathOf(unit)}/${number}`, { state: "closed" });
+    mapping.items[unit] = { number, digest: closes || isClosed ? CLOSED : undefined };
+    save();
+    return number;
+  };
+
   /** What the store does not know is first looked for by its marker, which a crash or another clone may have left. */
-  const put = async (unit: string, name: string, text: string, isDone: boolean): Promise<number> => {
+  const put = async (unit: string, name: string, text: string, isDone: boolean): Promise<number | undefined> => {
+    if (adopted.has(unit)) return keep(unit, isDone);
     const isTop = unit === id;
-    const [path, field] = isTop ? (["milestones", "description"] as const) : (["issues", "body"] as const);
+    const path = pathOf(unit);
+    const field = isTop ? "description" : "body";
     const marker = `<!-- gsd ${unit} ${hash("sha256", source).slice(0, 8)} -->`;
     const content = { title: clip(oneLine(`${unit}: ${clean(name)}`), 200), [field]: `${text}\n\n${marker}` };
-    const state = stateOf(isDone);
+    const state = isDone || isOver ? "closed" : "open";
     const digest = hash("sha256", JSON.stringify([content, state])).slice(0, 16);
     let number = mapping.items[unit]?.number;
     if (number && mapping.items[unit]?.digest === digest) return number;
@@ -92,6 +111,7 @@ async function mirrorIssues(dock: Dock, github: GitHub, milestone: Milestone, ma
     }
     await put(`${id}/${slice.id}`, slice.title, lines.join("\n"), finished.includes(slice));
   }
+  await keep(trackerOf(id), false);
 }
 
 async function mirrorDraft(dock: Dock, github: GitHub, milestone: Milestone, mapping: Mapping): Promise<void> {

@@ -93,6 +93,13 @@ export function checkRequest({ kind, ...request }: Request): void {
   if (missing) throw new UserError(`${kind} needs ${missing.slice(0, -1)}. ${takes}`);
 }
 
+/** GitHub's own look-up by tag does not find a draft. */
+async function releaseId(github: GitHub, tag: string | undefined): Promise<number> {
+  const release = (await github.list<Item & { tag_name: string }>("releases")).find(({ tag_name }) => tag_name === tag);
+  if (!release) throw new UserError(`${github.repo} has no release ${tag}. \`gsd publish release-create\` makes one.`);
+  return release.id;
+}
+
 /** Returns the address of what was written. */
 export async function publish(github: GitHub, request: Request): Promise<string> {
   checkRequest(request);
@@ -110,7 +117,6 @@ export async function publish(github: GitHub, request: Request): Promise<string>
     event: event?.toUpperCase().replace("-", "_"),
     merge_method: method,
   };
-  const release = kind === "release-notes" && (await github.get(`releases/tags/${encodeURIComponent(tag ?? "")}`)).id;
-  const id = encodeURIComponent(release || (number ?? gist ?? ""));
+  const id = encodeURIComponent(kind === "release-notes" ? await releaseId(github, tag) : (number ?? gist ?? ""));
   return (await github.send<Partial<Item>>(verb, path.replace("#", id), data)).html_url ?? `${github.repo}#${number}`;
 }

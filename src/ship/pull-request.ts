@@ -43,12 +43,16 @@ export async function openPull(dock: Dock, proposal: Proposal): Promise<Pull> {
   const { dispatcher } = dock.hooks;
   const github = await GitHub.open(dock);
   const head = `${github.pusher}:${branch}`;
-  const [old] = await github.list<Pull>("pulls", { state: "open", head });
+  const earlier = await github.list<Pull>("pulls", { state: "all", head });
+  const old = earlier.find(({ state }) => state === "open");
+  // After a squash, only GitHub knows that this commit has arrived.
+  const done = earlier.find((pull) => pull.merged_at && pull.head.sha === commit && pull.base.ref === base);
+  if (done && !old) return done;
   const offered = { branch, targetBranch: base, title: proposal.title, body: proposal.body };
   const { veto, title, body } = { ...offered, ...(await dispatcher.fire("PrePr", offered, dock.signal)) };
   if (veto) throw new UserError(`No pull request was opened. ${veto}`);
   await requireClean(dock, { title, body, branch });
-  await push(dock, commit, branch, isOwn);
+  await push(dock, commit, branch, { isOwn, isExact: true });
 
   const block = `${BEGIN}\n${body}\n${END}`;
   if (!old) {

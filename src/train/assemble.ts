@@ -11,7 +11,16 @@ import { localBase } from "../ship/pr-branch.ts";
 import { GitHub } from "../ship/publish.ts";
 import type { Pull } from "../ship/pull-request.ts";
 import { atRemote, type Dock } from "../ship/push.ts";
-import { type Car, highestLabel, labelOfCommit, openTrains, saveTrain, type Train } from "./train.ts";
+import {
+  type Car,
+  highestLabel,
+  type Label,
+  labelOfCommit,
+  openTrains,
+  saveTrain,
+  type Train,
+  trainsOf,
+} from "./train.ts";
 
 /** The base's name on the remote. */
 export const baseName = ({ preferences }: Dock, base: string): string =>
@@ -90,6 +99,16 @@ export function couple({ store }: Dock, train: Train, car: Car): void {
   saveTrain(store, train);
 }
 
+const messagesOf = (git: Git, head: string, without: string[]): Promise<string[]> =>
+  git.list(["log", "-z", "--no-merges", "--no-show-signature", "--format=%B", head, "--not", ...without, "--"]);
+
+/** The highest label of the cars, and of commits that were made on the train itself or came with --adopt. */
+export async function labelOf({ repository }: Dock, train: Train, tip: string): Promise<Label | undefined> {
+  const cars = train.cars.filter(({ head }) => head);
+  const own = await messagesOf(repository, tip, [train.base, ...cars.flatMap(({ head }) => head ?? [])]);
+  return highestLabel([...cars.map(({ label }) => label), ...own.map(labelOfCommit)]);
+}
+
 export async function fold(dock: Dock, train: Train, word: string, eta: string | undefined): Promise<Car> {
   const car = await lookUp(dock, train, word);
   const { head, name, pull } = car;
@@ -103,15 +122,7 @@ export async function fold(dock: Dock, train: Train, word: string, eta: string |
       `${name} was rewritten since ${earlier.slice(0, 7)} was folded. Put the change on top of that commit, or start a new train.`,
     );
   }
-  const messages = await git.list([
-    "log",
-    "-z",
-    "--no-merges",
-    "--no-show-signature",
-    "--format=%B",
-    `${train.base}..${head}`,
-    "--",
-  ]);
+  const messages = await messagesOf(git, head, [train.base]);
   if (messages.length === 0) throw new UserError(`${name} has nothing that ${train.base} lacks.`);
   const { ok, stderr } = await git.attempt([
     "merge",
@@ -140,16 +151,19 @@ export async function fold(dock: Dock, train: Train, word: string, eta: string |
 /** The worktrees with work that is neither on the base nor in a train. Nothing is fetched. */
 export async function pendingWork(
   dock: Dock,
-): Promise<{ branch: string; path: string; ahead: number; isDirty: boolean }[]> {
+): Promise<{ branch: string; path: string; ahead: number; isDirty: boolean; canFold: boolean }[]> {
   const { repository: git, store } = dock;
-  const trains = openTrains(store).map(({ branch }) => branch);
-  const settled = [await localBase(dock), ...trains.map((branch) => `refs/heads/${branch}`)];
+  const base = await localBase(dock);
+  const trains = trainsOf(store).map(({ branch }) => branch);
+  const carriers = trainsOf(store).filter(({ state }) => state !== "abandoned");
+  const settled = [base, ...carriers.map(({ branch }) => `refs/heads/${branch}`)];
   const pending = [];
   for (const { branch, path, head } of await git.checkouts()) {
     if (!branch || trains.includes(branch) || !existsSync(path)) continue;
     const ahead = Number(await git.run(["rev-list", "--count", "--ignore-missing", head, "--not", ...settled, "--"]));
     const isDirty = (await new Git(path).run(["status", "--porcelain", "--", ".", ":!.gsd"])) !== "";
-    if (ahead > 0 || isDirty) pending.push({ branch, path, ahead, isDirty });
+    const canFold = ahead > 0 && branch !== baseName(dock, base);
+    if (ahead > 0 || isDirty) pending.push({ branch, path, ahead, isDirty, canFold });
   }
   return pending;
 }

@@ -5,7 +5,7 @@ import { quote } from "shell-quote";
 import { readText } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
 import { isWithin } from "../guard/paths.ts";
-import { type Dock, hooksFolder } from "../ship/push.ts";
+import type { Dock } from "../ship/push.ts";
 import { guardList } from "./train.ts";
 
 const MARK = "# gsd train guard";
@@ -26,7 +26,7 @@ done || exit 1
 `;
 
 export async function setGuard({ repository, project }: Dock, isOn: boolean): Promise<string> {
-  const folder = await hooksFolder(repository);
+  const folder = await repository.hooksFolder();
   const hook = join(folder, "pre-push");
   const kept = `${hook}.before-gsd`;
   const isOurs = readText(hook)?.includes(MARK);

@@ -15,7 +15,7 @@ import { openPull, type Pull } from "../ship/pull-request.ts";
 import { atRemote, remoteTip } from "../ship/push.ts";
 import { cleanerOf } from "../ship/scan.ts";
 import type { Store } from "../store/store.ts";
-import { baseName, cleanCheckout } from "./assemble.ts";
+import { baseName, cleanCheckout, labelOf } from "./assemble.ts";
 import { highestLabel, type Label, saveTrain, type Train } from "./train.ts";
 
 const WEEK_MS = 7 * 86_400_000;
@@ -90,9 +90,6 @@ export async function ship(crew: Crew, train: Train, asked: Shipment): Promise<s
   const { head, tree, checks, missing } = await gateOf(crew, train);
   if (missing.length > 0)
     throw new UserError(`\`${missing[0]}\` has not passed on the tree of ${head.slice(0, 7)}. Run \`gsd train gate\`.`);
-  const label = asked.label ?? highestLabel(cars.map((car) => car.label));
-  if (!label) throw new UserError(`No release label follows from what was folded. Give --label ${LABELS.join("|")}.`);
-
   const github = await GitHub.open(crew);
   const superseded: Pull[] = [];
   for (const car of cars) {
@@ -103,6 +100,7 @@ export async function ship(crew: Crew, train: Train, asked: Shipment): Promise<s
         `The train lacks the newest commit of ${car.name}. Run \`gsd train fold ${car.pull ?? car.name}\`.`,
       );
     if (pull?.state === "open") superseded.push(pull);
+    car.label = highestLabel(pull?.labels.map(({ name }) => name) ?? []) ?? car.label;
   }
   await atRemote(crew, ["fetch", "-q", "--no-write-fetch-head"], [`refs/heads/${base}`]);
   const theirs = (await remoteTip(crew, base)) ?? "";
@@ -113,6 +111,9 @@ export async function ship(crew: Crew, train: Train, asked: Shipment): Promise<s
       `${base} has moved on. Run \`git merge ${theirs.slice(0, 12)}\` in ${train.path} and the gate again, or give --allow-behind.`,
     );
   }
+
+  const label = asked.label ?? (await labelOf(crew, train, head));
+  if (!label) throw new UserError(`No release label follows from what was folded. Give --label ${LABELS.join("|")}.`);
 
   const clean = cleanerOf(crew);
   const title = asked.title ?? `Release ${branch} (${label})`;

@@ -1,20 +1,17 @@
 /** What a workflow reads and its sessions could not: the store, GitHub, and a file of the user's. */
-import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { promisify } from "node:util";
 import { headOf, tidyId } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
-import { messageOf, oneLine } from "../core/text.ts";
 import { importCommitted } from "../engine/committed.ts";
 import type { Crew } from "../engine/crew.ts";
 import { readSpec } from "../engine/spec.ts";
+import { ghJson } from "../ship/gh.ts";
 import { renderViews } from "../views/render.ts";
 import type { Input, Workflow } from "./definition/model.ts";
 import type { Values } from "./definition/params.ts";
 
-const GH_MS = 60_000;
 const COMMON = "number,title,body,author,labels,createdAt,updatedAt,url";
 const OF_PULLS = `${COMMON},isDraft,mergeable,reviewDecision,additions,deletions,changedFiles`;
 
@@ -33,18 +30,8 @@ export interface Gathered {
   milestoneId?: string;
 }
 
-async function gh({ project, signal }: Crew, ...args: string[]): Promise<string> {
-  try {
-    const options = { cwd: project.root, timeout: GH_MS, maxBuffer: 20 * 2 ** 20, signal };
-    return JSON.stringify(JSON.parse((await promisify(execFile)("gh", args, options)).stdout), null, 1);
-  } catch (error) {
-    signal.throwIfAborted();
-    const { code, stderr } = error as { code?: string; stderr?: string };
-    const why =
-      code === "ENOENT" ? "It is not installed: see https://cli.github.com" : oneLine(stderr || messageOf(error));
-    throw new UserError(`This workflow reads GitHub through \`gh\`, which failed. ${why}`);
-  }
-}
+const gh = async ({ project, signal }: Crew, ...args: string[]): Promise<string> =>
+  JSON.stringify(await ghJson(args, { cwd: project.root, signal }), null, 1);
 
 /** The one named, or the newest. A run that changes the project can only build on delivered work. */
 async function milestoneFor(

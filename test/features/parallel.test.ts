@@ -1,6 +1,7 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { done, files, write } from "../support/model.ts";
-import { exits, gate, newProject, specOf, until } from "../support/project.ts";
+import { exits, gate, newProject, put, specOf, until } from "../support/project.ts";
 
 /** A project with one queued milestone for each name, whose worker waits at its gate. */
 async function queued(names, options = {}) {
@@ -17,9 +18,16 @@ test("independent milestones are built at once, one can be stopped alone, and a 
     preferences: { parallel: { worker_model: "local/spare" } },
   });
   await project.gsd(0, "queue", "after", "M003", "M001");
+  expect((await project.gsd(1, "parallel", "start", "M003")).output).toContain("M003 waits for M001");
+  const hooks = { PreMilestone: [{ command: `cat >> ${project.root}/begun` }] };
+  put(join(project.home, ".gsd/agent/settings.json"), JSON.stringify({ hooks }));
   const run = project.start(["parallel", "start"]);
   await Promise.all([gates.a.reached(), gates.b.reached()]);
   expect(await states()).toBe("running running open");
+  expect((await project.json("visualize")).active.map(({ label }) => label)).toEqual([
+    "M001/S01/T01 Add a",
+    "M002/S01/T01 Add b",
+  ]);
   expect((await project.json("query")).cost.workers.map(({ milestoneId }) => milestoneId)).toEqual(["M001", "M002"]);
 
   await project.gsd(0, "parallel", "stop", "M002");
@@ -34,6 +42,12 @@ test("independent milestones are built at once, one can be stopped alone, and a 
   gates.c.open();
   exits(0, await run);
   expect(project.delivered()).toEqual(["a", "b", "c"]);
+  expect(
+    project
+      .read("../begun")
+      .match(/(?<="milestoneId":")\w+/g)
+      .sort(),
+  ).toEqual(["M001", "M002", "M002", "M003"]);
   expect(await project.statuses()).toEqual(["proven", "proven", "proven"]);
   expect(project.model.of("execute-task").map(({ model }) => model)).toEqual(Array(4).fill("spare"));
   expect(project.sh("git status --porcelain; git worktree list | wc -l").trim()).toBe("1");

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { newMilestone } from "../../src/core/model.ts";
 import { literal, pullBody } from "../../src/core/pull.ts";
+import { betweenTurns, inTurn } from "../../src/engine/delivery/turns.ts";
 import { MASK, Secrets } from "../../src/guard/secrets.ts";
 import { cleanerOf, findingsIn, requireClean } from "../../src/ship/scan.ts";
 import { adviceFor, etaOf, highestLabel, labelOfCommit } from "../../src/train/train.ts";
@@ -100,4 +101,16 @@ test("a train holds only for unfolded work that is due within one gate", () => {
   expect(etaOf("2030-01-31T17:00:00+01:00")).toBe("2030-01-31T16:00:00.000Z");
   for (const text of ["2030-01-31T17:00:00", "+0m", "+5", "soon", "2030-13-45T00:00:00Z"])
     expect(() => etaOf(text)).toThrow("Give");
+});
+
+test("a look at the checkout does not count if any delivery overlaps it", async () => {
+  const place = { project: { stateDir: "/srv/app/.git/gsd" } };
+  const look = (during) => betweenTurns(place, "delivering", async () => (await during?.()) ?? "seen");
+  const { promise, resolve } = Promise.withResolvers();
+  const delivery = inTurn(place, "delivering", () => promise);
+  expect(await look()).toBeUndefined();
+  resolve();
+  await delivery;
+  expect(await look(() => inTurn(place, "delivering", async () => undefined))).toBeUndefined();
+  expect(await look()).toBe("seen");
 });

@@ -44,7 +44,7 @@ export async function withGitHub(project, branch = "trunk") {
     }
     const [kind, id, part] = pathname.replace(/^\/(repos\/acme\/app\/)?/, "").split("/");
     const name = kind === "pulls" ? "issues" : kind;
-    const item = id === "tags" ? lists.releases.find(({ tag_name }) => tag_name === part) : lists[name]?.[id - 1];
+    const item = lists[name]?.[id - 1];
     const [page, size] = [query.get("page"), query.get("per_page")];
     const paged = (all) => all.slice((page - 1) * size, page * size);
     if (!lists[name] || (id && !item)) return undefined;

@@ -109,6 +109,17 @@ test("nothing leaves by default; ship then sends the proof through the hooks, wi
   expect(project.read("../events")).toMatch(
     /^git-hook\n.*"remote":"origin","branch":"milestone\/M001".*\n.*"url":.*\n$/,
   );
+
+  // After a squash, a repeat neither opens another pull request nor brings the branch back.
+  const sha = github.git("rev-parse milestone/M001");
+  Object.assign(github.pulls()[0], { state: "closed", merged_at: "2030-01-01T00:00:00Z", sha });
+  github.git("branch -D milestone/M001");
+  await project.gsd(0, "ship");
+  expect([github.writes.length, github.git("for-each-ref")]).toEqual([1, refs]);
+
+  const trunk = github.git("branch release trunk && git -C ../remote.git rev-parse trunk");
+  await project.gsd(0, "ship", "--base", "release");
+  expect([github.git("rev-parse trunk"), github.pulls()[1].head]).toEqual([trunk, "acme:milestone/M001"]);
 });
 
 test("pushes follow the work, a failed one is reported and tried again, and no secret goes with them", async () => {
@@ -128,6 +139,52 @@ test("pushes follow the work, a failed one is reported and tried again, and no s
   const { output } = await project.auto();
   expect(output).toMatch(/Nothing was pushed: commit \w+ holds a github credential/);
   expect(output + github.git("log --all -p")).not.toContain(token);
+});
+
+test("the push scan reads files that git is told not to diff, and no merged commit that the remote has", async () => {
+  const project = await newProject({ files: { ".gitattributes": "*.lock -diff\n" } });
+  const github = await withGitHub(project);
+  const train = async (code, ...words) => (await project.gsd(code, "train", ...words)).output;
+  github.elsewhere(`echo ${dummyToken()} > old && git add old && git commit -qm old && git push -q`);
+  project.sh(
+    "git switch -qc cand/x && git commit -q --allow-empty -m 'feat!: x' && git pull -q --no-rebase origin trunk",
+  );
+  await train(0, "init", "--adopt", "cand/x");
+  await train(0, "gate");
+  expect(await train(0, "ship")).toContain("labelled major");
+
+  // The gate has not seen what somebody else put on the train.
+  github.elsewhere("git switch -q cand/x && echo r > r && git add r && git commit -qm r && git push -q");
+  project.sh("git fetch -q");
+  expect(await train(1, "ship")).toContain("origin/cand/x has commits that are not here");
+
+  project.sh(`git merge -q origin/cand/x && echo ${dummyToken()} > a.lock && git add a.lock && git commit -qm lock`);
+  await train(0, "gate");
+  expect(await train(1, "ship")).toContain("holds a github credential in a.lock");
+}, 300_000);
+
+test("the mirror goes on with what GSD 2 made", async () => {
+  const project = await newProject({ names: ["a", "b"] });
+  const github = await withGitHub(project);
+  github.add("milestones", { title: "M001: Scripts" });
+  for (const title of ["Tracking", "Old T01"]) github.add("issues", { title, body: "Theirs", milestone: 1 });
+  await project.gsd(0, "plan", "spec.md");
+  project.write(".gsd/github-sync.json", "<<<<<<<");
+  expect((await project.gsd(1, "github-sync", "bootstrap")).output).toContain("cannot be read as JSON");
+  const sync = {
+    repo: "Acme/app",
+    milestones: { M001: { issueNumber: 1, ghMilestoneNumber: 1, state: "open" } },
+    slices: { "M001/S01": { issueNumber: 0, prNumber: 0, state: "open" } },
+    tasks: { "M001/S01/T01": { issueNumber: 2, state: "open" } },
+  };
+  project.write(".gsd/github-sync.json", `\ufeff${JSON.stringify(sync)}`);
+  await project.gsd(0, "github-sync", "bootstrap");
+  expect(github.writes).toMatchObject([{ data: { title: "M001/S01/T02: Add b", milestone: 1 } }]);
+  await project.auto();
+  await project.gsd(0, "github-sync", "bootstrap");
+  expect([...github.milestones, ...github.issues].map(({ title, state }) => `${title} ${state}`)).toEqual(
+    ["M001: Scripts", "Tracking", "Old T01", "M001/S01/T02: Add b"].map((title) => `${title} closed`),
+  );
 });
 
 test("the mirror follows a run, and neither a repeat, a failure nor a lost store duplicates anything", async () => {

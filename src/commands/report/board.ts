@@ -9,6 +9,7 @@ import { dollars, duration, indent, oneLine, tokenCount } from "../../core/text.
 import type { Count } from "../../store/milestones.ts";
 import { CHECKS_FACT } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
+import { activeIds } from "../../store/workers.ts";
 import { type Account, accountOf, renderStop } from "./account.ts";
 import { activeHead, planningBasis } from "./outlook.ts";
 
@@ -109,8 +110,7 @@ function projectionOf(store: Store, milestone: Milestone, spend: Spend): Board["
   return { cost: cost && spend.cost + middle(cost), tokens: tokensOf(spend) + middle(tokens), ms: middle(ms) };
 }
 
-/** Of the named milestone, else of what is running or was last worked on. Undefined in a project with no work. */
-export function boardOf(store: Store, named?: string): Board | undefined {
+function singleBoard(store: Store, named: string | undefined): Board | undefined {
   const heads = store.milestones.heads();
   const live = store.runs.live();
   const isErrand = !named && live?.options.mode === "errand";
@@ -179,6 +179,32 @@ export function boardOf(store: Store, named?: string): Board | undefined {
     stops: stops.filter(({ kind }) => kind !== "question" && kind !== "paused"),
     cacheHits: cacheHitsOf(spend),
     projected: projectionOf(store, milestone, spend),
+  };
+}
+
+/**
+ * Of the named milestone, else of what is running or was last worked on. Undefined in a project with no work. In a
+ * parallel run, the figures are the first milestone's, and the others follow it with theirs.
+ */
+export function boardOf(store: Store, named?: string): Board | undefined {
+  const ids = !named && store.runs.live()?.options.workers ? activeIds(store) : [];
+  const boards = (ids.length > 0 ? ids : [named]).flatMap((id) => singleBoard(store, id) ?? []);
+  const [first, ...others] = boards;
+  if (!first || others.length === 0) return first;
+  const heading = ({ id, title, tasks, spend }: Board): Row => {
+    const note = `${tasks.done}/${tasks.total} tasks, ${amountOf(spend)}`;
+    return { unitId: `${id}/`, label: `${id} ${title}`, depth: 0, mark: "active", note };
+  };
+  return {
+    ...first,
+    title: `${first.title} (beside ${others.map(({ id }) => id).join(", ")})`,
+    rows: boards.flatMap((board) => [heading(board), ...board.rows.map((row) => ({ ...row, depth: row.depth + 1 }))]),
+    active: boards.flatMap(({ id, active }) =>
+      active.map((row) => (row.label.includes(id) ? row : { ...row, label: `${id}/${row.label}` })),
+    ),
+    mergeQueue: boards.flatMap(({ id, mergeQueue }) => mergeQueue.map((task) => `${id}/${task}`)),
+    stops: boards.flatMap(({ stops }) => stops),
+    queued: first.queued - others.length,
   };
 }
 

@@ -19,7 +19,7 @@ async function share(workshop: Workshop, id: string): Promise<void> {
   const steps = {
     async "git.push_branches"() {
       if (status === "open" && tip !== start && !pull && !children)
-        await push(workshop, tip, branchOf(milestone), true);
+        await push(workshop, tip, branchOf(milestone), { isOwn: true });
     },
     async "git.auto_push"() {
       if (!delivered || !start || pull || store.fact(`shared ${id}`) === delivered) return;

@@ -83,6 +83,12 @@ async function run({ action = "status", milestones = [], ...args }: Args, contex
     return done(live ? `The live run is not a parallel one. Use \`gsd ${action}\`.` : "Nothing is running.");
   }
 
+  const heads = store.milestones.heads();
+  for (const head of heads.filter(({ id }) => named.includes(id) && !context.isRestart)) {
+    const awaited = awaitedBy(head, heads).find((id) => !ids.includes(id));
+    if (awaited) throw new UserError(`${head.id} waits for ${awaited}. Name that too, or finish it first.`);
+  }
+
   const { execute, optionsOf } = await import("../runs.ts");
   let result: RunResult | undefined;
   if (action === "merge") {

@@ -13,7 +13,7 @@ import { mappingOf, mirror } from "../../../ship/mirror.ts";
 import * as copying from "../../../ship/pr-branch.ts";
 import { GitHub, publish as send } from "../../../ship/publish.ts";
 import { describePull, openPull } from "../../../ship/pull-request.ts";
-import { baseBranch, remoteTip } from "../../../ship/push.ts";
+import { baseBranch, defaultBranch, remoteTip } from "../../../ship/push.ts";
 import { findingsIn, MOST_BYTES } from "../../../ship/scan.ts";
 import type { Store } from "../../../store/store.ts";
 import { projectAt } from "../../../tools/place.ts";
@@ -51,8 +51,9 @@ async function shipAsItIs(crew: Crew, args: ShipArgs): Promise<{ message: string
   if (!proven || proven === start) throw new UserError(`${id} has no commit of its own here to ship.`);
 
   const base = args.base ?? pull?.base ?? (await baseBranch(crew, isDelivered ? undefined : target));
-  // Work that was delivered to a feature branch goes with that branch.
-  const isOwn = !isDelivered || target === base;
+  // Work that was delivered to a feature branch goes with that branch. Pushing a main branch would get around the review.
+  const mains = [base, crew.preferences["git.main_branch"], crew.preferences["git.pr_target_branch"]];
+  const isOwn = !isDelivered || mains.includes(target) || target === (await defaultBranch(crew));
   const [branch, commit] = isOwn ? [branchOf(milestone), proven] : [target, await repository.branchTip(target)];
   if (!commit || (isDelivered && !(await repository.isAncestor(proven, `refs/heads/${target}`)))) {
     throw new UserError(

@@ -5,19 +5,10 @@ import { UserError } from "../../../core/stops.ts";
 import { duration, indent, plural, printable, table } from "../../../core/text.ts";
 import type { Crew } from "../../../engine/crew.ts";
 import { tryLock } from "../../../store/lock.ts";
-import { couple, fold, init, lookUp, pendingWork } from "../../../train/assemble.ts";
+import { couple, fold, init, labelOf, lookUp, pendingWork } from "../../../train/assemble.ts";
 import { setGuard } from "../../../train/guard.ts";
 import { evidenceFor, gate, gateTime, type Shipment, ship } from "../../../train/release.ts";
-import {
-  adviceFor,
-  etaOf,
-  highestLabel,
-  millisecondsOf,
-  openTrain,
-  openTrains,
-  saveTrain,
-  trainsOf,
-} from "../../../train/train.ts";
+import { adviceFor, etaOf, millisecondsOf, openTrain, openTrains, saveTrain, trainsOf } from "../../../train/train.ts";
 import { type Context, handler } from "../../command.ts";
 import { atDesk } from "../../desk.ts";
 import type { TRAIN_ACTIONS } from "../../table/ship.ts";
@@ -44,7 +35,7 @@ async function status(crew: Crew, args: Args) {
     const evidence = tip ? await evidenceFor(crew, train, tip) : undefined;
     const isGated = Boolean(evidence?.checks.length && evidence.missing.length === 0);
     const recommendation = adviceFor(train, gateMs, Date.now());
-    const label = highestLabel(cars.filter(({ head }) => head).map((car) => car.label));
+    const label = tip ? await labelOf(crew, train, tip) : undefined;
     trains.push({ ...train, isGated, label, recommendation });
     const facts = [
       `for ${base}`,
@@ -121,11 +112,14 @@ const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Prom
       isDirty ? "uncommitted changes" : "",
       path,
     ]);
-    const start = openTrains(crew.store).length > 0 ? "" : "gsd train init cand/next && ";
-    const advice = `These can share one gate and one pull request:\n  ${start}gsd train fold ${quote(pending.map(({ branch }) => branch))}`;
+    const ready = pending.filter(({ canFold }) => canFold).map(({ branch }) => branch);
+    const count = trainsOf(crew.store).length;
+    const start =
+      openTrains(crew.store).length > 0 ? "" : `gsd train init cand/next${count > 0 ? `-${count + 1}` : ""} && `;
+    const advice = `These can share one gate and one pull request:\n  ${start}gsd train fold ${quote(ready)}`;
     const lines = [
       table(rows),
-      pending.length > 1 ? advice : "Fewer than two worktrees have pending work, so no train is needed.",
+      ready.length > 1 ? advice : "Fewer than two worktrees have commits to fold, so no train is needed.",
     ];
     return { pending, message: lines.filter(Boolean).join("\n") };
   },
