@@ -1,17 +1,20 @@
 import { UNIT_TRAILER } from "../core/commit-message.ts";
 import type { Milestone } from "../core/model.ts";
+import { UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import { bearsOnProof } from "../core/verdicts.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
 import { milestoneIdOf, milestoneView, VIEWS_DIR } from "../views/document.ts";
+import { byName } from "../views/folder.ts";
 import { parseViews, saysDelivered } from "../views/parse.ts";
 
-/** The delivered milestones whose views `commit` holds, less those in `except`. */
+/** The delivered milestones whose views `commit` holds, less those in `except` and any in `known` that cannot be read. */
 export async function committedMilestones(
   repository: Repository,
   commit: string,
   except: string[] = [],
+  known: string[] = [],
 ): Promise<Milestone[]> {
   const all = await repository.files(commit, VIEWS_DIR);
   const ids = unique(all.flatMap((path) => milestoneIdOf(path) ?? [])).filter((id) => !except.includes(id));
@@ -19,7 +22,16 @@ export async function committedMilestones(
   const delivered = new Set(ids.filter((_, at) => saysDelivered(summaries[at])));
   const paths = all.filter((path) => delivered.has(milestoneIdOf(path) ?? ""));
   const contents = await repository.blobs(paths.map((path) => `${commit}:${path}`));
-  return parseViews(new Map(paths.map((path, at) => [path, contents[at] ?? ""])));
+  const files = paths.map((path, at) => [path, contents[at] ?? ""] as const);
+  const folders = Map.groupBy(files, ([path]) => milestoneIdOf(path));
+  return [...delivered].sort(byName).flatMap((id) => {
+    try {
+      return parseViews(new Map(folders.get(id)));
+    } catch (error) {
+      if (error instanceof UserError && known.includes(id)) return [];
+      throw error;
+    }
+  });
 }
 
 /** Adds the delivered milestones that the store does not know: those of a fresh clone, or a teammate's. */

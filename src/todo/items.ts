@@ -16,7 +16,7 @@ export interface Item {
 const BOX = /^\s*(?:(?:[-*+•◦▪‣●○·–—]|\d{1,9}[.)])\s*)?\[(\s*|\s*[xX✓✔х×]\s*)\](?![(:[])/u;
 const BULLET = /^\s*(?:[-*+•]|\d+[.)])\s/;
 const FENCE = /^\s*(?:[-*+] +)?(`{3,}(?![^`]*`)|~{3,})/;
-const QUESTIONS = /^\W*(open )?questions\W*$/i;
+const QUESTIONS = /^\W*(open )?questions[\W\d]*$/i;
 
 interface Line {
   /** As it reads: with no line end, hard spaces or invisible characters. */

@@ -186,10 +186,11 @@ export class Edit {
       id,
       each(outlines, ({ title, rest }) => {
         const [criteria = [], assumptions = []] = sections.map((name) => pointsOf(sectionOf(rest, name)));
-        return { title: title || this.milestone.title, criteria, assumptions };
+        // A formatter changes the marks for emphasis, and nothing that is asked for.
+        return { title: title || this.milestone.title, criteria: String(criteria).replace(/[*_\\]/g, ""), assumptions };
       }),
     );
-    if (criteria) this.conflicts.push("the criteria come from the spec, so edit that");
+    if (criteria !== undefined) this.conflicts.push("the criteria come from the spec, so edit that");
     if (Object.keys(own).length > 0) this.changes.push(`${id}'s ${listed(Object.keys(own))}`);
     this.milestone = { ...this.milestone, ...own };
     const known = sections.flatMap((name) => sectionOf(outlines.edited.rest, name).split("\n"));

@@ -77,9 +77,11 @@ test("a run follows the keys for slice research, stalled commands and the last c
   project.sh("rm $BROKEN");
   await project.gsd(0, "deliver");
 
-  project.sh(`echo '- [ ] **T09: An afterthought**' >> ${PLAN} && git commit -qam more`);
+  project.sh(`echo broken > ${M1}/slices/S01/tasks/T01-PLAN.md && git commit -qam slip`);
+  await project.gsd(0, "rebuild", "markdown");
+  project.sh(`echo '- [ ] **T09: An afterthought**' >> ${PLAN} && git commit -qam more && rm -r .git/gsd`);
   expect((await project.json("query")).state.phase).toBe("complete");
-  project.sh("rm -r .git/gsd && git rm -rq --cached .gsd && git commit -qm 'Keep plans out'");
+  project.sh("git rm -rq --cached .gsd && git commit -qm 'Keep plans out'");
   project.write(`${M1}/.DS_Store`, "\0\0");
   project.write(`${M1}/sketch.png`, "\0\0");
   expect((await project.json("query")).state.phase).toBe("complete");

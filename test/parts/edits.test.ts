@@ -96,6 +96,9 @@ test("an edit is merged with what the run has changed since, unless both changed
   ]);
 });
 
+test("a formatter's marks in the criteria are no conflict", () =>
+  expect(edited("M001", swap("It works.", "It _works_\\.")).conflicts).toEqual([]));
+
 test("a Depends line in a slice's plan adds to what the task waits for", () => {
   const chained = { ...plan, tasks: plan.tasks.with(2, task("S01/T03", { depends: ["S01/T01"] })) };
   const { milestone } = edited("S01", swap(/$/, "  - Depends: T02\n"), chained);

@@ -30,7 +30,7 @@ const PLAN = `# Plan
 - [x](https://example.com) is a link
 - [ ] Three
 
-## Open questions
+## Open questions (1)
 
 - [ ] Yes?
 `;

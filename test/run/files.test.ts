@@ -197,6 +197,7 @@ test("migrate and recover show a preview, apply only that, and leave the origina
       ".planning/phases/01-one/01-01-PLAN.md": "Do it.",
     },
   });
+  expect((await project.gsd(1, "auto")).output).toContain("`gsd migrate`");
   const { sha256 } = await project.json("migrate");
   project.write(".planning/phases/01-one/01-01-SUMMARY.md", "Did it.");
   expect((await project.gsd(1, "migrate", `--preview=${sha256}`)).output).toContain("Nothing was imported");

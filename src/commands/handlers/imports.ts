@@ -208,7 +208,8 @@ export const rebuild = handler({
       await takeInFiles(site);
       const from = store.journalEnd();
       // What GSD 2 finished and wrote down itself is a record, which a render would only make poorer.
-      const own = store.milestones.heads().flatMap(({ id }) => (store.milestones.get(id).imported ? [] : id));
+      const all = store.milestones.heads().map(({ id }) => store.milestones.get(id));
+      const own = all.flatMap(({ id, imported, baseline }) => (imported && !baseline ? [] : id));
       const recorded = (await readCheckout(site, new Set(own))).found
         .filter(({ milestone, paths }) => milestone.status === "delivered" && paths.length > 0 && !milestone.baseline)
         .map(({ milestone }) => milestone.id);

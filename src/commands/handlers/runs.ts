@@ -1,4 +1,5 @@
-import { resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { type Spend, spendSince } from "../../core/budget.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { EXIT, STOP_EXITS, type Stop, UserError } from "../../core/stops.ts";
@@ -116,7 +117,11 @@ export async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context:
     throw new UserError("Give a spec or --resume, not both. The same spec resumes its milestone by itself.");
   }
   if (request) return execute(context, options, request);
-  const ids = (await openStore(context.cwd)).store.milestones.heads().map(({ id }) => id);
+  const { project, store } = await openStore(context.cwd);
+  const ids = store.milestones.heads().map(({ id }) => id);
+  if (ids.length === 0 && existsSync(join(project.root, ".planning"))) {
+    throw new UserError("This project's plans are GSD v1's, in .planning/. Import them first: `gsd migrate`.");
+  }
   if (ids.length === 0) {
     throw new UserError(
       "There is no work to continue. Give a spec: `gsd auto spec.md`, or start from an idea: `gsd new-project`.",

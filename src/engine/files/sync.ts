@@ -38,7 +38,8 @@ async function newlyDelivered({ repository, store }: Site, head: string, seen: S
     const id = posix.basename(tree);
     return stored.has(id) && (seen.trees.includes(tree) || store.milestones.get(id).commit === head) ? id : [];
   });
-  const committed = skipped.length < trees.length ? await committedMilestones(repository, head, skipped) : [];
+  const known = store.milestones.heads().flatMap(({ id, status }) => (status === "delivered" ? id : []));
+  const committed = skipped.length < trees.length ? await committedMilestones(repository, head, skipped, known) : [];
   const mayBeFinished = store.milestones
     .heads()
     .some((open) => isUnfinished(open) && committed.some(({ id }) => id === open.id));
