@@ -12,8 +12,8 @@ import { currentReview, unmetOf } from "../core/verdicts.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 
-const YES = /^(y|yes|ok|okay|approved?|go( ahead)?|true)[.!]?$/i;
-const NO = /^(n|no|false)[.!]?$/i;
+export const YES = /^(y|yes|ok|okay|accept|approved?|go( ahead)?|true)[.!]?$/i;
+export const NO = /^(n|no|false)[.!]?$/i;
 
 /** The open milestone that `reference` names or lies in. With no milestone in it, the one last worked on. */
 export function openMilestone(store: Store, reference = ""): Milestone {
