@@ -15,17 +15,30 @@ export type EventName = keyof GsdEvents;
 
 /** Each event, with whether a hook can veto it. */
 export const CAN_VETO: Record<EventName, boolean> = {
-  ...{ PreToolUse: true, UserPromptSubmit: true, PreCompact: true, PreCommit: true, PrePush: true, PrePr: true },
-  ...{ PreVerify: true, PostToolUse: false, PostCompact: false, PostCommit: false, PostPush: false, PostPr: false },
-  ...{ PostVerify: false, BudgetThreshold: false, SessionStart: false, SessionEnd: false, Stop: false, Blocked: false },
-  ...{
-    Notification: false,
-    Progress: false,
-    PreMilestone: false,
-    PostMilestone: false,
-    PreUnit: false,
-    PostUnit: false,
-  },
+  PreToolUse: true,
+  UserPromptSubmit: true,
+  PreCompact: true,
+  PreVerify: true,
+  PreCommit: true,
+  PrePush: true,
+  PrePr: true,
+  PostToolUse: false,
+  PostCompact: false,
+  PostVerify: false,
+  PostCommit: false,
+  PostPush: false,
+  PostPr: false,
+  BudgetThreshold: false,
+  SessionStart: false,
+  SessionEnd: false,
+  Stop: false,
+  Blocked: false,
+  Notification: false,
+  Progress: false,
+  PreMilestone: false,
+  PostMilestone: false,
+  PreUnit: false,
+  PostUnit: false,
 };
 
 const maybe = Type.Optional;

@@ -19,14 +19,24 @@ export interface Watch {
 
 type Job = () => Promise<unknown>;
 
-function budgetJob({ store, dispatcher, ceiling, onBudget }: Watch, unitId: string): Job | undefined {
+/** The limit that holds for a unit: the run's `--budget` on its milestone, else the project's ceiling. */
+function budgetOf(store: Store, ceiling: number | undefined, unitId: string) {
   const budget = store.runs.last()?.options.budget;
   const limit = budget ?? ceiling;
-  if (!limit || !dispatcher.has("BudgetThreshold")) return undefined;
   const scope = budget === undefined ? undefined : headOf(unitId);
+  return { limit, scope, name: `budget hook ${scope ?? "project"} ${limit}` };
+}
+
+/** A downgrade outlasts the run that got it, as no threshold fires twice. A new limit lifts it. */
+export const isDowngraded = (store: Store, ceiling: number | undefined, unitId: string): boolean =>
+  store.fact(`${budgetOf(store, ceiling, unitId).name} downgraded`) === true;
+
+function budgetJob({ store, dispatcher, ceiling, onBudget }: Watch, unitId: string): Job | undefined {
+  const { limit, scope, name } = budgetOf(store, ceiling, unitId);
+  if (!limit || !dispatcher.has("BudgetThreshold")) return undefined;
   const spent = store.attempts.spend(scope).charge;
   const threshold = THRESHOLDS.find((share) => spent >= share * limit);
-  const key = `budget hook ${scope ?? "project"} ${limit} ${threshold}`;
+  const key = `${name} ${threshold}`;
   if (!threshold) return undefined;
   return async () => {
     if (store.fact(key)) return;
@@ -37,6 +47,7 @@ function budgetJob({ store, dispatcher, ceiling, onBudget }: Watch, unitId: stri
       limit,
       currency: "USD",
     });
+    if (action === "downgrade") store.setFact(`${name} downgraded`, true);
     if (action)
       onBudget(action, `A BudgetThreshold hook asked to ${action} at ${dollars(spent)} of ${dollars(limit)}.`);
   };

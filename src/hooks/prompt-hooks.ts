@@ -41,7 +41,7 @@ export const skipperOf = (hooks: PreDispatchHook[], root: string, unit: AnyUnit)
 export function briefThrough(hooks: PreDispatchHook[], unit: AnyUnit, brief: string): string {
   return hooks.reduce((text, hook) => {
     const own = (part = ""): string => expand(part, unit.id).trim();
-    if (hook.action === "replace") return `Unit: ${unit.type} ${unit.id}\n\n${own(hook.prompt)}`;
+    if (hook.action === "replace") return `Unit: ${hook.unit_type ?? unit.type} ${unit.id}\n\n${own(hook.prompt)}`;
     return hook.action === "modify" ? [own(hook.prepend), text, own(hook.append)].filter(Boolean).join("\n\n") : text;
   }, brief);
 }

@@ -1,6 +1,7 @@
 import type { Assignment, SessionHooks, WatchedTool } from "../agent/runner.ts";
 import type { Preferences } from "../config/settings/table.ts";
-import type { AnyUnit } from "../core/model.ts";
+import type { AnyUnit, UnitType } from "../core/model.ts";
+import { STAGE_OF } from "../core/stages.ts";
 import { Halt } from "../core/stops.ts";
 import { messageOf } from "../core/text.ts";
 import type { Git } from "../git/git.ts";
@@ -10,7 +11,7 @@ import type { Store } from "../store/store.ts";
 import { distrust, loadHooks } from "./config.ts";
 import { Dispatcher } from "./dispatch.ts";
 import { loadFollowers, outlasts } from "./followers.ts";
-import { watchJournal } from "./journal.ts";
+import { isDowngraded, watchJournal } from "./journal.ts";
 import { briefThrough, hooksBefore } from "./prompt-hooks.ts";
 
 /** How long the end of a run waits for the hooks that still observe it, and how long after a stop. */
@@ -33,7 +34,6 @@ export class RunHooks implements SessionHooks {
   /** A message is offered again at delivery, and is rewritten only once. */
   private readonly rewritten = new Set<string>();
   private lastEvents: (() => Promise<unknown>) | undefined;
-  private isDowngraded = false;
 
   constructor(parts: Parts) {
     this.parts = parts;
@@ -63,7 +63,6 @@ export class RunHooks implements SessionHooks {
       if (action === "pause") halt(new Halt("paused", cause));
       if (action === "downgrade")
         around.warn(light ? cause : `${cause} Set dynamic_routing.tier_models.light for that.`);
-      this.isDowngraded ||= action === "downgrade";
     };
     const watch = { store, repository, dispatcher, ceiling: preferences.budget_ceiling, onBudget };
     this.lastEvents = watchJournal(watch, (error) => around.warn(`A hook's event was lost: ${messageOf(error)}`));
@@ -82,12 +81,15 @@ export class RunHooks implements SessionHooks {
   }
 
   assign(given: Assignment): Assignment {
-    const { preferences } = this.parts;
+    const { preferences, store } = this.parts;
     const unit = { type: given.attempt.type, id: given.attempt.unitId };
     const hooks = hooksBefore(preferences.pre_dispatch_hooks, unit.type).filter(({ action }) => action !== "skip");
-    const light = this.isDowngraded ? preferences["dynamic_routing.tier_models.light"] : undefined;
+    const isSaving = isDowngraded(store, preferences.budget_ceiling, unit.id);
+    const light = isSaving ? preferences["dynamic_routing.tier_models.light"] : undefined;
+    const type = hooks.flatMap((hook) => (hook.action === "replace" && hook.unit_type) || []).at(-1) ?? "";
+    const stage = Object.hasOwn(STAGE_OF, type) ? STAGE_OF[type as UnitType] : given.stage;
     const model = light ?? hooks.findLast((hook) => hook.model)?.model ?? given.model;
-    return { ...given, model, brief: async () => briefThrough(hooks, unit, await given.brief()) };
+    return { ...given, stage, model, brief: async () => briefThrough(hooks, unit, await given.brief()) };
   }
 
   watch<Tool extends WatchedTool>(tool: Tool, { attempt, cwd }: Assignment): Tool {

@@ -28,7 +28,7 @@ const before = { ...common, before: Type.Array(text, { minItems: 1 }) };
 const preDispatch = Type.Union([
   Type.Object({ ...before, action: Type.Literal("modify"), prepend: maybe(text), append: maybe(text) }),
   Type.Object({ ...before, action: Type.Literal("skip"), skip_if: maybe(fileName) }),
-  Type.Object({ ...before, action: Type.Literal("replace"), prompt: text }),
+  Type.Object({ ...before, action: Type.Literal("replace"), prompt: text, unit_type: maybe(text) }),
 ]);
 
 export type PostUnitHook = Static<typeof postUnit>;
@@ -38,7 +38,7 @@ export const HOOK_SETTINGS = {
   pre_dispatch_hooks: setting(
     kind(
       Type.Array(preDispatch),
-      "a list of {name, before, action: modify (prepend, append), skip (skip_if) or replace (prompt)}",
+      "a list of {name, before, action: modify (prepend, append), skip (skip_if) or replace (prompt, unit_type)}",
     ),
     [],
     "Change or skip a unit's brief. See [Hooks](hooks.md).",
