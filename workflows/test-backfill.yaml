@@ -31,7 +31,7 @@ steps:
     name: Test one file
     requires: [inventory]
     context_from: [inventory]
-    iterate: { source: untested.md, pattern: "^[-*] +`?([^\\s`:]+)`?:" }
+    iterate: { source: untested.md, pattern: "^[-*] +`?([^\\s`:]+)`?:", max: "{{max}}" }
     changes: tests
     proof: mutation
     optional: true

@@ -31,6 +31,8 @@ export interface StepRun {
   waits?: { question: number; isGate: boolean };
   /** Set once it has changed the project, with what its check was shown to do. */
   landed?: { check?: string; proof?: "red" | "proven" | "passed" };
+  /** The files in which it changed the failing test of an earlier step. The user has to approve that. */
+  rewrote?: string[];
   round?: number;
   /** Failed attempts that no longer count, because the user resumed it. */
   forgiven?: number;
@@ -95,6 +97,9 @@ export const isOver = ({ status }: StepRun): boolean => ["complete", "skipped", 
 export const isOpen = ({ status }: FlowRun): boolean => status !== "complete" && status !== "cancelled";
 export const tipRef = (id: string): string => `refs/gsd/${id}/tip`;
 
+export const isNamed = ({ id, workflow: { name }, stamp, title }: FlowRun, reference: string): boolean =>
+  [id, name, `${name}/${stamp}`, title].some((known) => known.toLowerCase() === reference.toLowerCase());
+
 const RUNS_SEARCHED = 100;
 
 export class Flows {
@@ -131,12 +136,7 @@ export class Flows {
 
   /** The newest run with this id, `name/timestamp`, name or slug. With no reference, the newest unfinished one. */
   find(reference: string | undefined, name = ""): FlowRun {
-    const wanted = reference?.toLowerCase();
-    const matching = this.all(name).filter((flow) =>
-      [flow.id, flow.workflow.name, `${flow.workflow.name}/${flow.stamp}`, flow.title].some(
-        (known) => known.toLowerCase() === wanted || (!wanted && isOpen(flow)),
-      ),
-    );
+    const matching = this.all(name).filter((flow) => (reference ? isNamed(flow, reference) : isOpen(flow)));
     const found = matching.findLast(isOpen) ?? matching.at(-1);
     if (found) return found;
     const what = reference ? `run "${reference}"` : "unfinished run";
@@ -192,8 +192,17 @@ export const outlineOf = (store: Store, flow: FlowRun): FlowOutline => ({
   })),
 });
 
-const liveFlowId = (store: Store): string | undefined =>
-  (store.runs.live()?.options.repeat?.args as { run?: string } | undefined)?.run;
+function liveFlowId(store: Store): string | undefined {
+  const repeat = store.runs.live()?.options.repeat;
+  return repeat?.command === "workflow" ? (repeat.args as { run?: string }).run : undefined;
+}
+
+/** The runs that have begun and not ended. One whose result waits for `deliver` shows as that quick task. */
+export const unfinishedOutlines = (store: Store): FlowOutline[] =>
+  new Flows(store)
+    .all()
+    .filter(({ status }) => status === "running" || status === "stopped")
+    .map((flow) => outlineOf(store, flow));
 
 /** The steps of the workflow that is running now, for a dashboard. */
 export function liveOutline(store: Store): FlowOutline | undefined {

@@ -3,9 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { tidyId } from "../../core/ids.ts";
 import { awaitsAnswer, UserError } from "../../core/stops.ts";
 import type { Store } from "../../store/store.ts";
+import { type FlowOutline, unfinishedOutlines } from "../../workflow/state.ts";
 import { type Context, handler } from "../command.ts";
 import { readStore } from "../open-store.ts";
-import { accountOf, renderAccount, renderStop } from "../report/account.ts";
+import { type Account, accountOf, renderAccount, renderStop } from "../report/account.ts";
 import { activeHead } from "../report/outlook.ts";
 import { progressOf } from "../report/progress.ts";
 import { renderRoadmap, roadmapOf } from "../report/roadmap.ts";
@@ -23,8 +24,10 @@ function shownMilestone(store: Store, named: string | undefined): string | undef
     : (store.runs.last()?.options.milestoneId ?? (activeHead(store, heads) ?? heads.at(-1))?.id);
 }
 
+type Status = Partial<Account & { alsoOpen: string[]; workflows: FlowOutline[] }> | null;
+
 export const status = handler({
-  async run({ milestone, follow }: { milestone?: string; follow?: boolean }, context: Context) {
+  async run({ milestone, follow }: { milestone?: string; follow?: boolean }, context: Context): Promise<Status> {
     const { store } = await readStore(context.cwd);
     if (follow && store.runs.live()) {
       const unfollow = context.follow(store);
@@ -33,13 +36,22 @@ export const status = handler({
     }
     const id = shownMilestone(store, milestone);
     const alsoOpen = store.milestones.heads().filter((head) => head.status === "open" && head.id !== id);
-    return id ? { ...accountOf(store, id), alsoOpen: alsoOpen.map((head) => head.id) } : null;
+    const account = id ? { ...accountOf(store, id), alsoOpen: alsoOpen.map((head) => head.id) } : null;
+    const workflows = milestone ? [] : unfinishedOutlines(store);
+    return workflows.length > 0 ? { ...account, workflows } : account;
   },
-  render: (account) =>
-    account
-      ? renderAccount(account) +
-        (account.alsoOpen.length > 0 ? `\nAlso open: ${account.alsoOpen.join(", ")} (gsd status <id>)` : "")
-      : NOTHING_YET,
+  render(result) {
+    const { id, alsoOpen = [], workflows = [] } = result ?? {};
+    const lines = [
+      id && renderAccount(result as Account),
+      alsoOpen.length > 0 && `Also open: ${alsoOpen.join(", ")} (gsd status <id>)`,
+      ...workflows.map(
+        ({ id, name, status }) =>
+          `The workflow ${id} ${name} is ${status} (gsd workflow ${status === "stopped" ? "resume" : "status"} ${id})`,
+      ),
+    ];
+    return lines.filter(Boolean).join("\n") || NOTHING_YET;
+  },
 });
 
 export const read = handler({

@@ -10,6 +10,7 @@ import type { Count } from "../../store/milestones.ts";
 import { CHECKS_FACT } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { activeIds } from "../../store/workers.ts";
+import { type FlowOutline, liveOutline } from "../../workflow/state.ts";
 import { type Account, accountOf, renderStop } from "./account.ts";
 import { activeHead, planningBasis } from "./outlook.ts";
 
@@ -102,6 +103,26 @@ function treeOf(store: Store, milestone: Milestone, isLive: boolean, stops: Stop
   });
 }
 
+const STEP_MARKS = {
+  complete: "done",
+  skipped: "dropped",
+  active: "active",
+  waiting: "waiting",
+  blocked: "blocked",
+  pending: "pending",
+} as const;
+
+/** A workflow's steps. One that has become its items shows as those. */
+const stepRows = ({ id: run, steps }: FlowOutline, sessions: Row[]): Row[] =>
+  steps.flatMap(({ id, title, status, proof }) => {
+    const unitId = `${run}/${id}`;
+    const activity = sessions.find((session) => session.unitId === unitId)?.note;
+    const note = { active: activity, waiting: "waits for your answer", complete: proof }[status as string] ?? "";
+    return status === "expanded"
+      ? []
+      : { unitId, label: `${id} ${oneLine(title)}`, depth: 0, mark: STEP_MARKS[status], note };
+  });
+
 function projectionOf(store: Store, milestone: Milestone, spend: Spend): Board["projected"] {
   if (milestone.status !== "open" || milestone.slices.length === 0) return undefined;
   const { policy, price = { input: 0, output: 0, cacheRead: 0 } } = planningBasis(store);
@@ -142,12 +163,15 @@ function singleBoard(store: Store, named: string | undefined): Board | undefined
   };
   const pausing = live?.control === "pause" ? "pausing" : undefined;
   if (isErrand) {
-    const spend = store.attempts.spendAfter(live.startedAt);
+    const flow = liveOutline(store);
+    const steps = flow && stepRows(flow, sessions);
+    const counted = steps?.filter(({ mark }) => mark !== "dropped") ?? [];
+    const spend = flow?.spend ?? store.attempts.spendAfter(live.startedAt);
     const elapsedMs = Date.now() - live.startedAt;
     const own = {
       id: "",
-      title: live.options.repeat?.command ?? "gsd",
-      tasks: { done: 0, total: 0 },
+      title: flow ? `${flow.id} ${flow.name}` : (live.options.repeat?.command ?? "gsd"),
+      tasks: { done: counted.filter(({ mark }) => mark === "done").length, total: counted.length },
       mergeQueue: [],
       stops: [],
     };
@@ -155,8 +179,8 @@ function singleBoard(store: Store, named: string | undefined): Board | undefined
       ...common,
       ...own,
       state: pausing ?? "running",
-      rows: sessions,
-      active: sessions,
+      rows: steps ?? sessions,
+      active: steps?.filter(({ mark }) => mark === "active") ?? sessions,
       spend,
       cacheHits: cacheHitsOf(spend),
       elapsedMs,

@@ -22,8 +22,7 @@ const FOR_PEOPLE = ["approve", "skip", "cancel", "install", "uninstall"];
 export function sessionAction(name: string, args: { words?: string[]; diagnose?: unknown }): string[] | undefined {
   const { words: given = [] } = args;
   const [first = "", ...rest] = given;
-  if (["debug", "thread"].includes(name) && given.length === 0) return ["list"];
-  if (args.diagnose && given.length === 1 && /^(W\d+|\S+-\S+)$/i.test(first)) return ["status", first];
+  if (["debug", "thread"].includes(name) && given.length === 0) return [args.diagnose ? "diagnose" : "list"];
   if (first === "list" && rest.length === 0) return given;
   if (rest.length > 1 || !["status", "continue"].includes(first)) return undefined;
   return [first === "status" ? first : "resume", ...rest];
@@ -39,7 +38,8 @@ const prompted = PROMPTED.map(({ name, summary, args, params }) =>
     runsAgents: true,
     variant: (given) => {
       const [action] = sessionAction(name, given as object) ?? ["run"];
-      return { runsAgents: action !== "list" && action !== "status" && !("show" in given) };
+      const runsAgents = (action === "run" || action === "resume") && !("show" in given);
+      return { runsAgents, forPeople: Boolean(given.noGates) };
     },
     load: async () => (await workflows()).prompted(name, params as unknown as Record<string, string>) as never,
   }),
@@ -50,7 +50,8 @@ export const SECOND_NAMES: Record<string, string[]> = {
   auto: ["autonomous"],
   discuss: ["discuss-phase"],
   prefs: ["settings"],
-  queue: ["phase", "workstreams"],
+  parallel: ["workstreams"],
+  queue: ["phase"],
   visualize: ["manager"],
   worktree: ["workspace"],
 };
@@ -130,7 +131,7 @@ export const WORKFLOWS: Command[] = [
     summary: "Start a workflow, such as bugfix, or with resume continue the last one",
     args: { words: words("Its name and what it is to do; or resume"), ...FLOW },
     runsAgents: true,
-    variant: (given) => ({ runsAgents: given.words !== undefined }),
+    variant: (given) => ({ runsAgents: given.words !== undefined, forPeople: given.noGates }),
     load: async () => (await workflows()).start,
   }),
   command({

@@ -23,6 +23,8 @@ const maybe = Type.Optional;
 const words = Type.String({ pattern: "\\S" });
 const names = kind(Type.Union([words, Type.Array(words)]), "a text or a list of texts");
 const scalar = Type.Union([Type.String(), Type.Number(), Type.Boolean(), Type.Null()]);
+/** A number, or the parameter that gives it. */
+const amount = Type.Union([count(1).schema, words]);
 const size = maybe(Type.Number({ minimum: 0 }));
 
 const verify = Type.Union([
@@ -72,11 +74,8 @@ export const STEP_KEYS = {
     verify,
     "a policy: content-heuristic (minSize, pattern), shell-command (command), prompt-verify (prompt) or human-review",
   ),
-  iterate: kind(Type.Object({ source: words, pattern: words }), "{source, pattern}"),
-  again: kind(
-    Type.Object({ from: words, until: words, rounds: Type.Union([count(1).schema, words]) }),
-    "{from, until, rounds}",
-  ),
+  iterate: kind(Type.Object({ source: words, pattern: words, max: maybe(amount) }), "{source, pattern, max}"),
+  again: kind(Type.Object({ from: words, until: words, rounds: amount }), "{from, until, rounds}"),
 };
 
 export const WORKFLOW_KEYS = {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { readInside } from "../../agent/briefs/material.ts";
 import { megabytes, unique } from "../../core/text.ts";
 import { definitionOf, type FlowRun, type StepRun } from "../state.ts";
-import { bytesIn, type Files, MOST_BYTES, MOST_FILES, pathsIn, RUN_DIR } from "./files.ts";
+import { bytesIn, type Files, type Given, isChanged, MOST_BYTES, MOST_FILES, pathsIn, RUN_DIR } from "./files.ts";
 import { filled, matchesOf } from "./flow.ts";
 
 const PLACE = /`([^`\s:]*[./][^`\s:]*|[A-Z]\w+file):(\d+)(?:[-–](\d+))?(?::\d+)?`/g;
@@ -30,6 +30,12 @@ export const excessIn = (cwd: string): string[] =>
   pathsIn(join(cwd, RUN_DIR)).length > MOST_FILES || bytesIn(join(cwd, RUN_DIR)) > MOST_BYTES
     ? [`${RUN_DIR}/ may hold at most ${MOST_FILES} files and ${megabytes(MOST_BYTES)}. Delete what is not a result`]
     : [];
+
+/** The step's files that are just as it got them. One kept from an earlier run passes every other check. */
+export const untouched = (flow: FlowRun, step: StepRun, files: Files, given: Given): string[] =>
+  definitionOf(flow, step)
+    .produces.map((path) => filled(flow, step, path))
+    .filter((path) => !isChanged(given, path, files.get(path) ?? Buffer.alloc(0)));
 
 export function contentProblems(flow: FlowRun, step: StepRun, files: Files, cwd: string): string[] {
   const { produces, sections = [], cites, verify } = definitionOf(flow, step);

@@ -6,7 +6,7 @@ import { Halt } from "../../core/stops.ts";
 import { clip, firstLine, plural, unique } from "../../core/text.ts";
 import { freeId } from "../../engine/intake.ts";
 import { mayChange, type Step } from "../definition/model.ts";
-import { definitionOf, MEND, type StepRun, tipRef } from "../state.ts";
+import { definitionOf, type FlowRun, MEND, type StepRun, tipRef } from "../state.ts";
 import { allowedTo } from "./changes.ts";
 import type { Flow } from "./flow.ts";
 import { say } from "./prompts.ts";
@@ -35,6 +35,16 @@ export async function needsMending(flow: Flow): Promise<boolean> {
   return true;
 }
 
+/** What the main step said, and then a line for each other one. Items and mendings have no main one among them. */
+function summaryOf(flow: FlowRun, changing: StepRun[]): string {
+  const isMain = (step: StepRun): boolean =>
+    definitionOf(flow, step).proof !== "fails" && !step.item && step.of !== MEND;
+  const main = changing.length === 1 ? changing[0] : changing.findLast(isMain);
+  const others = changing.filter((step) => step !== main).map(({ report }) => `- ${firstLine(report?.summary ?? "")}`);
+  const lead = main?.report?.summary.trim() || `Apply ${flow.workflow.name} in ${plural(changing.length, "step")}.`;
+  return `${lead}\n\n${others.join("\n")}`.trim();
+}
+
 /** Makes the run's changes one commit, and that the landed task of a quick milestone, which the engine delivers. */
 export async function packUp(flow: Flow): Promise<void> {
   const { repository, store, preferences } = flow.crew;
@@ -44,24 +54,14 @@ export async function packUp(flow: Flow): Promise<void> {
   if (state.delivery || tree === (await repository.treeOf(start))) return;
   const changing = state.steps.filter(({ landed }) => landed);
   const checks = unique(changing.flatMap(({ landed }) => landed?.check ?? []));
-  const summaries = changing.map(({ report }) => report?.summary.trim() ?? "");
-  const main = changing.findLast(
-    (step) => definitionOf(state, step).proof !== "fails" && !step.item && step.of !== MEND,
-  );
-  const title = clip(firstLine(main?.report?.summary ?? workflow.name).replace(/\.( .*)?$/, ""), 60);
-  const others = summaries.filter((_, at) => changing[at] !== main).map((summary) => `- ${firstLine(summary)}`);
-  const summary = [
-    main?.report?.summary ?? `Apply ${workflow.name} to ${plural(changing.length, "item")}.`,
-    others.join("\n"),
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+  const summary = summaryOf(state, changing);
+  const title = clip(firstLine(summary).replace(/\.( .*)?$/, ""), 60);
   const isProven = changing.some(({ landed }) => landed?.proof === "proven");
   const task = newTask({
     ...{ id: "S01/T01", title, do: workflow.description, status: "landed" },
     check: checks.length > 1 ? checks.map((check) => `(\n${check}\n)`).join(" && ") : (checks[0] ?? ""),
     report: {
-      summary: changing.length === 1 ? (summaries[0] ?? "") : summary,
+      summary,
       learned: [],
       supersedes: changing.flatMap(({ report }) => report?.supersedes ?? []),
     },

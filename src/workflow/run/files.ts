@@ -27,7 +27,7 @@ export const MOST_FILES = 500;
 export const MOST_BYTES = 50 * 2 ** 20;
 
 export type Files = Map<string, Buffer>;
-type Given = NonNullable<StepRun["place"]>["given"];
+export type Given = NonNullable<StepRun["place"]>["given"];
 
 const RENDERS = ["DEFINITION.yaml", "GRAPH.yaml", "PARAMS.json", "STATE.json"];
 const hashOf = (content: Buffer): string => createHash("sha256").update(content).digest("hex").slice(0, 16);

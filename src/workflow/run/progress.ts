@@ -4,7 +4,9 @@ import { prompt } from "../../agent/prompts.ts";
 import { readText } from "../../config/paths.ts";
 import { Halt } from "../../core/stops.ts";
 import { clip, firstLine, listed, plural } from "../../core/text.ts";
+import { NO, YES } from "../../engine/controls.ts";
 import { flag } from "../../engine/run.ts";
+import type { Step } from "../definition/model.ts";
 import { isOn } from "../definition/params.ts";
 import { definitionOf, type FlowRun, isOver, type StepRun, tipRef, unitOf } from "../state.ts";
 import { inCheckout } from "./files.ts";
@@ -13,8 +15,6 @@ import { say } from "./prompts.ts";
 
 const MOST_ITEMS = 200;
 const MOST_ROUNDS = 10;
-const YES = /^(y|yes|ok|okay|approved?|go( ahead)?|true)[.!]?$/i;
-const NO = /^(n|no|false)[.!]?$/i;
 
 const fileOf = ({ crew, state }: Flow, path: string): string | undefined =>
   readText(join(inCheckout(crew.project.root, state.folder), path));
@@ -47,7 +47,8 @@ export function conclude(flow: Flow, stepId: string): void {
   const { state } = flow;
   const step = flow.step(stepId);
   const { gate, verify, produces } = definitionOf(state, step);
-  const isGated = gate || verify?.policy === "human-review" || verify?.policy === "prompt-verify";
+  const rewrote = listed(step.rewrote ?? []);
+  const isGated = gate || rewrote || verify?.policy === "human-review" || verify?.policy === "prompt-verify";
   if (!isGated || flow.skipsGates) {
     complete(flow, step);
     return;
@@ -58,6 +59,8 @@ export function conclude(flow: Flow, stepId: string): void {
   ];
   const question = [
     clip(step.report?.summary ?? "", 1500),
+    rewrote && `It changed the test that showed the fault, in ${rewrote}, so the fault may still be there.`,
+    ...(rewrote ? (step.report?.supersedes ?? []).map(({ what, why }) => `${what}: ${clip(why, 300)}`) : []),
     verify?.policy === "prompt-verify" && filled(state, step, verify.prompt),
     `See ${listed(evidence) || state.folder}. Approve this step? Answer yes, or say what to change.`,
   ];
@@ -82,14 +85,17 @@ function takeAnswer(flow: Flow, step: StepRun): void {
   }
 }
 
-function expand(flow: Flow, step: StepRun, source: string, pattern: string): void {
+function expand(flow: Flow, step: StepRun, iterate: NonNullable<Step["iterate"]>): void {
   const { state } = flow;
+  const source = filled(state, step, iterate.source);
   const file = `${state.folder}/${source}`;
   const text = fileOf(flow, source);
   const resume = `gsd workflow resume ${flow.id}`;
   if (text === undefined)
     throw new Halt("environment", `${step.id} takes its items from ${file}. Write that file.`, resume);
-  const items = [...new Map(matchesOf(pattern, text).map((item) => [String(item), item])).values()];
+  const found = [...new Map(matchesOf(iterate.pattern, text).map((item) => [String(item), item])).values()];
+  const most = Number(filled(state, step, String(iterate.max)));
+  const items = most >= 0 ? found.slice(0, most) : found;
   if (items.length > MOST_ITEMS) {
     throw new Halt("environment", `${file} has ${items.length} items. Shorten it to ${MOST_ITEMS} or fewer.`, resume);
   }
@@ -102,7 +108,7 @@ function expand(flow: Flow, step: StepRun, source: string, pattern: string): voi
   const entry = {
     event: "step-expanded",
     unitId: unitOf(flow, step).id,
-    text: `${plural(items.length, "item")} in ${source}.`,
+    text: `${plural(items.length, "item")} in ${source}${found.length > items.length ? `, of ${found.length}` : ""}.`,
   };
   flow.patch(entry, { steps });
 }
@@ -142,7 +148,7 @@ export function progress(flow: Flow): void {
     );
     const iterate = step && isWanted(state, step.of) ? definitionOf(state, step).iterate : undefined;
     if (!step) return;
-    if (iterate) expand(flow, step, filled(state, step, iterate.source), iterate.pattern);
+    if (iterate) expand(flow, step, iterate);
     else flow.patchStep(step.id, { event: "step-skipped" }, { status: "skipped" });
   }
 }

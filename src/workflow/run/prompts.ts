@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import Type from "typebox";
-import { fileTree } from "../../agent/briefs/material.ts";
+import { Budget, fileTree } from "../../agent/briefs/material.ts";
 import { bullets, prompt } from "../../agent/prompts.ts";
 import type { Role } from "../../agent/roles.ts";
 import { promptsOf } from "../../agent/templates.ts";
 import { readText } from "../../config/paths.ts";
 import { SUBMISSIONS } from "../../core/submissions.ts";
-import { clip, fenced, unique } from "../../core/text.ts";
+import { clip, fenced, listed, unique } from "../../core/text.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import { mayChange } from "../definition/model.ts";
 import { definitionOf, type FlowRun, type StepRun, unitOf } from "../state.ts";
@@ -15,6 +15,7 @@ import { filled } from "./flow.ts";
 
 /** How much of the run's files a brief holds. The rest is named. */
 const BRIEF_CHARS = 40_000;
+const SOURCE_CHARS = 16_000;
 const TREE_CHARS = 3000;
 const SUMMARIES = 30;
 
@@ -38,14 +39,17 @@ export const say = promptsOf<
       | "earlier"
       | "files"
       | "others"
+      | "code"
+      | "head"
+      | "uncommitted"
       | "round"
       | "failure";
-    "changes-none": "uncommitted";
+    "changes-none": never;
     "changes-some": "allowed";
     "must-produce": "files";
     "must-have-sections": "file" | "sections";
     "must-cite": never;
-    "must-match": "minSize" | "pattern";
+    "must-match": "files" | "minSize" | "pattern";
     "must-pass": "command";
     "must-turn-green": "check";
     "must-be-spec": "file";
@@ -53,6 +57,9 @@ export const say = promptsOf<
     "files-wrong": "problems";
     "out-of-bounds": "files" | "allowed";
     "not-red": "result";
+    stale: "files";
+    "red-unloaded": "result";
+    "mutation-crashes": "result";
     "mutation-missed": "check";
     "mutation-unfit": "path";
     "gate-feedback": "feedback";
@@ -80,11 +87,12 @@ function rulesOf(flow: FlowRun, step: StepRun): string[] {
   const rules = [
     mayChange(definition)
       ? say("changes-some", { allowed: changes?.includes("any") ? "" : filled(flow, step, changes?.join(", ")) })
-      : say("changes-none", { uncommitted: !flow.target }),
+      : say("changes-none"),
     files.length > 0 && say("must-produce", { files: files.join(", ") }),
     sections && say("must-have-sections", { file: files[0], sections: sections.join("; ") }),
     cites && say("must-cite"),
-    verify?.policy === "content-heuristic" && say("must-match", { minSize: verify.minSize, pattern: verify.pattern }),
+    verify?.policy === "content-heuristic" &&
+      say("must-match", { files: files.join(", "), minSize: verify.minSize, pattern: verify.pattern }),
     verify?.policy === "shell-command" && say("must-pass", { command: filled(flow, step, verify.command) }),
     proof && say(`proof-${proof}`),
     proof && optional && say("may-change-nothing"),
@@ -98,6 +106,13 @@ function rulesOf(flow: FlowRun, step: StepRun): string[] {
     ),
   ];
   return rules.flatMap((rule) => rule || []);
+}
+
+/** The project's files that these texts name, which a step would otherwise spend its first turn reading. */
+function namedFiles(cwd: string, tracked: string[], texts: string[]): string {
+  const known = new Set(tracked);
+  const words = texts.join(" ").match(/[\p{L}\p{N}_@./-]*[\p{L}\p{N}]/gu) ?? [];
+  return new Budget(SOURCE_CHARS).files(cwd, unique(words.filter((word) => known.has(word))), SOURCE_CHARS / 2);
 }
 
 export async function stepBrief(flow: FlowRun, step: StepRun, worktree: Worktree, failure?: string): Promise<string> {
@@ -120,9 +135,18 @@ export async function stepBrief(flow: FlowRun, step: StepRun, worktree: Worktree
     shown.set(path, `${RUN_DIR}/${path}:\n${fenced(text)}`);
   }
   const values = Object.entries(flow.values).filter(([, value]) => value !== "" && value !== "false");
+  const tracked = await worktree.list(["ls-files", "-z"]);
+  const checks = sources.map(({ report }) => report?.check ?? "");
+  const leads = step.item ?? [...Object.values(flow.given), ...checks, ...shown.values()];
+  // A run that changes nothing is about the user's own checkout, which a detached worktree does not show.
+  const isLooking = !flow.target && !failure;
   return say("workflows/step", {
+    code: mayChange(definition) && namedFiles(cwd, tracked, leads),
+    head: isLooking && (await worktree.run(["log", "-3", "--format=%h%d %<(72,trunc)%s"])).replace(/ +$/gm, ""),
+    uncommitted:
+      isLooking && (listed(await worktree.list(["status", "--porcelain", "-z", "--no-renames", "."]), 30) || "none"),
     workflow: `${flow.workflow.name}: ${flow.workflow.description}`,
-    tree: fileTree(await worktree.list(["ls-files", "-z"]), TREE_CHARS),
+    tree: fileTree(tracked, TREE_CHARS),
     checks: flow.baseline?.checks.map((command) => `\`${command}\``).join(", "),
     values: bullets(values.map(([name, value]) => `${name}: ${value}`)),
     start: flow.tip !== flow.start && flow.start.slice(0, 12),

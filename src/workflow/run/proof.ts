@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { readInside } from "../../agent/briefs/material.ts";
 import { prompt } from "../../agent/prompts.ts";
-import type { CheckResult } from "../../checks/checker.ts";
+import { type CheckResult, describeResult } from "../../checks/checker.ts";
 import { newTask } from "../../core/model.ts";
 import { isCodePath, isTestPath } from "../../core/test-files.ts";
 import { failuresAt } from "../../engine/baseline.ts";
@@ -14,6 +14,7 @@ import { protect, weakenedTests } from "../../engine/proof/protected.ts";
 import type { Setback } from "../../engine/returns.ts";
 import { flag, notice } from "../../engine/run.ts";
 import { checkEngineTree, isFailure, prepare, settle, tryPrepare } from "../../engine/workspace.ts";
+import type { Step } from "../definition/model.ts";
 import { defaultsOf, fillCommand, UnsafeValue } from "../definition/params.ts";
 import { definitionOf, type FlowRun, isCheckedLast, type StepRun } from "../state.ts";
 import { flaw, refusedByHook } from "./changes.ts";
@@ -23,6 +24,10 @@ import { say } from "./prompts.ts";
 
 const failed = (result: CheckResult): Setback =>
   flawIn(result, (text) => prompt(result.obstacle ? "check-cannot-run" : "check-failed", { result: text }));
+
+/** What compilers and runtimes print for code that never ran. */
+const NOT_LOADED =
+  /\b(SyntaxError|IndentationError|ImportError|ModuleNotFoundError|PARSE_ERROR)\b|Cannot find (module|package)|error TS\d+|Transform failed|could not compile|\[build failed\]|syntax error|unexpected EOF while/;
 
 /** Records the project's checks, and which of them fail before the run has changed anything. */
 export async function takeBaseline(flow: Flow): Promise<void> {
@@ -102,34 +107,69 @@ async function notProven(candidate: Candidate): Promise<Setback | undefined> {
   return flaw(`\`${task.check}\` does not fail without the change, so it proves nothing`, message);
 }
 
-async function missesMutation({ run, worktree, task }: Candidate, { report }: StepRun): Promise<Setback | undefined> {
+async function missesMutation(
+  { run, worktree, task }: Candidate,
+  { report }: StepRun,
+  passing: CheckResult,
+): Promise<Setback | undefined> {
   const { path = "", find = "", replace = "" } = report?.mutation ?? {};
   const isTracked =
     (await worktree.list(["--literal-pathspecs", "ls-files", "-z", "--", path || "/"]).catch(() => [])).length === 1;
   const parts = isTracked && find && !isTestPath(path) ? readInside(worktree.cwd, path)?.split(find) : undefined;
   if (parts?.length !== 2) return flaw("its mutation cannot be applied", say("mutation-unfit", { path }));
   worktree.overlay(new Map([[path, parts.join(replace)]]));
-  const { status } = await run.checker.run(worktree.cwd, task.check);
-  return status === "passed"
-    ? flaw("its tests miss the mutation", say("mutation-missed", { check: task.check }))
+  const result = await run.checker.run(worktree.cwd, task.check);
+  if (result.status === "passed")
+    return flaw("its tests miss the mutation", say("mutation-missed", { check: task.check }));
+  // Any test "catches" code that does not load. A runner that counted the passes would have named a failure.
+  const isCrash =
+    (NOT_LOADED.test(result.output) && !NOT_LOADED.test(passing.output)) ||
+    (passing.passed !== undefined && result.failures.length === 0);
+  return isCrash && result.obstacle !== "timed-out"
+    ? flaw("its mutation only crashes the code", say("mutation-crashes", { result: describeResult(result) }))
     : undefined;
 }
 
-async function ownProof(candidate: Candidate, step: StepRun, proof: string | undefined): Promise<Setback | undefined> {
+/** Why this is not a test that shows a fault. The fault may itself be that code does not load, so that is only doubted. */
+function notRed(result: CheckResult, mayDoubt: boolean): Setback | undefined {
+  if (result.status === "passed")
+    return flaw("its test does not fail", say("not-red", { result: `\`${result.command}\` passed\n${result.output}` }));
+  if (result.obstacle) return result.obstacle === "timed-out" ? undefined : failed(result);
+  if (!mayDoubt || !NOT_LOADED.test(result.output)) return undefined;
+  const message = say("red-unloaded", { result: describeResult(result) });
+  return { kind: "doubt", headline: "its test fails before it asserts anything", message };
+}
+
+/** The test files in which `commit` takes back lines of the run's failing test, which stands for the user's report. */
+export async function rewrittenTests({ run, state }: Flow, step: StepRun, commit: string): Promise<string[]> {
+  const isAfterRed = state.steps.some(({ id, landed }) => id !== step.id && landed?.proof === "red");
+  if (!isAfterRed || !step.report?.supersedes?.length) return [];
+  const rewritten: string[] = [];
+  for (const { path } of await run.repository.changes(state.tip, commit)) {
+    if (!isTestPath(path)) continue;
+    const texts = await run.repository.blobs([state.start, state.tip, commit].map((at) => `${at}:${path}`));
+    const [old, red = [], now] = texts.map((text = "") => text.split("\n").map((line) => line.trim()));
+    const kept = new Set([old, now].flat());
+    if (red.some((line) => !kept.has(line))) rewritten.push(path);
+  }
+  return rewritten;
+}
+
+async function ownProof(
+  candidate: Candidate,
+  step: StepRun,
+  proof: string | undefined,
+  mayDoubt: boolean,
+): Promise<Setback | undefined> {
   const { run, worktree, task } = candidate;
   if (proof === "fail-first") return notProven(candidate);
   if (!task.check) return undefined;
   const result = await settle(run, worktree, task.check);
-  if (proof === "fails" && result.status === "passed") {
-    return flaw("its test does not fail", say("not-red", { result: `\`${task.check}\` passed\n${result.output}` }));
-  }
-  // Code that hangs has failed too.
-  if (proof === "fails")
-    return result.status === "failed" || result.obstacle === "timed-out" ? undefined : failed(result);
+  if (proof === "fails") return notRed(result, mayDoubt);
   if (result.status !== "passed") return failed(result);
   if (proof !== "mutation") return undefined;
   if (result.passed === 0) return flaw("its check ran no test", prompt("check-ran-nothing", { check: task.check }));
-  return missesMutation(candidate, step);
+  return missesMutation(candidate, step, result);
 }
 
 /** The first of the project's checks, and of the steps' `checks`, that does not hold on `commit`. */
@@ -156,7 +196,7 @@ export async function disprove(
   const setup = await tryPrepare(run, run.pool.engine, commit);
   if (setup) return flawIn(setup, (result) => prompt("setup-failed", { result }));
   const candidate = await candidateOf(flow, step, step.report?.check ?? "", state.tip, commit);
-  const own = await ownProof(candidate, step, proof);
+  const own = await ownProof(candidate, step, proof, mayDoubt);
   if (own || proof === "fails") return own;
 
   for (const check of red) {
@@ -191,8 +231,10 @@ export async function disproveWhole(flow: Flow): Promise<Setback | undefined> {
     steps.flatMap(({ landed }) => landed?.check ?? []),
   );
   if (failure) return failed(failure);
-  const supersedes = steps.flatMap(({ report }) => report?.supersedes ?? []);
-  if (steps.some((step) => step.landed && isCheckedLast(definitionOf(state, step)))) {
+  // These steps left the project failing, or were free to, so nothing has yet protected the old tests from them.
+  const wasSpared = (step: Step): boolean => isCheckedLast(step) || step.proof === "fails";
+  if (steps.some((step) => step.landed && wasSpared(definitionOf(state, step)))) {
+    const supersedes = steps.flatMap(({ report }) => report?.supersedes ?? []);
     const whole = { id: flow.id, report: { summary: "", supersedes } };
     const { flaw: found, weakened } = await protect(await candidateOf(flow, whole, "", start, tip));
     if (found) return found;
@@ -202,6 +244,5 @@ export async function disproveWhole(flow: Flow): Promise<Setback | undefined> {
     if ("refusal" in hooked) return refusedByHook(hooked.refusal);
     for (const what of weakened) flag(run, `A test was weakened: ${what}`);
   }
-  for (const { what, why } of supersedes) flag(run, `${what} was replaced: ${why}`);
   return undefined;
 }

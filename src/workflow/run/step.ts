@@ -5,7 +5,7 @@ import { bullets, prompt } from "../../agent/prompts.ts";
 import { describeResult } from "../../checks/checker.ts";
 import { CAPS } from "../../core/caps.ts";
 import { unitKey } from "../../core/ids.ts";
-import { clip, firstLine } from "../../core/text.ts";
+import { clip, firstLine, listed } from "../../core/text.ts";
 import { combine } from "../../engine/delivery/combine.ts";
 import { runErrand } from "../../engine/errand.ts";
 import type { Setback } from "../../engine/returns.ts";
@@ -17,12 +17,12 @@ import { isEnvFile } from "../../guard/env-files.ts";
 import { mayChange } from "../definition/model.ts";
 import { definitionOf, type StepReport, type StepRun, tipRef, unitOf } from "../state.ts";
 import { commitOf, flaw } from "./changes.ts";
-import { contentProblems, excessIn } from "./content.ts";
+import { contentProblems, excessIn, untouched } from "./content.ts";
 import { inCheckout, lay, publish, RUN_DIR, readFiles } from "./files.ts";
 import { type Flow, filled } from "./flow.ts";
 import { askFor, conclude } from "./progress.ts";
 import { STEP_ROLE, say, stepBrief } from "./prompts.ts";
-import { disprove, verifyByShell } from "./proof.ts";
+import { disprove, rewrittenTests, verifyByShell } from "./proof.ts";
 
 const CONFLICT_RETURNS = 5;
 
@@ -88,6 +88,9 @@ async function examine(
   const problems = excess.length > 0 ? excess : contentProblems(state, step, files, worktree.cwd);
   if (problems.length > 0)
     return flaw(problems.join("; "), say("files-wrong", { problems: bullets(problems.slice(0, 30)) }));
+  const mayDoubt = !store.attempts.current(unitOf(flow, step))?.returns.doubt;
+  const stale = mayDoubt && state.workflow.keep && listed(untouched(state, step, files, given));
+  if (stale) return { kind: "doubt", headline: `it left ${stale} as it was`, message: say("stale", { files: stale }) };
   const own = mayChange(definition) ? await commitOf(flow, step, worktree, base) : base;
   if (typeof own !== "string") return own;
   const isChanged = own !== base;
@@ -115,7 +118,6 @@ async function examine(
   }
   const merged = combined && (await repository.commit(combined.tree, [tip], await repository.messageOf(own), true));
   const commit = merged ?? (isChanged ? own : tip);
-  const mayDoubt = !store.attempts.current(unitOf(flow, step))?.returns.doubt;
   const setback = await run.hooks.verifying(
     unitOf(flow, step),
     worktree.cwd,
@@ -130,6 +132,7 @@ async function examine(
   // After a gate, a step may take back what it was going to hand on.
   const handed = state.workflow.hand_to?.split(" ")[1] ?? "";
   if (given[handed] && !files.has(handed)) rmSync(join(folder, handed), { force: true });
+  const rewrote = step.rewrote?.length ? step.rewrote : await rewrittenTests(flow, step, commit);
   if (isChanged) await repository.setRef(tipRef(flow.id), commit);
   const proof = ({ fails: "red", "fail-first": "proven", mutation: "proven", passes: "passed" } as const)[
     definition.proof ?? "passes"
@@ -141,6 +144,7 @@ async function examine(
         return {
           ...other,
           place: undefined,
+          rewrote,
           ...(isChanged && { landed: { proof, check: step.report?.check } }),
         };
       return turnsGreen && other.landed?.proof === "red"

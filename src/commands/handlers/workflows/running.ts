@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { readText } from "../../../config/paths.ts";
 import { STAGES } from "../../../core/stages.ts";
-import { EXIT, UserError } from "../../../core/stops.ts";
-import { clip, indent, printable } from "../../../core/text.ts";
+import { EXIT } from "../../../core/stops.ts";
+import { clip, indent, printable, unique } from "../../../core/text.ts";
 import { findProject } from "../../../git/project.ts";
 import type { Store } from "../../../store/store.ts";
 import type { Workflow } from "../../../workflow/definition/model.ts";
@@ -15,7 +15,7 @@ import { keptFolder } from "../../../workflow/run/files.ts";
 import { handedText, runFlow } from "../../../workflow/run/lifecycle.ts";
 import { type FlowOptions, type FlowRun, Flows, isOpen, outlineOf } from "../../../workflow/state.ts";
 import { readArguments as readCommandLine } from "../../arguments.ts";
-import type { Context } from "../../command.ts";
+import type { Command, Context } from "../../command.ts";
 import { errand } from "../../errand.ts";
 import { openStore } from "../../open-store.ts";
 import { findCommand } from "../../table/all.ts";
@@ -29,8 +29,7 @@ async function call(
   [name = "", ...words]: string[],
   more: object = {},
 ): Promise<{ result: unknown; text: string }> {
-  const command = findCommand(name);
-  if (!command) throw new UserError(`This workflow needs \`gsd ${name}\`, which this version lacks.`);
+  const command = findCommand(name) as Command;
   const handler = await command.load();
   const args = { ...readCommandLine(command, command.args, words), ...more };
   const result = await handler.run(args as never, { ...context, isRestart: false });
@@ -63,6 +62,17 @@ function accountOf(root: string, store: Store, flow: FlowRun): string {
   return printable(parts.filter(Boolean).join("\n\n"));
 }
 
+/** Safe to repeat: an item that is there already is not added again. */
+async function addToBacklog(context: Context, list: string): Promise<void> {
+  const { notes } = (await call(context, ["backlog", "list"])).result as { notes: { text: string }[] };
+  const items = Array.from(list.matchAll(/^(?:[-*+]|\d+[.)]) +(.+)/gm), ([, item = ""]) => item.trim());
+  for (const item of unique(items.length > 0 ? items : [list])) {
+    if (notes.some(({ text }) => text === item)) continue;
+    await call(context, ["backlog", "add", "--", item]);
+    context.say(`Added to the backlog: ${clip(printable(item), 200)}`);
+  }
+}
+
 /** Delivers the run's changes, and gives its spec or its list to the command that `hand_to` names. */
 async function followUp(context: Context, root: string, flow: FlowRun): Promise<RunResult | undefined> {
   const { delivery, spec, options, workflow } = flow;
@@ -72,12 +82,7 @@ async function followUp(context: Context, root: string, flow: FlowRun): Promise<
   const delivered = delivery ? await engine("auto", "--resume", delivery) : undefined;
   if (delivered?.stop) return delivered;
   const list = command === "backlog" && handedText(root, flow);
-  if (list) {
-    const known = (await call(context, ["backlog", "list"])).text;
-    for (const [, item = ""] of list.matchAll(/^[-*+] +(.+)/gm)) {
-      if (!known.includes(item)) await call(context, ["backlog", "add", "--", item]);
-    }
-  }
+  if (list) await addToBacklog(context, list);
   return spec ? engine(command === "auto" ? "auto" : "plan", join(root, spec)) : delivered;
 }
 

@@ -1,13 +1,10 @@
-import type { Spend } from "../../../core/budget.ts";
 import { UserError } from "../../../core/stops.ts";
-import { clip, dollars, firstLine, indent, table, tokenCount } from "../../../core/text.ts";
+import { clip, firstLine, indent, table } from "../../../core/text.ts";
 import { MODES, type Step, type Workflow } from "../../../workflow/definition/model.ts";
 import { discover, loadWorkflow, provenanceOf, type WorkflowFile } from "../../../workflow/library.ts";
 import type { FlowOutline } from "../../../workflow/state.ts";
+import { amountOf } from "../../report/board.ts";
 import { type Shown, shown } from "../../shown.ts";
-
-const costOf = ({ cost, input, output, cacheRead, cacheWrite }: Spend): string =>
-  cost > 0 ? dollars(cost) : tokenCount(input + output + cacheRead + cacheWrite);
 
 export function renderOutline({ id, name, status, spend, folder, steps }: FlowOutline): string {
   const rows = steps
@@ -17,13 +14,13 @@ export function renderOutline({ id, name, status, spend, folder, steps }: FlowOu
       step.proof === "proven" ? step.proof : step.status,
       clip(firstLine(step.summary ?? step.title), 90),
     ]);
-  return `${id} ${name}: ${status}, ${costOf(spend)}\n${indent(table(rows))}\nIts files are in ${folder}`;
+  return `${id} ${name}: ${status}, ${amountOf(spend)}\n${indent(table(rows))}\nIts files are in ${folder}`;
 }
 
 export function showRuns(runs: FlowOutline[]): Shown {
   const rows = runs.map(({ id, run, slug, status, steps, spend }) => {
     const open = steps.filter((step) => ["pending", "active", "waiting", "blocked"].includes(step.status));
-    return [id, run, slug, status, `${steps.length - open.length}/${steps.length} steps`, costOf(spend)];
+    return [id, run, slug, status, `${steps.length - open.length}/${steps.length} steps`, amountOf(spend)];
   });
   return shown(runs, table(rows) || "There are no runs yet.");
 }

@@ -224,6 +224,11 @@ export const prompted = (
 ): Handler<Args & Record<string, unknown>, Result> =>
   handling(async (args: Args & Record<string, unknown>, context) => {
     const action = sessionAction(name, args);
+    if (args.diagnose && (args.words ?? []).length <= 1) {
+      const { diagnose } = await import("./diagnose.ts");
+      const report = await diagnose(context, name, args.words?.[0]);
+      if (report) return report;
+    }
     if (action) return onRuns(action, args, context, name);
     const set = Object.entries(flags).flatMap(([flag, param]) =>
       args[flag] === undefined ? [] : `${param}=${args[flag]}`,
