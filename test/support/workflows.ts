@@ -47,6 +47,7 @@ export function obey({ brief, id }) {
   const finding = "### A finding\n`src/old.sh:1`\n\nScore: 50/100";
   const calls = (/must exist and not be empty: (.*)/.exec(rules)?.[1].split(", ") ?? []).map((path) => {
     const file = path.replace(".gsd-run/", "");
+    if (file.endsWith(".html")) return write(path, /<!doctype html>.*/.exec(brief)[0].padEnd(1000, "words "));
     const text = [...sections.map((section) => `## ${section}`), finding, CONTENT[file] ?? ""].join("\n");
     return write(
       path.replace(/\/$/, "/one.html"),

@@ -50,6 +50,7 @@ export const SECOND_NAMES: Record<string, string[]> = {
   auto: ["autonomous"],
   discuss: ["discuss-phase"],
   prefs: ["settings"],
+  help: ["ns-context", "ns-ideate", "ns-manage", "ns-project", "ns-review", "ns-workflow"],
   parallel: ["workstreams"],
   queue: ["phase"],
   visualize: ["manager"],
