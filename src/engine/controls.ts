@@ -19,7 +19,7 @@ export const NO = /^(n|no|false)[.!]?$/i;
 export function openMilestone(store: Store, reference = ""): Milestone {
   const named = /^[MQ]\d/.test(tidyId(reference)) ? headOf(tidyId(reference)) : undefined;
   const open = store.milestones.heads().filter(({ status }) => status === "open");
-  const last = store.runs.last()?.options.milestoneId;
+  const last = store.runs.lastBuild()?.options.milestoneId;
   const head = named ? withId(open, named) : (open.find(({ id }) => id === last) ?? open[0]);
   if (head) return store.milestones.get(head.id);
   throw new UserError(
@@ -164,7 +164,7 @@ export function retry(store: Store, reference = "", { note, check }: { note?: st
       );
       retried.push(`the review of ${scope}`);
     }
-    if (scope === before.id && store.runs.last()?.outcome?.kind === "merges") {
+    if (scope === before.id && store.runs.lastBuild()?.outcome?.kind === "merges") {
       milestone = withAllowance(milestone, "merges", CAPS.merges);
       retried.push(`the merge of ${before.target}`);
     }

@@ -63,7 +63,11 @@ export class Runs {
 
   /** Newest first. */
   recent(count: number): RunRecord[] {
-    const rows = this.db.all<Row>("SELECT * FROM runs ORDER BY id DESC LIMIT ?", count);
+    return this.select("1", count);
+  }
+
+  private select(where: string, count: number): RunRecord[] {
+    const rows = this.db.all<Row>(`SELECT * FROM runs WHERE ${where} ORDER BY id DESC LIMIT ?`, count);
     return rows.map((row) => ({
       ...row,
       options: JSON.parse(row.options),
@@ -73,6 +77,11 @@ export class Runs {
 
   last(): RunRecord | undefined {
     return this.recent(1)[0];
+  }
+
+  /** The latest run that was over milestones, and no errand. */
+  lastBuild(): RunRecord | undefined {
+    return this.select("options ->> 'mode' != 'errand'", 1)[0];
   }
 
   /** The run that a living process is working on. */

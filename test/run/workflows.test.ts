@@ -296,3 +296,14 @@ test("debug asks, waits and is continued by its slug; a thread keeps its file an
   ]);
   expect((await gsd("debug")).json.map(({ slug, status }) => [slug, status])).toEqual([["login-hangs", "complete"]]);
 });
+
+test("a milestone's budget still holds when it is resumed after a workflow", async () => {
+  const project = await newProject({
+    files: flow([{ id: "look", changes: "none" }]),
+    preferences,
+    script: (request) => stepOf(request) && [finish()],
+  });
+  await project.auto(10, "--budget", "0.001");
+  await project.gsd(0, "workflow", "own");
+  expect((await project.gsd(10, "resume")).stdout).toContain("is used up");
+});

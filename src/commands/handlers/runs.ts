@@ -136,22 +136,22 @@ export async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context:
 
 async function continueLast(args: RunArgs, context: Context): Promise<RunResult> {
   const { store } = await openStore(context.cwd);
-  const last = store.runs.last();
-  if (!last && store.milestones.heads().length > 0) return runSpec("auto", args, context);
-  if (!last) throw new UserError("There is no run to resume. Start one with `gsd auto <spec>`.");
-  if (last.control === "pause" && store.runs.live()) {
-    store.runs.control(last.id, null);
+  const latest = store.runs.last();
+  if (latest?.control === "pause" && store.runs.live()) {
+    store.runs.control(latest.id, null);
     return { exitCode: EXIT.done, message: "The pause is taken back, and the run goes on in its own terminal." };
   }
-  const { repeat } = last.options;
-  if (repeat && (last.outcome || last.endedAt === null)) {
+  const repeat = latest?.options.repeat;
+  if (repeat && (latest.outcome || latest.endedAt === null)) {
     const again = await findCommand(repeat.command)?.load();
     const given = { ...repeat.args, ...optionsOf("errand", args) };
     return (await again?.run(given as never, { ...context, isRestart: false })) as RunResult;
   }
+  const last = store.runs.lastBuild();
+  if (!last && store.milestones.heads().length > 0) return runSpec("auto", args, context);
+  if (!last) throw new UserError("There is no run to resume. Start one with `gsd auto <spec>`.");
   const isUnended = context.isRestart || last.outcome || last.endedAt === null;
   const mode = isUnended ? last.options.mode : "auto";
-  if (last.options.mode === "errand") return runSpec("auto", args, context);
   const { milestoneId } = last.options;
   const isSetAside = milestoneId && ["parked", "discarded"].includes(store.milestones.get(milestoneId).status);
   const aim = {
@@ -186,7 +186,7 @@ export const deliver = running(async ({ milestone, message }: { milestone?: stri
   const { store } = await openStore(context.cwd);
   const milestoneId = openMilestone(store, milestone).id;
   return execute(context, {
-    ...store.runs.last()?.options,
+    ...store.runs.lastBuild()?.options,
     mode: "deliver",
     hold: false,
     ship: undefined,

@@ -26,6 +26,6 @@ export const outlook = (store: Store, id: string): Decision =>
 /** The open milestone that was last worked on, else the first that is open. */
 export function activeHead(store: Store, heads: MilestoneHead[]): MilestoneHead | undefined {
   const open = runnable(heads);
-  const last = open.length > 1 ? store.runs.last()?.options.milestoneId : undefined;
+  const last = open.length > 1 ? store.runs.lastBuild()?.options.milestoneId : undefined;
   return open.find(({ id }) => id === last) ?? open[0];
 }

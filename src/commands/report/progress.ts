@@ -53,7 +53,7 @@ export function progressOf(store: Store): { progress: Progress; heads: Milestone
   const milestone = active && store.milestones.get(active.id);
   const { actions = [], stops = [] } = milestone ? outlook(store, milestone.id) : {};
   const step = milestone && stepOf(milestone, actions[0]);
-  const halted = milestone && store.runs.last()?.outcome;
+  const halted = milestone && store.runs.lastBuild()?.outcome;
   const task = milestone?.tasks.find((candidate) =>
     step?.type === "execute-task" ? candidate.id === tailOf(step.id) : !isSettled(candidate),
   );

@@ -26,7 +26,7 @@ type ShipArgs = { milestone?: string; base?: string; draft?: boolean; dryRun?: b
 
 function milestoneToShip(store: Store, named: string | undefined): Milestone {
   const heads = store.milestones.heads().filter(({ status }) => status !== "discarded");
-  const wanted = named ? tidyId(named) : store.runs.last()?.options.milestoneId;
+  const wanted = named ? tidyId(named) : store.runs.lastBuild()?.options.milestoneId;
   const head =
     heads.find(({ id }) => id === wanted) ?? (named ? undefined : heads.findLast(({ tasks }) => tasks.done > 0));
   if (!head) throw new UserError(`There is no ${named ?? "milestone"} to ship. \`gsd status\` shows what there is.`);

@@ -45,7 +45,7 @@ function fullUnit(store: Store, given: string, shape: RegExp, example: string): 
   const unit = tidyId(given);
   if (!shape.test(unit)) throw new UserError(`"${given}" is not of the form ${example}.`);
   if (/^[MQ]/.test(headOf(unit))) return unit;
-  return `${store.runs.last()?.options.milestoneId ?? openMilestone(store).id}/${unit}`;
+  return `${store.runs.lastBuild()?.options.milestoneId ?? openMilestone(store).id}/${unit}`;
 }
 
 const reopening = (shape: RegExp, example: string): Handler<{ unit: string; note?: string }, Said> =>
