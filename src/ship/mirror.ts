@@ -122,6 +122,8 @@ async function mirrorDraft(dock: Dock, github: GitHub, milestone: Milestone, map
     if ((await github.get<{ draft: boolean }>(path)).draft) await github.send("PATCH", path, { state: "closed" });
     mapping.draft = undefined;
   } else if (status === "open" && tip !== start && tip !== mapping.draft?.tip && !children) {
+    // Whoever closed the draft does not want another.
+    if (mapping.draft && (await github.get(`pulls/${mapping.draft.number}`)).state === "closed") return;
     const place = { commit: tip, branch: branchOf(milestone), base: await baseBranch(dock, target) };
     const { number } = await openPull(dock, {
       ...place,

@@ -91,6 +91,7 @@ export function checkRequest({ kind, ...request }: Request): void {
   const takes = `It takes ${fields.join(", ").replaceAll("!", " (required)")}.`;
   if (stray) throw new UserError(`${kind} has no ${stray}. ${takes}`);
   if (missing) throw new UserError(`${kind} needs ${missing.slice(0, -1)}. ${takes}`);
+  if (kind.endsWith("-edit") && given.length < 2) throw new UserError(`${kind} was given nothing to change. ${takes}`);
 }
 
 /** GitHub's own look-up by tag does not find a draft. */

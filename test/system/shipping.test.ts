@@ -163,6 +163,16 @@ test("the push scan reads files that git is told not to diff, and no merged comm
   expect(await train(1, "ship")).toContain("holds a github credential in a.lock");
 }, 300_000);
 
+test("the mirror opens no second draft after somebody closed the first", async () => {
+  const project = await newProject({ preferences: { github: { enabled: true } } });
+  const github = await withGitHub(project);
+  await project.auto(0, "--no-deliver");
+  github.pulls()[0].state = "closed";
+  project.write("spec.md", specOf(["a", "b"]));
+  await project.auto(0, "--no-deliver");
+  expect(github.pulls()).toHaveLength(1);
+});
+
 test("the mirror goes on with what GSD 2 made", async () => {
   const project = await newProject({ names: ["a", "b"] });
   const github = await withGitHub(project);
@@ -245,6 +255,7 @@ test("publish sends the text as it is, and refuses what is private or mistyped",
     "has no body",
   );
   expect((await project.gsd(1, "publish", "issue-close", "--number", "9")).output).toContain("Not Found");
+  expect((await project.gsd(1, "publish", "issue-edit", "--number", "1")).output).toContain("nothing to change");
   exits(1, await project.start(["publish", "issue-close", "--number", "1"], { env: { GSD_UNIT: "1" } }));
   expect(github.issues[0]).toMatchObject({ state: "open", comments: [{ part: "reviews" }] });
 });

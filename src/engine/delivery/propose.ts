@@ -65,11 +65,7 @@ async function send(run: Run, checked: string, intent: DeliveryIntent): Promise<
     // Left in the checkout, the views would stop git from pulling the merge.
     if (await commitsViews(run)) run.views.withdraw(await untrackedViews(run));
     const pull = { number, url, base, commit, tip, from: intent.from };
-    store.milestones.patch(
-      id,
-      { event: "proposed", text: `${id} waits for the merge of ${url} into ${base}.` },
-      { pull },
-    );
+    store.milestones.patch(id, { event: "proposed", text: `Waiting for the merge of ${url} into ${base}.` }, { pull });
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     throw new Halt("delivery", `${error.message}\nThe work is kept on ${branchOf(milestone)}.`, `gsd ship ${id}`);
