@@ -19,7 +19,7 @@ import { Notes } from "../memory/notes.ts";
 import { transcriptFile } from "../store/transcripts.ts";
 import { type Answer, Dispatcher } from "./dispatch.ts";
 import { Queue } from "./queue.ts";
-import { fetch, jobRef, projectIdentity, push } from "./refs.ts";
+import { fetch, jobRef, projectIdentity, pushJob } from "./refs.ts";
 import { accept, type Outcome, rowsFor } from "./replica.ts";
 import { type Job, type Order, type Step, sharedPreferences, type TaskStep, type TreeCall } from "./wire.ts";
 
@@ -115,7 +115,7 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
         const job = { ...jobOf(run, step), transcript: (lane === "work" && readText(file)) || "" };
         const { tip, start } = run.milestone;
         const { base, snapshot, merges, merged } = before;
-        await push(run, jobRef(dispatcher.id, id), [tip, start, base, snapshot, merges], merged?.tree);
+        await pushJob(run, jobRef(dispatcher.id, id), [tip, start, base, snapshot, merges], merged?.tree);
         return job;
       },
     });
@@ -151,7 +151,7 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
       label: "the project's checks",
       order: () => ({ inbox: "", end: signal.aborted ? "stop" : undefined }),
       async make(id) {
-        await push(run, jobRef(dispatcher.id, id), [commit, tip, start]);
+        await pushJob(run, jobRef(dispatcher.id, id), [commit, tip, start]);
         return jobOf(run, { lane: "tree", commit, fresh, call }, key);
       },
     });

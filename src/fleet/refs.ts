@@ -1,11 +1,14 @@
 /** Code travels as refs under `refs/gsd/fleet/` on the project's remote: one for a job, and one for its result. */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { topOf } from "../config/paths.ts";
-import { UserError } from "../core/stops.ts";
+import { UNIT_TRAILER } from "../core/commit-message.ts";
+import { Halt, UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import { isWorkspace } from "../engine/children.ts";
 import type { Workshop } from "../engine/workshop.ts";
+import { requireNoSecret } from "../ship/push.ts";
 
 const folderOf = (coordinator: string): string => `refs/gsd/fleet/${coordinator}/`;
 
@@ -38,6 +41,29 @@ export async function push(site: Workshop, ref: string, commits: (string | undef
   const parents = unique(commits.flatMap((commit) => commit || []));
   const carrier = await repository.commit(tree ?? `${parents[0]}^{tree}`, parents, "gsd fleet\n", true);
   await repository.run(["push", "-q", "--no-follow-tags", "--", preferences["fleet.remote"], `+${carrier}:${ref}`]);
+}
+
+const scanned = new WeakMap<Workshop["repository"], Set<string>>();
+
+/** A job also carries the user's unpushed commits. The engine's own have been scanned, and each history is read once. */
+export async function pushJob(
+  site: Workshop,
+  ref: string,
+  commits: (string | undefined)[],
+  tree?: string,
+): Promise<void> {
+  const clean = scanned.get(site.repository) ?? new Set();
+  const fresh = unique(commits.flatMap((commit) => (commit && !clean.has(commit) ? commit : [])));
+  const known = [`--remotes=${site.preferences["fleet.remote"]}`, ...[...clean].slice(-50)];
+  const notOurs = ["--invert-grep", `--grep=^${UNIT_TRAILER}: `];
+  if (fresh.length > 0) {
+    await requireNoSecret(site, [...notOurs, ...fresh, "--not", ...known]).catch((error) => {
+      throw error instanceof UserError ? new Halt("environment", error.message) : error;
+    });
+  }
+  for (const commit of fresh) clean.add(commit);
+  scanned.set(site.repository, clean);
+  await push(site, ref, commits, tree);
 }
 
 export async function fetch({ repository, preferences }: Workshop, ref: string): Promise<void> {

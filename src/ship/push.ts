@@ -68,10 +68,8 @@ async function textsOf(git: Repository, commit: string, parents: string[]): Prom
 }
 
 /** A secret that a later commit removed would still be sent, so each commit is read. */
-async function requireNoSecret(dock: Dock, commit: string, theirs: string | undefined): Promise<void> {
-  const { repository, secrets, preferences, signal } = dock;
-  const sent = [`--remotes=${preferences["git.remote"]}`, ...(theirs ? [theirs] : [])];
-  const unsent = await repository.run(["rev-list", "--parents", "--ignore-missing", commit, "--not", ...sent, "--"]);
+export async function requireNoSecret({ repository, secrets, signal }: Dock, revisions: string[]): Promise<void> {
+  const unsent = await repository.run(["rev-list", "--parents", "--ignore-missing", ...revisions, "--"]);
   for (const line of unsent.split("\n").filter(Boolean)) {
     signal.throwIfAborted();
     const [id = "", ...parents] = line.split(" ");
@@ -108,7 +106,7 @@ export async function push(
     if (isExact) throw behind;
     return;
   }
-  await requireNoSecret(dock, commit, theirs);
+  await requireNoSecret(dock, [commit, "--not", `--remotes=${remote}`, ...(theirs ? [theirs] : [])]);
   const { veto } = await hooks.dispatcher.fire("PrePush", { remote, branch }, dock.signal);
   if (veto) throw new UserError(`Nothing was pushed. ${veto}`);
   // Stored first, so that a crash cannot make our own push look like someone else's.

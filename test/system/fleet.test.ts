@@ -269,3 +269,11 @@ test("parallel milestones share a worker, a pause lets its turn end, and a clash
   project.sh(`cd ${ash.dir} && HOME=${ash.home} node ${resolve("bin/gsd.js")} pause`);
   expect((await ash.ended)[0], ash.output).toBe(0);
 });
+
+test("a secret in the user's own unpushed history is not sent to the remote", async () => {
+  const { project, start, remoteRefs } = await newFleet();
+  project.write("notes.txt", `${dummyToken()}\n`);
+  project.sh("git add notes.txt && git commit -qm notes && git rm -q notes.txt && git commit -qm gone");
+  expect(exits(10, await start()).output).toMatch(/Nothing was pushed: commit \w+ holds .* in notes.txt/);
+  expect([remoteRefs(), project.model.requests]).toEqual(["", []]);
+});
