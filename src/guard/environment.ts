@@ -24,12 +24,19 @@ const matcher = (patterns: string[]): RegExp =>
 
 const IS_ALLOWED = matcher(ALLOWED);
 
-/** The whole environment of a command in `cwd`. `extra` is the user's own allow-list, which may name secrets. */
-export function commandEnvironment(cwd: string, extra: string[]): Record<string, string> {
+/** The part of our environment that holds no secret. `extra` is a further allow-list, which may name secrets. */
+export function allowedEnvironment(extra: string[]): NodeJS.ProcessEnv {
   const isExtra = matcher(extra);
-  const passed = Object.entries(process.env).filter(
-    ([name]) => isExtra.test(name) || (IS_ALLOWED.test(name) && !isSecretName(name)),
+  return Object.fromEntries(
+    Object.entries(process.env).filter(
+      ([name]) => isExtra.test(name) || (IS_ALLOWED.test(name) && !isSecretName(name)),
+    ),
   );
+}
+
+/** The whole environment of a command in `cwd`. `extra` is the user's own allow-list. */
+export function commandEnvironment(cwd: string, extra: string[]): Record<string, string> {
+  const passed = Object.entries(allowedEnvironment(extra));
   const ownTools = [
     join(cwd, ".venv", process.platform === "win32" ? "Scripts" : "bin"),
     join(cwd, "node_modules", ".bin"),

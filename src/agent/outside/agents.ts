@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import type { Preferences } from "../../config/settings/table.ts";
+import { allowedEnvironment, UNIT_MARKER } from "../../guard/environment.ts";
 import type { AnyModel, Catalog } from "../routing/catalog.ts";
 
 const API = "outside";
@@ -10,11 +11,15 @@ export const CALLER = "caller";
 /** The MCP server through which an agent gets a unit's tools. */
 export const UNIT_SERVER = "gsd_unit";
 
+type UnitServer = { command: string; args: string[] };
+
 export type AcpAgent = Preferences["acp_agents"][string] & {
   npm?: string;
+  /** The variables of its own login and settings. */
+  ownEnv?(): string[];
   meta?: Record<string, unknown>;
   /** Settings that ACP has no field for. */
-  envFor?(server: { command: string; args: string[] }): Record<string, string>;
+  envFor?(server: UnitServer): Record<string, string>;
 };
 
 /** Our tools keep their own time limits. */
@@ -26,6 +31,13 @@ const KNOWN: Record<string, AcpAgent> = {
     command: ["claude-agent-acp"],
     npm: "@agentclientprotocol/claude-agent-acp",
     mode: "default",
+    ownEnv: () => [
+      ...["ANTHROPIC_*", "CLAUDE_*"],
+      ...(process.env.CLAUDE_CODE_USE_BEDROCK ? ["AWS_*"] : []),
+      ...(process.env.CLAUDE_CODE_USE_VERTEX
+        ? ["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_REGION_*"]
+        : []),
+    ],
     envFor: () => ({ MCP_TOOL_TIMEOUT: String(TOOL_TIMEOUT_S * 1000), ENABLE_TOOL_SEARCH: "false" }),
     meta: { claudeCode: { options: { tools: [], settingSources: ["user"], strictMcpConfig: true } } },
   },
@@ -33,6 +45,7 @@ const KNOWN: Record<string, AcpAgent> = {
     command: ["codex-acp"],
     npm: "@agentclientprotocol/codex-acp",
     mode: "read-only",
+    ownEnv: () => ["OPENAI_*", "CODEX_*"],
     envFor({ command, args }) {
       const server = {
         command,
@@ -53,6 +66,17 @@ export function acpAgent(name: string, { acp_agents }: Preferences): AcpAgent | 
   const [known, own] = [KNOWN, acp_agents].map((agents) => (Object.hasOwn(agents, name) ? agents[name] : undefined));
   return own ? { ...known, ...own } : known;
 }
+
+/** The way to a keyring, and the user's refusals of telemetry. */
+const FOR_ANY_AGENT = ["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "DO_NOT_TRACK", "DISABLE_*"];
+
+/** What an agent reads goes to its model unmasked, so it gets no keys but its own. */
+export const environmentOf = (agent: AcpAgent, server: UnitServer): NodeJS.ProcessEnv => ({
+  ...allowedEnvironment([...FOR_ANY_AGENT, ...(agent.ownEnv?.() ?? []), ...(agent.pass_env ?? [])]),
+  ...agent.envFor?.(server),
+  ...agent.env,
+  [UNIT_MARKER]: "1",
+});
 
 export const isOutside = ({ api }: AnyModel): boolean => api === API;
 

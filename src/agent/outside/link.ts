@@ -5,9 +5,8 @@ import { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as acp from "@agentclientprotocol/sdk/unstable";
 import { listed, messageOf } from "../../core/text.ts";
-import { UNIT_MARKER } from "../../guard/environment.ts";
 import { refusalOf } from "../tools.ts";
-import { type AcpAgent, acpAgent, UNIT_SERVER } from "./agents.ts";
+import { type AcpAgent, acpAgent, environmentOf, UNIT_SERVER } from "./agents.ts";
 import type { Visit } from "./guest.ts";
 
 const CANCEL_WAIT_MS = 5000;
@@ -56,9 +55,7 @@ export class Link {
     this.visit = visit;
     this.agent = acpAgent(visit.route.model.provider, visit.runner.services.preferences) as AcpAgent;
     const [program = "", ...args] = this.agent.command;
-    // What such an agent reads goes to its model unmasked.
-    const { GSD_FLEET_URL: _url, PGPASSWORD: _password, ...inherited } = process.env;
-    const env = { ...inherited, ...this.agent.envFor?.(server), ...this.agent.env, [UNIT_MARKER]: "1" };
+    const env = environmentOf(this.agent, server);
     this.child = spawn(program, args, { cwd: visit.assignment.cwd, env, detached: true });
     const complain = (text: unknown): void => {
       this.stderr = (this.stderr + String(text)).slice(-500);
