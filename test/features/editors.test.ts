@@ -1,17 +1,23 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import * as acp from "@agentclientprotocol/sdk";
 import { expect, test } from "vitest";
 import { ask, write } from "../support/model.ts";
 import { exits, gate, newProject, until } from "../support/project.ts";
 
-async function editorOn(project) {
+/** `verdicts` answer the chat's requests to use a tool, in order. */
+async function editorOn(project, verdicts = []) {
   const run = project.start(["--mode", "acp"], { input: null });
   const updates = [];
   const { agent } = acp
     .client({ name: "editor" })
     .onNotification("session/update", ({ params }) => void updates.push(params.update))
     .onRequest("session/request_permission", ({ params }) => ({
-      outcome: { outcome: "selected", optionId: params.options.at(-1).optionId },
+      outcome: {
+        outcome: "selected",
+        optionId: params.toolCall.title ? params.options.at(-1).optionId : verdicts.shift(),
+      },
     }))
     .connect(
       acp.ndJsonStream(
@@ -42,7 +48,7 @@ test("an editor builds a milestone, answers its question, chats, cancels and loa
       return news.includes("Write a note") ? [write("note.txt", "hi")] : "Written\u2028down.";
     },
   });
-  const { run, agent, of, said } = await editorOn(project);
+  const { run, agent, of, said } = await editorOn(project, ["no", "always", "no"]);
   const place = { cwd: project.dir, mcpServers: [{ name: "from editor", command: "true", args: [], env: [] }] };
   const { sessionId } = await agent.request("session/new", place);
   const prompt = async (text, ...more) =>
@@ -57,6 +63,10 @@ test("an editor builds a milestone, answers its question, chats, cancels and loa
   expect(of("plan").at(-1).entries).toMatchObject([{ content: "S01/T01 Add a", status: "completed" }]);
   expect(of("available_commands_update")[0].availableCommands.map(({ name }) => name)).toContain("auto");
 
+  await prompt("Write a note");
+  expect(existsSync(join(project.dir, "note.txt"))).toBe(false);
+  await prompt("Write a note");
+  expect(project.read("note.txt")).toBe("hi");
   expect(await prompt("Write a note")).toBe("end_turn");
   expect(project.model.requests.at(-1).body).toContain("mcp:from_editor");
   expect(of("tool_call").at(-1)).toMatchObject({ kind: "edit", locations: [{ path: `${project.dir}/note.txt` }] });

@@ -8,6 +8,7 @@ export const say = promptsOf<{
   "unit-closed": "unitId" | "outcome" | "reason";
   "unit-running": "unitId";
   unanswered: never;
+  declined: never;
   unconfirmed: "command";
   replan: "what";
   instructions: never;

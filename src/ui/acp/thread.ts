@@ -1,4 +1,5 @@
 /** One of an editor's sessions. A slash command of ours runs as a job, and anything else goes to the chat. */
+import { parseArgs } from "node:util";
 import * as acp from "@agentclientprotocol/sdk/unstable";
 import type { Command } from "../../commands/command.ts";
 import { findCommand } from "../../commands/table/all.ts";
@@ -8,6 +9,7 @@ import { fenced } from "../../core/text.ts";
 import { answerIn, formOf, messageFor } from "../form.ts";
 import { type Job, type JobEvent, startJob, wordsOf } from "../tui/job.ts";
 import { Chat } from "./chat.ts";
+import { choose, PERMISSION, permissionsOf } from "./permission.ts";
 import { planOf, saying, updateOf } from "./updates.ts";
 
 /** The journal's events after which the plan looks different. */
@@ -20,6 +22,7 @@ export interface Editor {
   flags: string[];
 }
 
+type Asked = { id: string; method: string; title: string; message?: string; options?: string[] };
 type Said = { role: string; content: string | { text?: string }[]; errorMessage?: string };
 
 function textOf(block: acp.ContentBlock): string {
@@ -34,6 +37,7 @@ export class Thread {
   private readonly editor: Editor;
   private readonly sessionId: string;
   private readonly place: acp.NewSessionRequest;
+  private readonly permits: ReturnType<typeof permissionsOf>;
   private running: Chat | undefined;
   private job: Job | undefined;
   private isCancelled = false;
@@ -41,6 +45,7 @@ export class Thread {
 
   constructor(editor: Editor, sessionId: string, place: acp.NewSessionRequest) {
     [this.editor, this.sessionId, this.place] = [editor, sessionId, place];
+    this.permits = permissionsOf(editor.client, sessionId);
   }
 
   show(update: acp.SessionUpdate | undefined): void {
@@ -53,10 +58,9 @@ export class Thread {
   private readonly dialog: Dialogs = async (asked, signal) => {
     const { sessionId, editor } = this;
     const labels = asked.options?.map(({ label }) => label) ?? [];
-    const withdrawn = { cancellationSignal: signal };
     if (editor.hasForms)
       return editor.client
-        .request("elicitation/create", { sessionId, ...formOf(asked) }, withdrawn)
+        .request("elicitation/create", { sessionId, ...formOf(asked) }, { cancellationSignal: signal })
         .then(answerIn, () => undefined);
     if (labels.length === 0) return undefined;
     const request: acp.RequestPermissionRequest = {
@@ -68,8 +72,7 @@ export class Thread {
       },
       options: labels.map((name) => ({ optionId: name, name, kind: name === "no" ? "reject_once" : "allow_once" })),
     };
-    const reply = await editor.client.request("session/request_permission", request, withdrawn).catch(() => undefined);
-    return reply?.outcome.outcome === "selected" ? reply.outcome.optionId : undefined;
+    return choose(editor.client, request, signal);
   };
 
   private readonly observe = (event: JobEvent): void => {
@@ -77,26 +80,17 @@ export class Thread {
     this.show(updateOf(event, cwd));
     if (REPLANS.test(String(event.event))) this.show(planOf(cwd, headOf(String(event.unitId))));
     if (event.type === "message_end") this.failure = (event.message as Said).errorMessage;
-    if (!["select", "confirm", "input", "editor"].includes(String(event.method))) return;
-    // An extension of the chat asks.
-    const {
-      id,
-      title,
-      message,
-      method,
-      options = method === "confirm" ? ["no", "yes"] : [],
-    } = event as Record<string, string> & { options?: string[] };
-    void this.dialog({ title: String(title), detail: message, options: options.map((label) => ({ label })) }).then(
-      (value) =>
-        this.running?.send({
-          type: "extension_ui_response",
-          id,
-          value,
-          confirmed: value === "yes",
-          cancelled: value === undefined,
-        }),
-    );
+    if (["select", "confirm", "input", "editor"].includes(String(event.method))) void this.answer(event as never);
   };
+
+  /** An extension of the chat asks. */
+  private async answer({ id, title, message = "", method, options = [] }: Asked): Promise<void> {
+    const labels = method === "confirm" ? ["no", "yes"] : options;
+    const reply = (fields: object): void => this.running?.send({ type: "extension_ui_response", id, ...fields });
+    if (title === PERMISSION) return reply({ confirmed: await this.permits(message) });
+    const value = await this.dialog({ title, detail: message, options: labels.map((label) => ({ label })) });
+    reply({ value, confirmed: value === "yes", cancelled: value === undefined });
+  }
 
   private get chat(): Chat {
     const flags = [...this.editor.flags, "--session-id", this.sessionId];
@@ -113,10 +107,14 @@ export class Thread {
   }
 
   private async perform(command: Command, words: string[]): Promise<void> {
-    const model = this.editor.flags.find((_, at, flags) => flags[at - 1] === "--model");
+    const { model } = parseArgs({
+      args: this.editor.flags,
+      options: { model: { type: "string" } },
+      strict: false,
+    }).values;
     this.job = startJob(command, words, {
       ...{ cwd: this.place.cwd, isPerson: true, dialog: this.dialog, onEvent: this.observe },
-      env: { ...process.env, ...(model && { GSD_SESSION_MODEL: model }) },
+      env: { ...process.env, ...(model && { GSD_SESSION_MODEL: String(model) }) },
       events: "extension_ui_request,tool_execution_start,tool_execution_end",
       say: (text) => this.show(saying(`${text}\n\n`)),
     });

@@ -21,7 +21,7 @@ interface Seen {
   unitId?: string;
   toolCallId: string;
   toolName: string;
-  args: { path?: string; command?: string; edits?: { oldText: string; newText: string }[] };
+  args: { path?: string; command?: string; content?: string; edits?: { oldText: string; newText: string }[] };
   result: { content: ContentBlock[] };
   isError: boolean;
   assistantMessageEvent: { type: keyof typeof CHUNKS; delta: string };
@@ -44,7 +44,8 @@ export function updateOf(event: JobEvent, cwd: string): SessionUpdate | undefine
   }
   if (type === "tool_execution_start") {
     const path = !unitId && typeof args.path === "string" ? resolve(cwd, args.path) : undefined;
-    const edits = path && Array.isArray(args.edits) ? args.edits : [];
+    const written = toolName === "write" ? [{ oldText: null, newText: String(args.content) }] : [];
+    const edits = path ? (Array.isArray(args.edits) ? args.edits : written) : [];
     return {
       ...{
         sessionUpdate: "tool_call",
@@ -59,7 +60,7 @@ export function updateOf(event: JobEvent, cwd: string): SessionUpdate | undefine
     };
   }
   if (type !== "tool_execution_end") return undefined;
-  const keepsDiff = toolName === "edit" && !seen.isError && !unitId;
+  const keepsDiff = KINDS[toolName] === "edit" && !seen.isError && !unitId;
   const content = keepsDiff
     ? undefined
     : seen.result.content.map((block) => ({ type: "content" as const, content: block }));
