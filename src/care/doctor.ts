@@ -45,7 +45,7 @@ function restoreStore({ stateDir }: Project): string {
   return `Restored the store from its last good copy. The damaged one is ${aside}.`;
 }
 
-export async function examine(cwd: string, fix: boolean): Promise<Examination> {
+export async function examine(cwd: string, fix: boolean, checksModel = true): Promise<Examination> {
   const issues: Issue[] = [];
   const fixesApplied: string[] = [];
   const report = (severity: Issue["severity"], code: string, message: string): unknown =>
@@ -65,7 +65,8 @@ export async function examine(cwd: string, fix: boolean): Promise<Examination> {
   await check("disk", () => requireDiskSpace(cwd));
   const loaded = await check("preferences", () => loadPreferences(project?.root ?? cwd));
   for (const warning of loaded?.warnings ?? []) report("warning", "preferences", warning);
-  if (loaded) await check("model", async () => (await import("../agent/pi-runner.ts")).Models.load(loaded.values, {}));
+  if (loaded && checksModel)
+    await check("model", async () => (await import("../agent/pi-runner.ts")).Models.load(loaded.values, {}));
   if (!project) report("info", "git", "This folder is not in a git repository. The first run makes one.");
   else {
     const openChecked = (): Store => new Store(project.stateDir, existsSync(storeFile(project.stateDir)));

@@ -6,6 +6,7 @@ import { transcriptFile } from "../store/transcripts.ts";
 
 interface Part {
   type: string;
+  id?: string;
   text?: string;
   name?: string;
   arguments?: Record<string, unknown>;
@@ -21,20 +22,42 @@ function callText({ name, arguments: { command, path, ...rest } = {} }: Part): s
 
 const textOf = (part: Part): string[] => (part.type === "toolCall" ? [callText(part)] : part.text ? [part.text] : []);
 
+interface Message {
+  role: string;
+  content: string | Part[];
+  toolCallId?: string;
+  isError?: boolean;
+}
+
+const plain = ({ content }: Message): string =>
+  typeof content === "string" ? content : content.flatMap(textOf).join("\n");
+
+const messagesOf = (stateDir: string, attempt: Attempt): Message[] | undefined =>
+  readText(transcriptFile(stateDir, attempt))
+    ?.split("\n")
+    .slice(0, -1)
+    .flatMap((line) => JSON.parse(line).message ?? []);
+
 /** An attempt's messages as plain text. */
 export function readTranscript(stateDir: string, attempt: Attempt): { role: string; text: string }[] {
-  const lines = readText(transcriptFile(stateDir, attempt))?.split("\n").slice(0, -1);
-  if (!lines) {
+  const messages = messagesOf(stateDir, attempt);
+  if (!messages) {
     throw new UserError(`The transcript of ${attempt.unitId} has been cleaned up, or its session never began.`);
   }
-  return lines.flatMap((line) => {
-    const { message } = JSON.parse(line) as { message?: { role: string; content: string | Part[] } };
-    if (!message) return [];
-    return [
-      {
-        role: message.role,
-        text: typeof message.content === "string" ? message.content : message.content.flatMap(textOf).join("\n"),
-      },
-    ];
+  return messages.map((message) => ({ role: message.role, text: plain(message) }));
+}
+
+/** The commands that an attempt has run, with what they printed. */
+export function commandsIn(
+  stateDir: string,
+  attempt: Attempt,
+): { unitId: string; command: string; output: string; failed: boolean }[] {
+  const calls = new Map<string | undefined, Part>();
+  return (messagesOf(stateDir, attempt) ?? []).flatMap((message) => {
+    if (Array.isArray(message.content)) for (const part of message.content) if (part.id) calls.set(part.id, part);
+    const call = calls.get(message.toolCallId);
+    if (call?.name !== "bash") return [];
+    const command = String(call.arguments?.command);
+    return { unitId: attempt.unitId, command, output: plain(message), failed: Boolean(message.isError) };
   });
 }

@@ -62,6 +62,11 @@ test("a client with no model plans, builds and reviews a milestone, and only the
   expect(await call("gsd_next_unit")).toContain(`naming one shows it: ${unitId}`);
   await build("wrong");
   expect(await call("gsd_exec", { runtime: "node", script: "console.log('it' + \"'s\", 6 * 7)" })).toContain("it's 42");
+  await refused("gsd_exec", { script: "echo broken; exit 3" });
+  expect((await json("gsd_exec_search", { query: "IT'S 42" })).commands).toMatchObject([{ unitId, failed: false }]);
+  expect((await json("gsd_exec_search", { failing_only: true })).commands).toMatchObject([
+    { command: "echo broken; exit 3" },
+  ]);
   expect(await refused("gsd_task_complete", { ...T, oneLiner: "Add a", verification: "All tests pass" })).toMatch(
     /^The task is not done.*got wrong/s,
   );
@@ -134,11 +139,26 @@ test("reading loads nothing of Pi, and what is saved can be read back", async ()
   expect(project.read(".gsd/DECISIONS.md")).toMatch(/--yes as a word.*SQLite.*agent/);
   expect((await json("gsd_memory_query", { query: "clock" })).memories).toMatchObject([{ kind: "lesson" }]);
   expect((await json("gsd_roadmap", { milestoneId: "m1" })).milestones).toMatchObject([{ status: "delivered" }]);
+  for (const [filter, count] of [
+    [{ category: "gotcha" }, 1],
+    [{ category: "convention" }, 0],
+    [{ scope: "ui" }, 0],
+  ])
+    expect((await json("gsd_memory_query", { query: "clock", ...filter })).memories).toHaveLength(count);
+  await call("gsd_save_gate_result", { ...M, sliceId: "S01", gateId: "Q3", verdict: "flag", rationale: "No limit" });
+  expect((await json("gsd_captures", { filter: "pending" })).notes[0].text).toMatch(/^M001.S01: .*Q3: flag. No limit/);
+  for (const [filter, count] of [
+    [{ unitId: "m1" }, 1],
+    [{ unitId: "M002" }, 0],
+    [{ before: "2001-01-01" }, 0],
+  ])
+    expect((await json("gsd_journal_query", { eventType: "gate-result", ...filter })).journal).toHaveLength(count);
+  expect(await refused("gsd_journal_query", { after: "soon" })).toContain("not a time");
+  await call("gsd_execute", { command: "memory forget L001" });
+  expect((await json("gsd_memory_query", { query: "clock" })).memories).toEqual([]);
   const { tools } = await client.listTools();
   const given = { ...M, sliceId: "S01", query: "all" };
-  for (const { name } of tools.filter(
-    ({ name, annotations }) => annotations.readOnlyHint && !/doctor|ask_user/.test(name),
-  ))
+  for (const { name } of tools.filter(({ name, annotations }) => annotations.readOnlyHint && !/ask_user/.test(name)))
     await call(name, given);
   const modules = [...new Set(readFileSync(loaded, "utf8").match(/^file:.*/gm))].map((url) =>
     readFileSync(new URL(url), "utf8"),

@@ -18,9 +18,9 @@ import { openStore } from "../open-store.ts";
 import { renderEntries } from "../report/journal.ts";
 
 export const doctor = handler({
-  run({ fix = false, machine }: { fix?: boolean; machine?: boolean }, { cwd }: Context) {
+  run({ fix = false, machine, noModel }: { fix?: boolean; machine?: boolean; noModel?: boolean }, { cwd }: Context) {
     if (fix && machine) throw new UserError("--machine only reports. `gsd cleanup --machine --apply` tidies up.");
-    return machine ? conclude(cwd, examineMachine(cwd), []) : examine(cwd, fix);
+    return machine ? conclude(cwd, examineMachine(cwd), []) : examine(cwd, fix, !noModel);
   },
   render: ({ issues, fixesApplied, summary }) =>
     [

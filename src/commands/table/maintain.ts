@@ -9,6 +9,7 @@ export const MAINTAIN: Command[] = [
     summary: "Check the machine, the settings and the store",
     args: {
       fix: { type: "flag", doc: "Mend what can be mended without loss" },
+      noModel: { type: "flag", doc: "Do not check the model and its login, which is quicker" },
       machine: { type: "flag", doc: "Check disks, load, open chats, orphaned processes and containers instead" },
     },
     load: async () => (await care()).doctor,

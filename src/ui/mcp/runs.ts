@@ -2,34 +2,16 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { say } from "../../agent/outside/prompts.ts";
-import type { Command } from "../../commands/command.ts";
-import { flagName } from "../../commands/flags.ts";
-import { findCommand } from "../../commands/table/all.ts";
 import type { Dialog, Dialogs } from "../../core/dialog.ts";
-import { EXIT, UserError } from "../../core/stops.ts";
-import { parseCommandLine } from "../cli/parse.ts";
-import { type Ending, type Job, type JobEvent, startJob, withTextApart } from "../tui/job.ts";
+import { EXIT } from "../../core/stops.ts";
+import { type Ending, type Job, type JobEvent, startJob } from "../tui/job.ts";
+import type { Admitted } from "./reach.ts";
 
-/** These would stand in for the user's word, or take the command out of our hands. */
-const NOT_FOR_AGENTS = ["yes", "force", "preview", "answers", "detach"];
 const STATUS: Record<number, string> = {
   [EXIT.done]: "completed",
   [EXIT.blocked]: "blocked",
   [EXIT.cancelled]: "cancelled",
 };
-
-/** The command that these words run, if an agent may. */
-function commandOf([name = "", ...words]: string[]): { named: Command; runsAgents: boolean } {
-  const named = findCommand(name);
-  const invocation = parseCommandLine(["headless", name, ...(named ? withTextApart(named, words) : [])]);
-  if (!named || invocation.kind !== "command")
-    throw new UserError(`Give a command's name first. "help ${name}" explains one.`);
-  if (invocation.command.forPeople) throw new UserError(`Only a person can run \`gsd ${invocation.command.name}\`.`);
-  const flag = NOT_FOR_AGENTS.find((one) => one in invocation.flags);
-  if (flag)
-    throw new UserError(`Only a person can give ${flagName(flag)}. Without it, they are asked where that is needed.`);
-  return { named, runsAgents: invocation.command.runsAgents ?? false };
-}
 
 export class Run {
   readonly sessionId = randomUUID();
@@ -46,8 +28,7 @@ export class Run {
   private recentEvents: string[] = [];
   private cost = 0;
 
-  constructor(projectDir: string, words: string[], person: Dialogs) {
-    const { named, runsAgents } = commandOf(words);
+  constructor(projectDir: string, { named, words, runsAgents }: Admitted, person: Dialogs) {
     this.projectDir = projectDir;
     this.runsAgents = runsAgents;
     let advice = "";
@@ -58,7 +39,7 @@ export class Run {
       if (answer === undefined && asked.isConfirmation) advice = `\n${say("unconfirmed", { command: named.name })}`;
       return answer;
     };
-    const job = startJob(named, [...(runsAgents ? ["--timeout=0"] : []), ...words.slice(1)], {
+    const job = startJob(named, [...(runsAgents ? ["--timeout=0"] : []), ...words], {
       ...{ cwd: projectDir, env: process.env, isPerson: false, dialog },
       say: (message) => this.observe({ type: "said", message }),
       events: "extension_ui_request,tool_execution_start,cost_update",

@@ -16,6 +16,8 @@ import { clip, messageOf } from "../../core/text.ts";
 import { UNIT_MARKER } from "../../guard/environment.ts";
 import type { Ending } from "../tui/job.ts";
 import { personBehind } from "./person.ts";
+import { admit } from "./reach.ts";
+import { RECORD_TOOLS } from "./record-tools.ts";
 import { Run } from "./runs.ts";
 import { SESSION_TOOLS } from "./session-tools.ts";
 import { type Desk, maybeText, type Tool } from "./tool.ts";
@@ -25,7 +27,7 @@ const RESULT_CHARS = 400_000;
 const describe = promptsOf<Record<string, never>>("outside/tools");
 
 /** A unit's own agent may have this server among the user's settings, and must not steer the run that judges it. */
-const TOOLS = Object.entries(process.env[UNIT_MARKER] ? {} : { ...SESSION_TOOLS, ...WORKFLOW_TOOLS });
+const TOOLS = Object.entries(process.env[UNIT_MARKER] ? {} : { ...SESSION_TOOLS, ...RECORD_TOOLS, ...WORKFLOW_TOOLS });
 
 const schemaOf = ({ params }: Tool) => Type.Object({ projectDir: maybeText, ...params });
 
@@ -73,15 +75,17 @@ export async function serveMcp(version: string): Promise<void> {
   const runs: Run[] = [];
   const working = new Set<Run>();
   const deskAt = (cwd: string, signal: AbortSignal): Desk => {
-    const start = (words: string[]): Run => {
-      const run = new Run(cwd, words, person);
+    const start = async (words: string[]): Promise<Run> => {
+      const admitted = await admit(words, (asked) => person(asked, signal));
+      signal.throwIfAborted();
+      const run = new Run(cwd, admitted, person);
       if (run.runsAgents) runs.push(run);
       else signal.addEventListener("abort", () => run.job.end());
       working.add(run);
       void run.job.ended.then(() => working.delete(run));
       return run;
     };
-    const command = (words: string[]): Promise<Ending> => start(words).job.ended;
+    const command = async (words: string[]): Promise<Ending> => (await start(words)).job.ended;
     const read = async (...words: string[]) => {
       const { exitCode, text } = await command([...words, "--json"]);
       if (exitCode !== EXIT.done) throw new UserError(text);

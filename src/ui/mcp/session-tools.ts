@@ -49,7 +49,12 @@ export const SESSION_TOOLS: Record<string, Tool> = {
     { command: maybeText, model: maybeText, bare: maybe(Type.Boolean()) },
     async ({ command = "", model, bare }, desk) => {
       const [name = "auto", ...words] = wordsOf(command.replace(/^\s*\/?gsd\b( headless\b)?/, ""));
-      const run = desk.start([name, ...(model ? [`--model=${model}`] : []), ...(bare ? ["--bare"] : []), ...words]);
+      const run = await desk.start([
+        name,
+        ...(model ? [`--model=${model}`] : []),
+        ...(bare ? ["--bare"] : []),
+        ...words,
+      ]);
       if (!run.runsAgents) return run.job.ended;
       await run.settle(MOST_WAIT_S, desk.signal, () => run.hasBegun);
       return run.report().status === "error" ? run.job.ended : run.report();
@@ -102,13 +107,7 @@ export const SESSION_TOOLS: Record<string, Tool> = {
   ),
   gsd_milestone_status: tool({ milestoneId: text }, ({ milestoneId }) => line("status", { json }, milestoneId), READS),
   gsd_history: tool({ limit: maybeCount }, ({ limit }) => line("history", { json }, limit), READS),
-  gsd_journal_query: tool(
-    { unitId: maybeText, limit: maybeCount },
-    ({ unitId, limit }) => line("logs", { json, lines: limit }, unitId),
-    READS,
-  ),
-  gsd_doctor: tool({}, () => line("doctor", { json }), READS),
-  gsd_captures: tool({}, () => line("capture", { json }), READS),
+  gsd_doctor: tool({}, () => line("doctor", { json, "no-model": true }), READS),
   gsd_knowledge: tool({}, () => line("knowledge", { json }), READS),
   gsd_graph: tool(
     { mode: oneOf("build", "query", "status", "diff"), term: maybeText, budget: maybeCount },

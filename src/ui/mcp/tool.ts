@@ -10,7 +10,7 @@ export interface Desk {
   person: Dialogs;
   /** Those that run agents, oldest first. */
   runs: Run[];
-  start(words: string[]): Run;
+  start(words: string[]): Promise<Run>;
   /** Runs a command to its end. */
   command(words: string[]): Promise<Ending>;
   /** The value that a command prints with `--json`. */
@@ -53,3 +53,18 @@ export const line = (name: string, flags: Record<string, unknown>, ...words: unk
   "--",
   ...words.filter((word) => word !== undefined).map(String),
 ];
+
+export type Ids = { milestoneId?: string; sliceId?: string; taskId?: string };
+export const idOf = ({ milestoneId, sliceId, taskId }: Ids): string =>
+  [milestoneId, sliceId, taskId].filter(Boolean).join("/");
+
+/** GSD 2's categories, as kinds of memory. */
+export const KINDS = {
+  architecture: "pattern",
+  convention: "rule",
+  gotcha: "lesson",
+  preference: "rule",
+  environment: "lesson",
+  pattern: "pattern",
+} as const;
+export const category = oneOf(...(Object.keys(KINDS) as (keyof typeof KINDS)[]));

@@ -11,7 +11,11 @@ import { SUBMISSIONS } from "../../core/submissions.ts";
 import type { Ending } from "../tui/job.ts";
 import { roadmaps } from "./session-tools.ts";
 import {
+  category,
   type Desk,
+  type Ids,
+  idOf,
+  KINDS,
   line,
   maybe,
   maybeCount,
@@ -30,10 +34,6 @@ const task = slices.items.properties.tasks.items;
 const [M, MS] = [{ milestoneId: text }, { milestoneId: text, sliceId: text }];
 const MST = { ...MS, taskId: text };
 const DESTROYS = { effect: "destroys" } as const;
-
-type Ids = { milestoneId?: string; sliceId?: string; taskId?: string };
-const idOf = ({ milestoneId, sliceId, taskId }: Ids): string =>
-  [milestoneId, sliceId, taskId].filter(Boolean).join("/");
 
 /** `gsd unit` runs in this process: it comes often, and a plan may be too long for a command line. */
 async function unit(args: UnitArgs, desk: Desk): Promise<Ending> {
@@ -77,14 +77,6 @@ function asReport({ oneLiner, narrative, escalation, blockerDiscovered, ...rest 
   return { status, summary, question, options: options?.map?.(({ label }) => label), ...rest };
 }
 
-const KINDS = {
-  architecture: "pattern",
-  convention: "rule",
-  gotcha: "lesson",
-  preference: "rule",
-  environment: "lesson",
-  pattern: "pattern",
-} as const;
 const RUNTIMES = { bash: ["bash", "-c"], node: ["node", "-e"], python: ["python3", "-c"] };
 const REQUIREMENT = {
   status: maybe(oneOf("active", "deferred", "out-of-scope")),
@@ -234,14 +226,8 @@ export const WORKFLOW_TOOLS: Record<string, Tool> = {
     ...READS,
     alias: "gsd_requirement_get",
   }),
-  gsd_capture_thought: tool(
-    { category: oneOf(...(Object.keys(KINDS) as (keyof typeof KINDS)[])), content: text, scope: maybeText },
-    ({ category, content, scope }) => line("knowledge", { scope }, KINDS[category], content),
-  ),
-  gsd_memory_query: tool(
-    { query: text, k: maybeCount },
-    ({ query, k }) => line("memory", { json: true, limit: k }, "query", query),
-    READS,
+  gsd_capture_thought: tool({ category, content: text, scope: maybeText }, (args) =>
+    line("knowledge", { scope: args.scope }, KINDS[args.category], args.content),
   ),
   gsd_memory_graph: tool(
     { memoryId: maybeText },
