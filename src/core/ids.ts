@@ -38,3 +38,7 @@ export function withId<Item extends { id: string }>(all: Item[], reference: stri
   const [only, another] = all.filter(({ id }) => id.toLowerCase().startsWith(`${wanted}-`));
   return all.find(({ id }) => id.toLowerCase() === wanted) ?? (another ? undefined : only);
 }
+
+/** Whether `reference` is this unit's id or its end, as `T02` is. The milestone's random suffix may be left out. */
+export const isCalled = (unitId: string, reference: string): boolean =>
+  [unitId, unitId.replace(/^(M\d+)-[^/]+/, "$1")].some((id) => `/${id}`.endsWith(`/${tidyId(reference)}`));

@@ -33,7 +33,7 @@ async function connect(project, { person, env, elicitation = { form: {} } } = {}
 const M = { milestoneId: "M001" };
 
 test("a client with no model plans, builds and reviews a milestone, and only the checks say what is done", async () => {
-  const project = await newProject();
+  const project = await newProject({ preferences: { unique_milestone_ids: true } });
   rmSync(join(project.home, ".gsd/agent/models.json"));
   const { call, refused, json } = await connect(project);
   const T = { ...M, sliceId: "S01", taskId: "T01" };
@@ -57,13 +57,13 @@ test("a client with no model plans, builds and reviews a milestone, and only the
   expect(await refused("gsd_plan_milestone", planWith([]))).toContain("C1");
   await call("gsd_plan_milestone", planWith(["C1"]));
 
-  expect(await call("gsd_next_unit")).toContain(`Unit: execute-task ${unitId}`);
+  expect(await call("gsd_next_unit")).toMatch(/Unit: execute-task M001-\w+.S01.T01/);
   expect(await json("gsd_progress")).toMatchObject({ phase: "executing" });
-  expect(await call("gsd_next_unit")).toContain(`naming one shows it: ${unitId}`);
+  expect(await call("gsd_next_unit")).toContain("naming one shows it: M001-");
   await build("wrong");
   expect(await call("gsd_exec", { runtime: "node", script: "console.log('it' + \"'s\", 6 * 7)" })).toContain("it's 42");
   await refused("gsd_exec", { script: "echo broken; exit 3" });
-  expect((await json("gsd_exec_search", { query: "IT'S 42" })).commands).toMatchObject([{ unitId, failed: false }]);
+  expect((await json("gsd_exec_search", { query: "IT'S 42" })).commands).toMatchObject([{ failed: false }]);
   expect((await json("gsd_exec_search", { failing_only: true })).commands).toMatchObject([
     { command: "echo broken; exit 3" },
   ]);

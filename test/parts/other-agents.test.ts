@@ -1,6 +1,8 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { acpAgent, environmentOf } from "../../src/agent/outside/agents.ts";
+import { readServers } from "../../src/tools/mcp/servers.ts";
 import { admit } from "../../src/ui/mcp/reach.ts";
+import { newProject } from "../support/project.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -41,4 +43,11 @@ test("an outside agent gets its own keys and those that the user passes, and no 
   expect(envOf("codex").PATH).toBe(process.env.PATH);
   vi.stubEnv("CLAUDE_CODE_USE_BEDROCK", "1");
   expect(keysOf("claude-code")).toContain("AWS_SECRET_ACCESS_KEY");
+});
+
+test("gsd does not load the server that its set-up registers for Claude Code", async () => {
+  const project = await newProject();
+  vi.stubEnv("GSD_HOME", `${project.home}/.gsd`);
+  project.write(".mcp.json", JSON.stringify({ mcpServers: { gsd: { command: "gsd" }, other: { command: "other" } } }));
+  expect(readServers(project.dir).servers.map(({ name }) => name)).toEqual(["other"]);
 });

@@ -65,7 +65,8 @@ export function readServers(root: string): { servers: Server[]; problems: string
       problems.push(messageOf(error));
     }
   }
-  servers.delete(OWN_SERVER);
+  // `gsd setup claude --project` uses the shorter name.
+  for (const name of [OWN_SERVER, "gsd"]) servers.delete(name);
   return { servers: [...servers.values()], problems };
 }
 

@@ -3,7 +3,7 @@ import Type from "typebox";
 import { commandsIn } from "../../care/transcript.ts";
 import { openNotes } from "../../commands/handlers/knowledge/memory.ts";
 import { type Opened, openStore, readStore } from "../../commands/open-store.ts";
-import { tidyId } from "../../core/ids.ts";
+import { isCalled, tidyId, withId } from "../../core/ids.ts";
 import { UserError } from "../../core/stops.ts";
 import { clip, oneLine } from "../../core/text.ts";
 import { Secrets } from "../../guard/secrets.ts";
@@ -43,7 +43,7 @@ function timeOf(given: string | undefined, otherwise: number): number {
 }
 
 const isUnder = (unitId: string | undefined, wanted: string | undefined): boolean =>
-  !wanted || `/${unitId}/`.includes(`/${tidyId(wanted)}/`);
+  !wanted || (unitId ?? "").split("/").some((_, at, parts) => isCalled(parts.slice(0, at + 1).join("/"), wanted));
 
 export const RECORD_TOOLS: Record<string, Tool> = {
   gsd_journal_query: tool(
@@ -98,9 +98,9 @@ export const RECORD_TOOLS: Record<string, Tool> = {
     },
     ({ gateId, verdict, rationale, findings = "", ...ids }, { cwd }) =>
       using(openStore(cwd), async ({ project, store }) => {
-        const unitId = tidyId(idOf(ids));
-        if (!store.milestones.heads().some(({ id }) => id === tidyId(ids.milestoneId)))
-          throw new UserError(`There is no milestone ${ids.milestoneId}. gsd_roadmap lists them.`);
+        const milestoneId = withId(store.milestones.heads(), ids.milestoneId)?.id;
+        if (!milestoneId) throw new UserError(`There is no milestone ${ids.milestoneId}. gsd_roadmap lists them.`);
+        const unitId = tidyId(idOf({ ...ids, milestoneId }));
         const claim = `An agent says of gate ${gateId}: ${verdict}. ${rationale} ${findings}`;
         const said = clip(oneLine(await new Secrets(process.env, project.root).redact(claim)), SHOWN_CHARS);
         store.note({ event: "gate-result", unitId, text: said });

@@ -3,7 +3,7 @@ import Type from "typebox";
 import { say } from "../../agent/outside/prompts.ts";
 import type { Roadmap } from "../../commands/report/roadmap.ts";
 import { dialogOf } from "../../core/dialog.ts";
-import { tidyId } from "../../core/ids.ts";
+import { isCalled } from "../../core/ids.ts";
 import type { Question } from "../../core/model.ts";
 import { UserError } from "../../core/stops.ts";
 import { findProject, requireProject } from "../../git/project.ts";
@@ -42,7 +42,7 @@ const status = tool(
 );
 
 export const roadmaps = async ({ read }: Desk, id?: string): Promise<Roadmap[]> =>
-  (await read<{ milestones: Roadmap[] }>("read", "roadmap")).milestones.filter((one) => !id || one.id === tidyId(id));
+  (await read<{ milestones: Roadmap[] }>("read", "roadmap")).milestones.filter((one) => !id || isCalled(one.id, id));
 
 export const SESSION_TOOLS: Record<string, Tool> = {
   gsd_execute: tool(

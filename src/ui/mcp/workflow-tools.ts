@@ -3,7 +3,7 @@ import { quote } from "shell-quote";
 import Type from "typebox";
 import { say } from "../../agent/outside/prompts.ts";
 import { runUnit, type UnitArgs } from "../../commands/handlers/outside/unit.ts";
-import { headOf, tidyId } from "../../core/ids.ts";
+import { headOf, isCalled, tidyId } from "../../core/ids.ts";
 import type { UnitType } from "../../core/model.ts";
 import { STAGE_OF } from "../../core/stages.ts";
 import { UserError } from "../../core/stops.ts";
@@ -53,7 +53,7 @@ async function replan(
 ): Promise<Outcome> {
   const waiting = (await runUnit({ list: true }, desk)).toJSON() as { unitId: string; type: UnitType }[];
   const planner = waiting.find(
-    ({ unitId, type }) => headOf(unitId) === tidyId(milestoneId) && STAGE_OF[type] === "planning",
+    ({ unitId, type }) => isCalled(headOf(unitId), milestoneId) && STAGE_OF[type] === "planning",
   );
   if (planner) return call(planner.unitId, "submit_plan", change, desk);
   return line("steer", {}, say("replan", { what: `${why ?? ""} ${JSON.stringify(change)}` }));
@@ -187,7 +187,7 @@ export const WORKFLOW_TOOLS: Record<string, Tool> = {
     async ({ milestoneId }, { read }) => {
       const { journal } = await read<{ journal: { event: string; unitId: string }[] }>("logs", "--lines=5000");
       const last = journal.findLast(({ event }) => event === "delivered" || event === "task-landed");
-      if (last?.event === "delivered" && last.unitId === tidyId(milestoneId)) return ["undo"];
+      if (last?.event === "delivered" && isCalled(last.unitId, milestoneId)) return ["undo"];
       throw new UserError(`${milestoneId} is not the last thing delivered. Edit its spec and run it again instead.`);
     },
     { ...DESTROYS, alias: "gsd_reopen_milestone" },

@@ -1,7 +1,7 @@
 /** The caller's side of a run with `--model caller`. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { say } from "../../../agent/outside/prompts.ts";
-import { tidyId } from "../../../core/ids.ts";
+import { isCalled } from "../../../core/ids.ts";
 import { EXIT, UserError } from "../../../core/stops.ts";
 import { requireProject } from "../../../git/project.ts";
 import { UNIT_MARKER } from "../../../guard/environment.ts";
@@ -30,7 +30,7 @@ const told = (state: string, text: string, isError = false): Shown =>
 const isNamed =
   (id: string | undefined) =>
   ({ unitId }: Offer): boolean =>
-    !id || `/${unitId}`.endsWith(`/${tidyId(id)}`);
+    !id || isCalled(unitId, id);
 
 function nothingWaits(store: Store, id = ""): string {
   const taken = openOffers(store).map(({ unitId }) => unitId);
