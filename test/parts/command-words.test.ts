@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { withId } from "../../src/core/ids.ts";
-import { wordsOf } from "../../src/ui/tui/job.ts";
+import { wordsOf } from "../../src/ui/job.ts";
 
 test.each([
   [`quick rename "a b" to 'c'`, ["quick", "rename", '"a b"', "to", "'c'"]],

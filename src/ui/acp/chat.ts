@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 import { Transform } from "node:stream";
 import { type McpServer, RequestError } from "@agentclientprotocol/sdk/unstable";
 import { PACKAGE_DIR } from "../../config/paths.ts";
-import type { JobEvent } from "../tui/job.ts";
+import type { JobEvent } from "../job.ts";
 
 const recordOf = (pairs: { name: string; value: string }[]) =>
   Object.fromEntries(pairs.map(({ name, value }) => [name, value]));

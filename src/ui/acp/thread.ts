@@ -7,7 +7,7 @@ import type { Dialogs } from "../../core/dialog.ts";
 import { headOf } from "../../core/ids.ts";
 import { fenced } from "../../core/text.ts";
 import { answerIn, formOf, messageFor } from "../form.ts";
-import { type Job, type JobEvent, startJob, wordsOf } from "../tui/job.ts";
+import { type Job, type JobEvent, startJob, wordsOf } from "../job.ts";
 import { Chat } from "./chat.ts";
 import { choose, PERMISSION, permissionsOf } from "./permission.ts";
 import { planOf, saying, updateOf } from "./updates.ts";

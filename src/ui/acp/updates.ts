@@ -5,7 +5,7 @@ import { roadmapOf } from "../../commands/report/roadmap.ts";
 import { clip, oneLine } from "../../core/text.ts";
 import { requireProject } from "../../git/project.ts";
 import { Store } from "../../store/store.ts";
-import type { JobEvent } from "../tui/job.ts";
+import type { JobEvent } from "../job.ts";
 
 const KINDS: Record<string, ToolKind> = {
   read: "read",

@@ -7,7 +7,7 @@ import { findCommand } from "../../commands/table/all.ts";
 import type { Dialogs } from "../../core/dialog.ts";
 import { UserError } from "../../core/stops.ts";
 import { parseCommandLine } from "../cli/parse.ts";
-import { withTextApart } from "../tui/job.ts";
+import { withTextApart } from "../job.ts";
 
 /** These would stand in for the user's word, or take the command out of our hands. */
 const NOT_FOR_AGENTS = ["yes", "force", "preview", "answers", "noGates", "detach", "fleet"];

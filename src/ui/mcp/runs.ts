@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { say } from "../../agent/outside/prompts.ts";
 import type { Dialog, Dialogs } from "../../core/dialog.ts";
 import { EXIT } from "../../core/stops.ts";
-import { type Ending, type Job, type JobEvent, startJob } from "../tui/job.ts";
+import { type Ending, type Job, type JobEvent, startJob } from "../job.ts";
 import type { Admitted } from "./reach.ts";
 
 const STATUS: Record<number, string> = {

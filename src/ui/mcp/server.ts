@@ -14,7 +14,7 @@ import { EXIT, UserError } from "../../core/stops.ts";
 import { tidyArguments } from "../../core/submissions.ts";
 import { clip, messageOf } from "../../core/text.ts";
 import { UNIT_MARKER } from "../../guard/environment.ts";
-import type { Ending } from "../tui/job.ts";
+import type { Ending } from "../job.ts";
 import { personBehind } from "./person.ts";
 import { admit } from "./reach.ts";
 import { RECORD_TOOLS } from "./record-tools.ts";

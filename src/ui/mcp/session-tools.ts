@@ -11,7 +11,7 @@ import { Secrets } from "../../guard/secrets.ts";
 import { collectSecrets, SECURE_ENV_COLLECT } from "../../interview/env-secrets.ts";
 import { ASK_USER_QUESTIONS, questionsOf } from "../../interview/questions.ts";
 import { readRootFile } from "../../views/folder.ts";
-import { wordsOf } from "../tui/job.ts";
+import { wordsOf } from "../job.ts";
 import type { Run } from "./runs.ts";
 import { type Desk, line, maybe, maybeCount, maybeText, oneOf, READS, type Tool, text, tool } from "./tool.ts";
 

@@ -1,6 +1,6 @@
 import Type, { type Static, type TObject, type TProperties } from "typebox";
 import type { Dialogs } from "../../core/dialog.ts";
-import type { Ending } from "../tui/job.ts";
+import type { Ending } from "../job.ts";
 import type { Run } from "./runs.ts";
 
 /** What the server lends to a call. */

@@ -8,7 +8,7 @@ import type { UnitType } from "../../core/model.ts";
 import { STAGE_OF } from "../../core/stages.ts";
 import { UserError } from "../../core/stops.ts";
 import { SUBMISSIONS } from "../../core/submissions.ts";
-import type { Ending } from "../tui/job.ts";
+import type { Ending } from "../job.ts";
 import { roadmaps } from "./session-tools.ts";
 import {
   category,

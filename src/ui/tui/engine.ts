@@ -6,8 +6,8 @@ import { complete } from "../../commands/complete.ts";
 import { findCommand } from "../../commands/table/all.ts";
 import { EXIT } from "../../core/stops.ts";
 import { messageOf } from "../../core/text.ts";
+import { wordsOf } from "../job.ts";
 import { Cockpit } from "./cockpit.ts";
-import { wordsOf } from "./job.ts";
 import { crop, themed } from "./paint.ts";
 import { Stage } from "./stage.ts";
 

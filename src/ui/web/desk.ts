@@ -7,7 +7,7 @@ import { EXIT, UserError } from "../../core/stops.ts";
 import { firstLine } from "../../core/text.ts";
 import { findProject, type Project } from "../../git/project.ts";
 import { Store } from "../../store/store.ts";
-import { type Ending, type Job, startJob, wordsOf } from "../tui/job.ts";
+import { type Ending, type Job, startJob, wordsOf } from "../job.ts";
 
 const POLL_MS = 250;
 const HOLD_MS = 20_000;

@@ -2,7 +2,7 @@
 import { createContext } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../../core/text.ts";
-import type { Ending } from "../../tui/job.ts";
+import type { Ending } from "../../job.ts";
 import type { Pulse } from "../desk.ts";
 import type { Views } from "../views.ts";
 

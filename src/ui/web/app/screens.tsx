@@ -7,7 +7,7 @@ import { awaitedBy, isUnfinished } from "../../../core/queue.ts";
 import { Plan, SLICES_SHOWN, Timeline } from "../../../report/charts.tsx";
 import { Badge, Card, Empty, List, Prose, Unit } from "../../../report/parts.tsx";
 import { Cost, Lines, Memories, Proof, Totals } from "../../../report/sections.tsx";
-import type { Ending } from "../../tui/job.ts";
+import type { Ending } from "../../job.ts";
 import type { Views } from "../views.ts";
 import { Ask, Do, NewMilestone } from "./controls.tsx";
 import { api, Live, linkTo, useView } from "./link.ts";

@@ -1,18 +1,19 @@
 /**
- * A command from the chat, an editor or an MCP client runs as a process of its own, over the protocol of `--supervised`. It is then the same
- * program as on the command line, with the same restarts, and nothing that it does can stall the screen.
+ * A command from the chat, the browser, an editor or an MCP client runs as a process of its own, over the protocol of
+ * `--supervised`. It is then the same program as on the command line, with the same restarts, and nothing that it does
+ * can stall the screen.
  */
 
 import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { readArguments } from "../../commands/arguments.ts";
-import type { Command } from "../../commands/command.ts";
-import { COMMON_FLAGS, flagName, RUN_FLAGS } from "../../commands/flags.ts";
-import { findCommand } from "../../commands/table/all.ts";
-import { PACKAGE_DIR } from "../../config/paths.ts";
-import type { Dialog, Dialogs } from "../../core/dialog.ts";
-import { EXIT, UserError } from "../../core/stops.ts";
+import { readArguments } from "../commands/arguments.ts";
+import type { Command } from "../commands/command.ts";
+import { COMMON_FLAGS, flagName, RUN_FLAGS } from "../commands/flags.ts";
+import { findCommand } from "../commands/table/all.ts";
+import { PACKAGE_DIR } from "../config/paths.ts";
+import type { Dialog, Dialogs } from "../core/dialog.ts";
+import { EXIT, UserError } from "../core/stops.ts";
 
 export interface Ending {
   exitCode: number;
