@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Budget, fileTree } from "../agent/briefs/material.ts";
 import { readText } from "../config/paths.ts";
 import { isManifest, relockCommand } from "../core/manifests.ts";
-import { isCodePath } from "../core/test-files.ts";
+import { isCodePath, isTestPath } from "../core/test-files.ts";
 import { clip, unique } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
 import { say } from "./prompts.ts";
@@ -36,6 +36,9 @@ export async function scout(crew: Crew, topic: string): Promise<string> {
   const depth = preferences.discuss_depth;
   const paths = await repository.list(["ls-files", "-z", "-c", "-o", "--exclude-standard"]);
   const ranked = preferences.discuss_preparation ? await related(crew, topic, paths) : [];
+  // Tests repeat the words of the code that they test, and would crowd it out.
+  const code = ranked.filter((path) => !isTestPath(path));
+  const tests = ranked.filter(isTestPath);
   const basics = paths.filter(
     (path) => !path.includes("/") && (/^readme/i.test(path) || (isManifest(path) && !relockCommand(path))),
   );
@@ -45,8 +48,8 @@ export async function scout(crew: Crew, topic: string): Promise<string> {
   return say("talk/scouting", {
     notes: notes.filter(Boolean).join("\n\n"),
     tree: fileTree(paths, 5000),
-    files: budget.files(project.root, unique([...basics, ...ranked.slice(0, FILES[depth])]), 8000),
-    hits: ranked.slice(0, 25).join(", "),
+    files: budget.files(project.root, unique([...basics, ...code.slice(0, FILES[depth]), ...tests.slice(0, 1)]), 8000),
+    hits: [...code.slice(0, 20), ...tests.slice(0, 5)].join(", "),
     depth: preferences.discuss_preparation && depth,
   });
 }

@@ -8,7 +8,12 @@ test("an interview scouts, waits for its answers, and writes the documents that 
   const together = gate();
   const collects = (envFilePath) => call("secure_env_collect", { keys: [{ key: "SERVICE_TOKEN" }], envFilePath });
   const project = await newProject({
-    files: { "lib/greeting.sh": "greet() { echo hello; }\n", "lib/other.sh": "true\n", "tracked.env": "A=1\n" },
+    files: {
+      "lib/greeting.sh": "greet() { echo hello; }\n",
+      "lib/other.sh": "true\n",
+      "tracked.env": "A=1\n",
+      ...Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`test/greeting-script-${n}.sh`, "# a greeting script\n"])),
+    },
     async script({ type, turn, id, brief }) {
       if (type === "discuss-project") {
         return [
