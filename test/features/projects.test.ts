@@ -198,6 +198,7 @@ test("migrate and recover show a preview, apply only that, and leave the origina
     },
   });
   expect((await project.gsd(1, "auto")).output).toContain("`gsd migrate`");
+  expect((await project.gsd(0, "status")).output).toContain("`gsd migrate`");
   const { sha256 } = await project.json("migrate");
   project.write(".planning/phases/01-one/01-01-SUMMARY.md", "Did it.");
   expect((await project.gsd(1, "migrate", `--preview=${sha256}`)).output).toContain("Nothing was imported");

@@ -98,7 +98,7 @@ test("a model's proposals are checked against the table, and run only once confi
           proposes("waive", "C1", "--reason", "x"),
           proposes("hooks", "trust"),
           proposes("history", "--no-such"),
-          proposes("history"),
+          [call("submit_commands", { commands: [{ words: ["history"] }], answer: "Chats are not in it." })],
         ][turn];
       if (type === "rethink") return proposes("backlog", "promote", /(\d+): Dark/.exec(brief)[1]);
       return [write("x", "x")];
@@ -120,7 +120,9 @@ test("a model's proposals are checked against the table, and run only once confi
     false,
   ]);
 
-  expect((await project.gsd(0, "progress", "--do", "what ran lately?")).stdout).toContain("triage talk/");
+  const { stdout, output } = await project.gsd(0, "progress", "--do", "what ran lately?");
+  expect(stdout).toContain("triage talk/");
+  expect(output).toContain("Chats are not in it.");
   expect(
     project.model
       .of("do")

@@ -1,4 +1,5 @@
-import { resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { tidyId } from "../../core/ids.ts";
 import { awaitsAnswer, UserError } from "../../core/stops.ts";
@@ -12,6 +13,7 @@ import { progressOf } from "../report/progress.ts";
 import { renderRoadmap, roadmapOf } from "../report/roadmap.ts";
 
 const NOTHING_YET = "No milestone yet. Start one with `gsd auto <spec>`.";
+export const NOT_MIGRATED = "This project's plans are GSD v1's, in .planning/. Import them first: `gsd migrate`.";
 
 /** The named milestone, else that of the last run, else the open or newest one. */
 function shownMilestone(store: Store, named: string | undefined): string | undefined {
@@ -24,11 +26,11 @@ function shownMilestone(store: Store, named: string | undefined): string | undef
     : (store.runs.last()?.options.milestoneId ?? (activeHead(store, heads) ?? heads.at(-1))?.id);
 }
 
-type Status = Partial<Account & { alsoOpen: string[]; workflows: FlowOutline[] }> | null;
+type Status = Partial<Account & { alsoOpen: string[]; workflows: FlowOutline[]; needsMigration: true }> | null;
 
 export const status = handler({
   async run({ milestone, follow }: { milestone?: string; follow?: boolean }, context: Context): Promise<Status> {
-    const { store } = await readStore(context.cwd);
+    const { project, store } = await readStore(context.cwd);
     if (follow && store.runs.live()) {
       const unfollow = context.follow(store);
       while (store.runs.live() && !context.signal.aborted) await sleep(200);
@@ -38,10 +40,12 @@ export const status = handler({
     const alsoOpen = store.milestones.heads().filter((head) => head.status === "open" && head.id !== id);
     const account = id ? { ...accountOf(store, id), alsoOpen: alsoOpen.map((head) => head.id) } : null;
     const workflows = milestone ? [] : unfinishedOutlines(store);
-    return workflows.length > 0 ? { ...account, workflows } : account;
+    if (workflows.length > 0) return { ...account, workflows };
+    return account ?? (existsSync(join(project.root, ".planning")) ? { needsMigration: true } : null);
   },
   render(result) {
-    const { id, alsoOpen = [], workflows = [] } = result ?? {};
+    const { id, alsoOpen = [], workflows = [], needsMigration } = result ?? {};
+    if (needsMigration) return NOT_MIGRATED;
     const lines = [
       id && renderAccount(result as Account),
       alsoOpen.length > 0 && `Also open: ${alsoOpen.join(", ")} (gsd status <id>)`,

@@ -15,6 +15,7 @@ import { openStore } from "../open-store.ts";
 import { type Account, accountOf, renderAccount, renderStop } from "../report/account.ts";
 import { type Roadmap, renderRoadmap, roadmapOf } from "../report/roadmap.ts";
 import { findCommand } from "../table/all.ts";
+import { NOT_MIGRATED } from "./reading.ts";
 
 /** One short line that is not markdown. Anything else is a spec already. */
 const IDEA = /^(?![-*#] ).{1,200}$/;
@@ -120,7 +121,7 @@ export async function runSpec(mode: RunOptions["mode"], args: SpecArgs, context:
   const { project, store } = await openStore(context.cwd);
   const ids = store.milestones.heads().map(({ id }) => id);
   if (ids.length === 0 && existsSync(join(project.root, ".planning"))) {
-    throw new UserError("This project's plans are GSD v1's, in .planning/. Import them first: `gsd migrate`.");
+    throw new UserError(NOT_MIGRATED);
   }
   if (ids.length === 0) {
     throw new UserError(

@@ -134,6 +134,7 @@ async function advise(
       check: (given) => void given.commands.map(({ words }) => read(words, allowed)),
     });
     if (commands.length === 0) endTalk(crew.store, job);
+    else if (answer) context.say(answer);
     steps = commands;
     return { message: answer ?? "There is nothing to change." };
   });
