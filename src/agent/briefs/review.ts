@@ -24,8 +24,10 @@ const MISSING_CODE =
   /MODULE_NOT_FOUND|Cannot find module|ModuleNotFound|ImportError|undefined: |unresolved import|does not provide an export/;
 
 /** The lines of a failure that say what went wrong. */
-function gist(output: string): string {
+export function gist(output: string): string {
   const telling = output
+    // TAP puts a long value on the line below its key.
+    .replace(/\b(expected|actual): [|>]-?\r?\n\s*/g, "$1: ")
     .split("\n")
     .filter((line) =>
       /\w(Error|Exception)\b|^E {2}|\berror\b|panicked|undefined:|\.go:\d+:|expected|actual|^\s*[+-] /i.test(line),
