@@ -85,7 +85,7 @@ test("bash completes commands, flags and choices, and help is grouped", async ()
     "research reassess replan",
     "",
   ]);
-  expect((await project.gsd(0, "help", "settings")).stdout).toMatch(/^Settings\n[\s\S]* {2}setup +Choose/);
+  expect((await project.gsd(0, "help", "settings")).stdout).toMatch(/\nSettings\n[\s\S]* {2}setup +Choose/);
   expect((await project.gsd(0, "changelog", "0.1.0")).stdout).toContain("### Added");
 });
 

@@ -7,7 +7,7 @@ test("from a second terminal, a run is steered, handed a quick task and a queue,
   const project = await newProject({
     names: ["a", "b", "c"],
     chained: true,
-    files: { "later.md": specOf(["d"]), "parked.md": specOf(["e"]) },
+    files: { "later.md": specOf(["d"]) },
     async script({ type, name, brief, turn }) {
       if (brief.includes("Unit: execute-task Q001")) return [...files("q"), done({ check: "bash test/q.test.sh" })];
       if (type === "plan-milestone" && brief.includes("Keep it short")) return [call("submit_plan", { slices: [] })];

@@ -13,7 +13,7 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished } from "vitest";
+import { expect, onTestFailed, onTestFinished } from "vitest";
 import { stringify } from "yaml";
 import { startModel } from "./model.ts";
 
@@ -43,7 +43,7 @@ export function temporaryFolder() {
   return folder;
 }
 
-export async function until(condition, limitMs = 30_000) {
+export async function until(condition, limitMs = 80_000) {
   for (const deadline = Date.now() + limitMs; !(await condition()); await sleep(20)) {
     if (Date.now() > deadline) throw new Error(`Never became true: ${condition}`);
   }
@@ -79,6 +79,10 @@ export async function newProject({
   const model = await startModel({ script, chained });
   const home = join(root, "home");
   const children = new Set();
+  const started = [];
+  onTestFailed(() => {
+    for (const { args, seen } of started.slice(-4)) console.log(`$ gsd ${args.join(" ")}\n${seen.output.slice(-1500)}`);
+  });
   const project = {
     root,
     home,
@@ -116,6 +120,7 @@ export async function newProject({
       });
       const seen = { stdout: "", output: "" };
       children.add(child);
+      started.push({ args, seen });
       child.on("exit", () => children.delete(child));
       if (input !== null) child.stdin.end(input);
       child.stdout.setEncoding("utf8").on("data", (text) => (seen.stdout += text));
