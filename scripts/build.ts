@@ -1,6 +1,8 @@
 /** Bundles gsd and Pi into `build/gsd`, with the files that Pi looks for beside its code. */
+
 import { spawnSync } from "node:child_process";
 import { cpSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { type BuildOptions, build } from "esbuild";
 
 const OUT = "build/gsd";
@@ -59,6 +61,17 @@ const results = await Promise.all([
     ...common,
     entryPoints: { main: "src/ui/cli/main.ts", "image-resize-worker": `${PI}/dist/utils/image-resize-worker.js` },
     splitting: true,
+    plugins: [
+      {
+        name: "pi-schemas",
+        setup: (on) =>
+          on.onResolve({ filter: /^typebox\/compile$/ }, ({ importer }) =>
+            /pi-coding-agent.*\b(theme-schema|keybindings|model-config)\.js$/.test(importer)
+              ? { path: resolve("src/agent/pi-schemas.ts") }
+              : undefined,
+          ),
+      },
+    ],
     banner: {
       js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
     },
