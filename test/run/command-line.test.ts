@@ -140,6 +140,13 @@ test("reading state loads no provider code", async () => {
   }
 });
 
+test("help about logins names our commands", async () => {
+  const project = await newProject();
+  for (const args of [["auth"], ["auth", "--help"], ["auth", "login", "-h"]]) {
+    expect(exits(0, await project.start(args)).output).toMatch(/^gsd keys /);
+  }
+});
+
 test("the chat answers under our name, continues, loads the user's extensions and hides secrets", async () => {
   const secret = dummyToken();
   const script = ({ turn }) => (turn === 0 ? [call("bash", { command: "cat key.txt" })] : `Reply ${turn}`);

@@ -35,6 +35,8 @@ export function parseCommandLine(argv: string[]): Invocation {
   );
   if (leading[0] === "--version" || leading[0] === "-v" || rest[0] === "version") return { kind: "version" };
   if (wantsHelp && !word && leading.length === 1) return { kind: "help" };
+  // Pi's help for `auth` names Pi's program and Pi's file of logins.
+  if (word?.value === "auth" && (wantsHelp || rest.length === 1)) return { kind: "help", topic: "keys" };
 
   const isOurs = isHeadless || leading.every((flag) => Object.keys(known).some((name) => flagName(name) === flag));
   const command = isOurs ? findCommand(word?.value ?? (isHeadless ? "auto" : "")) : undefined;
