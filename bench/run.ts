@@ -1,11 +1,9 @@
 /** Runs gsd beside plain Pi against one scripted model, and prints ratios. Name sections to run only those. */
 import { availableParallelism } from "node:os";
-import { join } from "node:path";
-import { newMilestone, newTask } from "../src/core/model.ts";
 import { table } from "../src/core/text.ts";
-import { Store } from "../src/store/store.ts";
+import { reads } from "./commands.ts";
 import { fleet } from "./fleet.ts";
-import { GSD, type Measurement, PI, type Site, withSite } from "./harness.ts";
+import { GSD, type Measurement, PI, withSite } from "./harness.ts";
 import type { Workload } from "./workload.ts";
 
 const JOBS = 4;
@@ -53,59 +51,6 @@ async function overhead(): Promise<string[][]> {
     const ours = await withGsd({ tasks, chained, files, latencyMs: 2000 });
     const turns = 1 + 3 * (chained ? tasks : tasks / JOBS) + 2;
     rows.push([name, `${ratio(ours.ms, turns * 2000)} (${seconds(ours)})`]);
-  }
-  return rows;
-}
-
-/** Stores milestones of 100 tasks, the last of them half done. */
-function fillStore({ dir }: Site, count: number): void {
-  const store = new Store(join(dir, ".git/gsd"), true);
-  for (let number = 1; number <= count; number++) {
-    const isOpen = number === count;
-    const tasks = Array.from({ length: 100 }, (_, at) =>
-      newTask({
-        id: `S01/T${at}`,
-        title: "Task",
-        do: "Do it. ".repeat(40),
-        check: "true",
-        status: isOpen && at >= 50 ? "pending" : "landed",
-      }),
-    );
-    const fields = {
-      id: `M${number}`,
-      title: "Stored",
-      source: `${number}.md`,
-      target: "main",
-      tasks,
-      slices: [{ id: "S01", title: "Slice", demo: "", depends: [] }],
-    };
-    store.milestones.add(newMilestone({ ...fields, status: isOpen ? "open" : "delivered" }), { event: "filled" });
-  }
-  store.db.close();
-}
-
-async function reads(): Promise<string[][]> {
-  const commands = [["--version"], ["headless", "query"], ["status"]];
-  const rows = [["Over an empty Node process", ...commands.map((args) => args.join(" "))]];
-  for (const [node, label] of [
-    [process.execPath, "Node 24"],
-    ["node", "the host's Node"],
-  ]) {
-    for (const milestones of [1, 100]) {
-      const row = await withSite({ tasks: 1, chained: false, latencyMs: 0 }, async (site) => {
-        fillStore(site, milestones);
-        const medians: string[] = [];
-        for (const args of commands) {
-          const ratios: number[] = [];
-          for (let run = 0; run < 11; run++) {
-            ratios.push((await site.run([GSD, ...args], node)).ms / (await site.run(["-e", "0"], node)).ms);
-          }
-          medians.push(ratio(ratios.sort((a, b) => a - b)[5] ?? 0, 1));
-        }
-        return medians;
-      });
-      rows.push([`${milestones * 100} tasks stored, ${label}`, ...row]);
-    }
   }
   return rows;
 }
