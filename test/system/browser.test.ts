@@ -171,6 +171,7 @@ test("the browser keeps to the files that the file tools may use, and shows no s
   expect(snapshot).toContain("[masked-secret]");
   expect(snapshot).not.toContain("Beyond the project");
   expect(await use("browser_open", { url: "../outside.html" })).toMatch(/^ERROR/);
+  expect(await use("browser_open", { url: `localhost:${await freePort()}` })).toContain("ERR_CONNECTION_REFUSED");
   expect(await use("browser_open", { url: "chrome://version" })).toContain("Only http and https");
   expect(await use("browser_act", { steps: [{ do: "upload", target: "#f", value: ".env" }] })).toMatch(/^ERROR/);
   expect(await use("browser_capture", { kind: "pdf", path: "a.pdf" })).toContain("cannot write");

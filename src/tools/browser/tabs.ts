@@ -10,7 +10,7 @@ import { refused, untrusted } from "../untrusted.ts";
 import { startChromium } from "./chromium.ts";
 import { prompt } from "./prompts.ts";
 
-export const ACTION_MS = 8000;
+const ACTION_MS = 8000;
 const NAVIGATION_MS = 30_000;
 const SETTLE_MS = 2000;
 const SNAPSHOT_CHARS = 12_000;
@@ -69,7 +69,7 @@ export class Tabs {
   /** With `options`, or with no browser yet, this starts a fresh profile. */
   async ensure(options?: BrowserContextOptions): Promise<Page> {
     if (!this.browser?.isConnected()) {
-      this.browser = await startChromium(this.host);
+      this.browser = await startChromium(this.host, (address) => this.admits(address));
       this.context = undefined;
       await this.guard(this.browser);
     }
@@ -98,7 +98,7 @@ export class Tabs {
   }
 
   private async admits(address: string): Promise<boolean> {
-    const url = URL.parse(address.replace(/^ws/, "http"));
+    const url = URL.parse(address);
     if (!url) return false;
     const refusal = await this.refusalOf(url).catch(String);
     if (refusal) this.log(refusal, true);
@@ -139,10 +139,6 @@ export class Tabs {
       .on("request", (request) => /^(fetch|xhr|document)$/.test(request.resourceType()) && this.inFlight.add(request))
       .on("response", (response) => ended(response.request(), String(response.status())))
       .on("requestfailed", (request) => ended(request, request.failure()?.errorText ?? "failed"));
-    await context.routeWebSocket(/^/, async (socket) => {
-      if (await this.admits(socket.url())) socket.connectToServer();
-      else await socket.close().catch(() => undefined);
-    });
     for (const [pattern, { answer }] of this.mocks) await context.route(pattern, answer);
   }
 
