@@ -4,7 +4,6 @@ import { resolve } from "node:path";
 import { headOf, tidyId } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
-import { importCommitted } from "../engine/committed.ts";
 import type { Crew } from "../engine/crew.ts";
 import { readSpec } from "../engine/spec.ts";
 import { ghJson } from "../ship/gh.ts";
@@ -34,13 +33,7 @@ const gh = async ({ project, signal }: Crew, ...args: string[]): Promise<string>
   JSON.stringify(await ghJson(args, { cwd: project.root, signal }), null, 1);
 
 /** The one named, or the newest. A run that changes the project can only build on delivered work. */
-async function milestoneFor(
-  { store, repository }: Crew,
-  reference: string,
-  changes: boolean,
-): Promise<Milestone | undefined> {
-  const branch = await repository.currentBranch();
-  if (branch && (await repository.resolve("HEAD"))) await importCommitted(repository, store, "HEAD", branch);
+function milestoneFor({ store }: Crew, reference: string, changes: boolean): Milestone | undefined {
   const wanted = /^M\d/.test(tidyId(reference)) ? headOf(tidyId(reference)) : undefined;
   const heads = store.milestones.heads().filter(({ kind, status }) => kind === "spec" && status !== "discarded");
   const current =
@@ -69,8 +62,8 @@ function describe(milestone: Milestone): string {
 export async function gather(crew: Crew, { workflow, given, cwd, read }: Request, changes: boolean): Promise<Gathered> {
   const gathered: Gathered = { files: new Map() };
   const add = (name: string, text: string): unknown => gathered.files.set(`inputs/${name}`, text);
-  const milestone = async (need?: "any" | "open"): Promise<void> => {
-    const found = await milestoneFor(crew, given.milestone ?? given.slice ?? "", changes);
+  const milestone = (need?: "any" | "open"): void => {
+    const found = milestoneFor(crew, given.milestone ?? given.slice ?? "", changes);
     if (need && (!found || (need === "open" && found.status !== "open")))
       throw new UserError(
         `${workflow.name} needs ${need === "open" ? "an open" : "a"} milestone, and has none. Plan one with \`gsd plan <spec>\`.`,
@@ -81,7 +74,7 @@ export async function gather(crew: Crew, { workflow, given, cwd, read }: Request
     const views = [...renderViews(found)].map(([path, text]) => `<!-- ${path} -->\n${text}`);
     add("milestone-plan-and-proof.md", views.join("\n"));
   };
-  const sources: Record<Input, () => Promise<unknown>> = {
+  const sources: Record<Input, () => unknown> = {
     milestone: () => milestone("any"),
     "milestone?": () => milestone(),
     "open-milestone": () => milestone("open"),
@@ -94,7 +87,7 @@ export async function gather(crew: Crew, { workflow, given, cwd, read }: Request
     pulls: async () =>
       add("pulls.json", await gh(crew, "pr", "list", "--limit", "100", "--json", `${OF_PULLS},statusCheckRollup`)),
     // These two take only what the user typed, never a default of the file's.
-    async file() {
+    file() {
       if (!given.file) return;
       const path = resolve(cwd, given.file);
       if (!existsSync(path)) throw new UserError(`There is no file ${given.file}. Give the path of a text file.`);
@@ -104,14 +97,8 @@ export async function gather(crew: Crew, { workflow, given, cwd, read }: Request
       if (!given.pr) return;
       const number = /^(?:#|https:\S+\/pull\/)?(\d+)\/?$/.exec(given.pr)?.[1];
       if (!number) throw new UserError(`"${given.pr}" is not the number of a pull request. Give one such as 123.`);
-      const text = await gh(
-        crew,
-        "pr",
-        "view",
-        given.pr.replace("#", ""),
-        "--json",
-        `${OF_PULLS},baseRefName,headRefOid`,
-      );
+      const fields = `${OF_PULLS},baseRefName,headRefOid`;
+      const text = await gh(crew, "pr", "view", given.pr.replace("#", ""), "--json", fields);
       const head = `${/^[0-9a-f]+$/.exec(JSON.parse(text).headRefOid)?.[0]}^{commit}`;
       if (!(await crew.repository.resolve(head))) {
         await crew.repository.attempt(["fetch", "-q", "--no-write-fetch-head", "origin", `pull/${number}/head`]);

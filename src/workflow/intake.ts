@@ -7,8 +7,8 @@ import { UserError } from "../core/stops.ts";
 import { listed, slug } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
 import { startingPoint } from "../engine/intake.ts";
-import { mayChange } from "./definition/model.ts";
-import { defaultsOf, fill } from "./definition/params.ts";
+import { mayChange, type Workflow } from "./definition/model.ts";
+import { defaultsOf, fill, type Values } from "./definition/params.ts";
 import { gather, type Request } from "./inputs.ts";
 import { inCheckout, keptFolder, put, readFiles, render } from "./run/files.ts";
 import { isWanted } from "./run/progress.ts";
@@ -29,13 +29,26 @@ async function startOf(crew: Crew, changes: boolean): Promise<Pick<FlowRun, "sta
   return { start: tip, target };
 }
 
+export function changesProject(workflow: Workflow, given: Values): boolean {
+  const values = { ...defaultsOf(workflow), ...given };
+  return workflow.steps.some((step) => mayChange(step) && isWanted({ workflow, values }, step.id));
+}
+
+/** An argument that a command cannot take, or that names no model, is refused before anything is spent. */
+function checkArguments({ agents }: Crew, flow: FlowRun): void {
+  for (const step of flow.steps.filter(({ of }) => isWanted(flow, of))) {
+    const { iterate, model = "" } = definitionOf(flow, step);
+    if (!iterate) shellCommandOf(flow, step);
+    agents?.modelFor("execution", fill(model, flow.values) || undefined);
+  }
+}
+
 export async function intake(crew: Crew, request: Request, options: FlowOptions): Promise<string> {
-  const { project, secrets, store } = crew;
+  const { project, repository, secrets, store } = crew;
   const flows = new Flows(store);
   const { workflow, given } = await secrets.redactData({ workflow: request.workflow, given: request.given });
-  const values = { ...defaultsOf(workflow), ...given };
-  const changes = workflow.steps.some((step) => mayChange(step) && isWanted({ workflow, values }, step.id));
-  const branch = changes ? await crew.repository.currentBranch() : undefined;
+  const changes = changesProject(workflow, given);
+  const branch = changes ? await repository.currentBranch() : undefined;
   const same = flows
     .all(workflow.name)
     .findLast(
@@ -49,31 +62,40 @@ export async function intake(crew: Crew, request: Request, options: FlowOptions)
     throw new UserError(`${workflow.name} would change a commit that is not on your branch. Check that out first.`);
   const { start, target } = commit ? { start: commit, target: undefined } : await startOf(crew, changes);
   // The projects of a monorepo share their refs.
-  const taken = (await crew.repository.refs(tipRef("W*"))).map((ref) => ref.split("/")[2] ?? "");
-  const id = nextId("W", [...taken, ...flows.all().map((flow) => flow.id)], 3);
+  const taken = (await repository.refs(tipRef("W*"))).map((ref) => ref.split("/")[2] ?? "");
+  const inputs = await Array.fromAsync(files, async ([path, text]) => [path, await secrets.redact(text)] as const);
   const parent = workflow.artifact_dir ?? `.gsd/workflow-runs/${workflow.name}`;
-  const time = new Date().toISOString().slice(0, 19).replaceAll(":", "-");
-  const stamp = existsSync(join(project.root, parent, time)) ? `${time}-${id}` : time;
   const about = workflow.params.find(({ positional }) => positional)?.name ?? "";
-  const flow: FlowRun = {
-    ...{ id, workflow, given, values, options, stamp, target, start, tip: start, milestoneId },
-    title: slug(given[about] || workflow.name),
-    folder: posix.join(parent, stamp),
-    status: "running",
-    startedAt: Date.now(),
-    steps: workflow.steps.map((step) => ({ id: step.id, of: step.id, status: "pending" })),
-  };
-  // An argument that a command cannot take, or that names no model, is refused before anything is spent.
-  for (const step of flow.steps.filter(({ of }) => isWanted(flow, of))) {
-    const { iterate, model = "" } = definitionOf(flow, step);
-    if (!iterate) shellCommandOf(flow, step);
-    crew.agents?.modelFor("execution", fill(model, values) || undefined);
-  }
-  const [folder, kept] = [inCheckout(project.root, flow.folder), keptFolder(flow)];
-  render(project.root, flow);
-  for (const [path, content] of kept ? readFiles(inCheckout(project.root, kept)) : []) put(join(folder, path), content);
-  for (const [path, text] of files) put(join(folder, path), await secrets.redact(text));
-  if (target) await crew.repository.setRef(tipRef(id), start);
-  flows.save(flow, { event: "workflow-added" });
+  // In one transaction, so that runs which start side by side get different ids and folders.
+  const id = store.db.change({ event: "workflow-intake" }, () => {
+    const id = nextId("W", [...taken, ...flows.all().map((flow) => flow.id)], 3);
+    const time = new Date().toISOString().slice(0, 19).replaceAll(":", "-");
+    const stamp = existsSync(join(project.root, parent, time)) ? `${time}-${id}` : time;
+    const flow: FlowRun = {
+      id,
+      workflow,
+      given,
+      values: { ...defaultsOf(workflow), ...given },
+      options,
+      stamp,
+      target,
+      start,
+      tip: start,
+      milestoneId,
+      title: slug(given[about] || workflow.name),
+      folder: posix.join(parent, stamp),
+      status: "running",
+      startedAt: Date.now(),
+      steps: workflow.steps.map((step) => ({ id: step.id, of: step.id, status: "pending" })),
+    };
+    checkArguments(crew, flow);
+    const [folder, kept] = [inCheckout(project.root, flow.folder), keptFolder(flow)];
+    const earlier = kept ? readFiles(inCheckout(project.root, kept)) : [];
+    render(project.root, flow);
+    for (const [path, content] of [...earlier, ...inputs]) put(join(folder, path), content);
+    flows.save(flow, { event: "workflow-added" });
+    return id;
+  });
+  if (target) await repository.setRef(tipRef(id), start);
   return id;
 }

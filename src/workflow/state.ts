@@ -1,8 +1,10 @@
 /** A workflow's run as it is stored. Reading it loads nothing but the store. */
+import { join } from "node:path";
 import type { Spend } from "../core/budget.ts";
 import type { AnyUnit, Baseline, Supersession } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
 import type { Entry } from "../store/database.ts";
+import { isLocked } from "../store/lock.ts";
 import type { RunOptions } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Step, Workflow } from "./definition/model.ts";
@@ -97,6 +99,9 @@ export const isOver = ({ status }: StepRun): boolean => ["complete", "skipped", 
 export const isOpen = ({ status }: FlowRun): boolean => status !== "complete" && status !== "cancelled";
 export const tipRef = (id: string): string => `refs/gsd/${id}/tip`;
 
+/** Held by the process that works on the run. */
+export const lockFileOf = ({ db }: Store, id: string): string => join(db.stateDir, "workflows", `${id}.lock`);
+
 export const isNamed = ({ id, workflow: { name }, stamp, title }: FlowRun, reference: string): boolean =>
   [id, name, `${name}/${stamp}`, title].some((known) => known.toLowerCase() === reference.toLowerCase());
 
@@ -180,7 +185,7 @@ export const outlineOf = (store: Store, flow: FlowRun): FlowOutline => ({
   name: flow.workflow.name,
   run: `${flow.workflow.name}/${flow.stamp}`,
   slug: flow.title,
-  status: flow.status === "running" && liveFlowId(store) !== flow.id ? "stopped" : flow.status,
+  status: flow.status === "running" && !isLocked(lockFileOf(store, flow.id)) ? "stopped" : flow.status,
   folder: flow.folder,
   spend: store.attempts.spend(flow.id),
   steps: flow.steps.map((step) => ({
@@ -192,7 +197,8 @@ export const outlineOf = (store: Store, flow: FlowRun): FlowOutline => ({
   })),
 });
 
-function liveFlowId(store: Store): string | undefined {
+/** The workflow that is the project's live run, which `pause` and `stop` reach. */
+export function liveFlowId(store: Store): string | undefined {
   const repeat = store.runs.live()?.options.repeat;
   return repeat?.command === "workflow" ? (repeat.args as { run?: string }).run : undefined;
 }

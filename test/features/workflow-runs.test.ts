@@ -2,7 +2,7 @@ import { globSync } from "node:fs";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { bash, write } from "../support/model.ts";
-import { dummyToken, gate, newProject } from "../support/project.ts";
+import { dummyToken, exits, gate, newProject } from "../support/project.ts";
 import { artifact, finish, inProcess, stepOf } from "../support/workflows.ts";
 
 const flow = (steps, rest = {}) => ({
@@ -306,4 +306,42 @@ test("a milestone's budget still holds when it is resumed after a workflow", asy
   await project.auto(10, "--budget", "0.001");
   await project.gsd(0, "workflow", "own");
   expect((await project.gsd(10, "resume")).stdout).toContain("is used up");
+});
+
+test("workflows that change nothing run beside a live run and each other, and leave it alone", async () => {
+  const [working, looking] = [gate(), gate()];
+  const look = { id: "look", changes: "none", verify: { policy: "shell-command", command: "test -e draft.txt" } };
+  const project = await newProject({
+    preferences,
+    files: flow([look], { params: { topic: "" }, hand_to: "plan SPEC.md" }),
+    async script({ type, id }) {
+      if (type === "execute-task") await working.wait();
+      if (id === "W001/look") await looking.wait();
+      if (type === "workflow-step")
+        return id === "W002/look" ? [artifact("SPEC.md", "# More\n- More"), finish()] : [finish()];
+    },
+  });
+  project.write("draft.txt", "mine\n");
+  const auto = project.start(["auto", "spec.md"]);
+  await working.reached();
+  const first = project.start(["workflow", "own"]);
+  await looking.reached();
+  const gsd = inProcess(project);
+  expect((await gsd("workflow", "list")).json).toMatchObject([{ id: "W001", status: "running" }]);
+  await expect(gsd("workflow", "own")).rejects.toThrow("W001 is running already");
+  await expect(gsd("start", "bugfix", "a fault")).rejects.toThrow("gsd is already running");
+  await expect(gsd("workflow", "pause")).rejects.toThrow("is no workflow");
+  expect((await gsd("workflow", "own", "topic=b")).stop).toMatchObject({
+    cause: expect.stringContaining("specs/more.md is saved"),
+    command: "gsd workflow resume W002",
+  });
+
+  first.child.kill("SIGINT");
+  expect(await first).toMatchObject({ code: 11, stdout: expect.stringContaining("gsd workflow resume W001") });
+  looking.open();
+  expect((await gsd("workflow", "resume", "W001")).data.workflow.status).toBe("complete");
+  working.open();
+  exits(0, await auto);
+  expect(project.delivered()).toEqual(["a"]);
+  expect(project.sh("git worktree list").split("\n")).toHaveLength(1);
 });

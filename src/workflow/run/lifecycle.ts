@@ -11,7 +11,7 @@ import type { Crew } from "../../engine/crew.ts";
 import type { Asker } from "../../engine/loop.ts";
 import { describeCeiling } from "../../engine/supervisor.ts";
 import type { Pool } from "../../git/pool.ts";
-import { type FlowRun, type StepRun, unitOf } from "../state.ts";
+import { type FlowRun, liveFlowId, type StepRun, unitOf } from "../state.ts";
 import { needsMending, packUp } from "./delivery.ts";
 import { drive } from "./drive.ts";
 import { inCheckout, keep, put } from "./files.ts";
@@ -59,7 +59,7 @@ export async function runFlow(crew: Crew, id: string, ask: Asker | undefined): P
   const { store, project, preferences, supervisor } = crew;
   const flow = new Flow(crew, id);
   const { workflow, status, steps, target, folder } = flow.state;
-  if (status === "handing") return undefined;
+  if (status !== "running" && status !== "stopped") return undefined;
   const failures = store.attempts.failures(id);
   const forgive = (step: StepRun): StepRun =>
     step.status === "blocked" && status === "stopped"
@@ -82,7 +82,8 @@ export async function runFlow(crew: Crew, id: string, ask: Asker | undefined): P
     await packUp(flow);
     keep(project.root, flow.state);
     await removeWorktrees(flow.run.pool, id);
-    if (!store.milestones.heads().some(isUnfinished)) await flow.run.pool.drain();
+    // Beside a live run, the other worktrees are that run's.
+    if (liveFlowId(store) === id && !store.milestones.heads().some(isUnfinished)) await flow.run.pool.drain();
     store.db.change({ event: "workflow-finished" }, () => {
       handOn(flow);
       flow.patch({ event: "workflow-handing" }, { status: "handing" });

@@ -1,4 +1,5 @@
 /** The checks of a step, all run in the engine's worktree on the very tree that would become the tip. */
+
 import { join } from "node:path";
 import { readInside } from "../../agent/briefs/material.ts";
 import { prompt } from "../../agent/prompts.ts";
@@ -14,6 +15,7 @@ import { protect, weakenedTests } from "../../engine/proof/protected.ts";
 import type { Setback } from "../../engine/returns.ts";
 import { flag, notice } from "../../engine/run.ts";
 import { checkEngineTree, isFailure, prepare, settle, tryPrepare } from "../../engine/workspace.ts";
+import type { Worktree } from "../../git/worktree.ts";
 import type { Step } from "../definition/model.ts";
 import { defaultsOf, fillCommand, UnsafeValue } from "../definition/params.ts";
 import { definitionOf, type FlowRun, isCheckedLast, type StepRun } from "../state.ts";
@@ -53,20 +55,24 @@ export function shellCommandOf(flow: FlowRun, step: StepRun): string | undefined
   return `export GSD_ARTIFACT_DIR="$PWD/${RUN_DIR}"\n${enter}${command}`;
 }
 
+/** `furnish` puts the commit to check into the worktree that it is given. */
 export async function verifyByShell(
-  flow: Flow,
+  { id, run, state }: Flow,
   step: StepRun,
   files: Files,
-  prepareEngine: () => Promise<unknown>,
+  furnish: (worktree: Worktree) => Promise<void>,
 ): Promise<Setback | undefined> {
-  const { run, state } = flow;
   const { verify } = definitionOf(state, step);
   if (verify?.policy !== "shell-command") return undefined;
-  try {
+  const check = async (worktree: Worktree): Promise<CheckResult> => {
     const command = shellCommandOf(state, step) ?? "";
-    await prepareEngine();
-    lay(join(run.pool.engine.cwd, RUN_DIR), files);
-    const result = await run.checker.settle(run.pool.engine.cwd, command);
+    await furnish(worktree);
+    lay(join(worktree.cwd, RUN_DIR), files);
+    return run.checker.settle(worktree.cwd, command);
+  };
+  try {
+    // A run that changes nothing may be beside a live run, which has the engine's worktree.
+    const result = await (state.target ? check(run.pool.engine) : run.pool.lease({ worktree: `${id}-check` }, check));
     return result.status === "passed" ? undefined : failed({ ...result, command: filled(state, step, verify.command) });
   } catch (error) {
     if (error instanceof UnsafeValue) return flaw(error.message, error.message);

@@ -123,7 +123,7 @@ async function examine(
     worktree.cwd,
     async () =>
       (isChanged ? await disprove(flow, step, commit, mayDoubt) : undefined) ??
-      (await verifyByShell(flow, step, files, () => furnish(flow, run.pool.engine, commit))),
+      (await verifyByShell(flow, step, files, (clean) => furnish(flow, clean, commit))),
   );
   if (setback) return moveOnto(setback);
 

@@ -11,6 +11,7 @@ import {
   Flows,
   isOpen,
   isOver,
+  liveFlowId,
   outlineOf,
   type StepRun,
   tipRef,
@@ -64,7 +65,9 @@ function withdraw(store: Store, flow: FlowRun, steps: StepRun[]): void {
 async function cancel(context: Context, store: Store, flow: FlowRun): Promise<Shown> {
   if (!isOpen(flow)) throw new UserError(`${flow.id} is ${flow.status} already.`);
   if (outlineOf(store, flow).status === "running")
-    throw new UserError(`${flow.id} is running. End it first with \`gsd stop\`.`);
+    throw new UserError(
+      `${flow.id} is running. End it first, with ${liveFlowId(store) === flow.id ? "`gsd stop`" : "Ctrl-C in its terminal"}.`,
+    );
   if (flow.steps.some(({ place }) => place))
     await context.confirm(`This deletes the work of the unfinished steps of ${flow.id}.`);
   const [{ removeWorktrees }, { openPool }, { Repository }] = await Promise.all([
@@ -120,7 +123,7 @@ async function onRuns([action, reference, stepId]: string[], args: Args, context
     });
   }
   if (outline.status !== "running") return (await running()).resume(context, flow, optionsOf(args));
-  if (action === "resume") store.runs.control(store.runs.last()?.id ?? 0, null);
+  if (action === "resume" && liveFlowId(store) === flow.id) store.runs.control(store.runs.last()?.id ?? 0, null);
   return { exitCode: EXIT.done, message: `${flow.id} goes on in its own terminal.` };
 }
 
@@ -170,6 +173,9 @@ async function perform(args: Args, context: Context): Promise<Result> {
       return said(`Removed ${file.path}.`);
     }
     case "pause": {
+      const { store } = await openStore(cwd);
+      if (store.runs.live() && !liveFlowId(store))
+        throw new UserError("The live run is no workflow; `gsd pause` pauses it. One beside it ends with Ctrl-C.");
       const pause = await (await import("../decisions.ts")).pause.run({} as never, context);
       return said(pause.message);
     }
