@@ -54,7 +54,7 @@ export function rulesText(store: Store, about: string): string {
 }
 
 /** A decision is replaced by a later one on the same question, or by one that says that it supersedes it. */
-function standingDecisions(store: Store): Set<string> {
+export function standingDecisions(store: Store): Set<string> {
   const all = store.memories.all(["decision"]);
   const latest = new Map(all.map(({ id, text }) => [text.toLowerCase(), id]));
   const superseded = all.flatMap((one) => [...wordingOf(one).matchAll(/\bsupersedes:? (D\d+)/gi)].map(([, id]) => id));

@@ -18,7 +18,7 @@ const INACTIVE = /^\W*(validated|deferred|out.of.scope)/i;
 const itemsOf = (list: List): string[] => list.children.map((item) => oneLine(wordsOf(item)));
 
 /** Entries are `### R001 — Title` with bullets below, or single bullets or table rows that start with an id. */
-function requirementsIn(nodes: RootContent[]): Requirement[] {
+export function requirementsIn(nodes: RootContent[]): Requirement[] {
   const found: Requirement[] = [];
   let group = "";
   let open: Requirement | undefined;
