@@ -1,10 +1,8 @@
 /** Interviews about work that is already there: a milestone, a slice or a quick task. */
-import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import Type from "typebox";
 import { criteriaLines, quoted } from "../agent/briefs/material.ts";
 import { bullets } from "../agent/prompts.ts";
-import { replaceFile } from "../config/edit.ts";
 import { readText } from "../config/paths.ts";
 import { unitKey } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
@@ -16,7 +14,7 @@ import { deliveredOn } from "../engine/committed.ts";
 import { answer, steer, waive } from "../engine/controls.ts";
 import type { Crew } from "../engine/crew.ts";
 import { withSpec } from "../engine/spec.ts";
-import { underHeading, withCodeContext } from "./documents.ts";
+import { rewrite, underHeading, withCodeContext } from "./documents.ts";
 import { type Listener, secretsTool } from "./new-milestone.ts";
 import { say } from "./prompts.ts";
 import { scout } from "./scout.ts";
@@ -48,10 +46,7 @@ async function extendSpec(
     const extended = missing.length > 0 ? underHeading(text, "Decided in discussion", bullets(missing)) : text;
     return text.includes(codeContext?.trim() ?? "") ? extended : withCodeContext(extended, codeContext);
   };
-  if (written !== undefined && extend(written) !== written) {
-    const lineEnd = readFileSync(file, "utf8").includes("\r\n") ? "\r\n" : "\n";
-    replaceFile(file, extend(written).replaceAll("\n", lineEnd));
-  }
+  if (written !== undefined && extend(written) !== written) rewrite(file, extend(written));
   const earlier = await deliveredOn(crew.repository, crew.store, start);
   crew.store.milestones.update(
     id,

@@ -1,18 +1,28 @@
-/** Puts what an interview found into documents. It only ever adds to one that is there. */
+/** Edits the spec, `PROJECT.md` and `REQUIREMENTS.md`, and leaves the rest of their text as it is. */
+import { existsSync, readFileSync } from "node:fs";
+import { replaceFile } from "../config/edit.ts";
 import { nextId } from "../core/ids.ts";
 import { oneLine } from "../core/text.ts";
 
-export interface Requirement {
-  title: string;
-  description: string;
-  when: "now" | "later" | "never";
-}
-
-const GROUPS = {
-  now: { heading: "Active", status: "active" },
-  later: { heading: "Deferred", status: "deferred" },
-  never: { heading: "Out of Scope", status: "out-of-scope" },
+const GROUPS: Record<string, string> = { active: "Active", deferred: "Deferred", "out-of-scope": "Out of Scope" };
+const LABELS = {
+  class: "Class",
+  status: "Status",
+  description: "Description",
+  why: "Why it matters",
+  source: "Source",
+  owner: "Primary owning slice",
+  supporting: "Supporting slices",
+  validation: "Validation",
+  notes: "Notes",
 };
+export type RequirementFields = Partial<Record<keyof typeof LABELS, string>>;
+
+/** Replaces a document of the user's, with the line ends that it has. */
+export function rewrite(file: string, text: string): void {
+  const isCrlf = existsSync(file) && readFileSync(file, "utf8").includes("\r\n");
+  replaceFile(file, isCrlf ? text.replaceAll("\n", "\r\n") : text);
+}
 
 /** The text with `block` at the end of its `## heading` section, which is added where there is none. */
 export function underHeading(text: string, heading: string, block: string): string {
@@ -30,21 +40,23 @@ export const withCodeContext = (spec: string, codeContext = ""): string =>
     ? `${spec.trimEnd()}\n\n<code_context>\n\n## Code context\n\n${codeContext.trim()}\n\n</code_context>\n`
     : spec;
 
-export function withRequirements(before: string | undefined, milestoneId: string, requirements: Requirement[]): string {
-  let text = before ?? "# Requirements\n";
-  for (const { title, description, when } of requirements) {
-    if (text.includes(` — ${oneLine(title)}\n`)) continue;
-    const lines = [
-      `### ${nextId("R", text.match(/\bR\d+\b/g) ?? [], 3)} — ${oneLine(title)}`,
-      "",
-      `- Status: ${GROUPS[when].status}`,
-      `- Description: ${oneLine(description)}`,
-      "- Source: interview",
-      `- Primary owning slice: ${when === "now" ? milestoneId : "none"}`,
-    ];
-    text = underHeading(text, GROUPS[when].heading, lines.join("\n"));
-  }
-  return text;
+export const withFields = (entry: string, fields: RequirementFields): string =>
+  Object.entries(fields).reduce((text, [name, value]) => {
+    const label = LABELS[name as keyof RequirementFields];
+    const [old, line] = [new RegExp(`^[-*+] +\\**${label}\\**:.*`, "im"), `- ${label}: ${oneLine(value)}`];
+    return old.test(text) ? text.replace(old, () => line) : `${text}\n${line}`;
+  }, entry);
+
+export const NO_REQUIREMENTS = "# Requirements\n";
+export const nextRequirement = (text: string): string => nextId("R", text.match(/\bR\d+\b/g) ?? [], 3);
+
+export function withRequirement(
+  text: string,
+  title: string,
+  { status = "active", ...fields }: RequirementFields,
+): string {
+  const entry = withFields(`### ${nextRequirement(text)} — ${oneLine(title)}\n`, { status, ...fields });
+  return underHeading(text, GROUPS[status] ?? status, entry);
 }
 
 export const withMilestoneListed = (text: string, { id, title }: { id: string; title: string }): string =>

@@ -11,6 +11,7 @@ import type { Dialogs } from "../core/dialog.ts";
 import { unitKey } from "../core/ids.ts";
 import { isUnfinished } from "../core/queue.ts";
 import { UserError } from "../core/stops.ts";
+import { oneLine } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
 import type { Asker } from "../engine/loop.ts";
 import { editDocument, PROJECT_FILE, REQUIREMENTS_FILE } from "../engine/project-documents.ts";
@@ -18,7 +19,7 @@ import { checkSpec, withSpec } from "../engine/spec.ts";
 import { placeOrder } from "../engine/start.ts";
 import type { Store } from "../store/store.ts";
 import { milestoneView } from "../views/document.ts";
-import { withCodeContext, withMilestoneListed, withRequirements } from "./documents.ts";
+import { NO_REQUIREMENTS, withCodeContext, withMilestoneListed, withRequirement } from "./documents.ts";
 import { collectSecrets, SECURE_ENV_COLLECT } from "./env-secrets.ts";
 import { say } from "./prompts.ts";
 import { researchProject } from "./research.ts";
@@ -57,10 +58,11 @@ export interface Listener {
   dialog: Dialogs;
 }
 
+const STATUSES = { now: "active", later: "deferred", never: "out-of-scope" };
 const requirement = Type.Object({
   title: Type.String(),
   description: Type.String(),
-  when: Type.Unsafe<"now" | "later" | "never">({ type: "string", enum: ["now", "later", "never"] }),
+  when: Type.Unsafe<keyof typeof STATUSES>({ type: "string", enum: Object.keys(STATUSES) }),
 });
 
 const ending = {
@@ -118,7 +120,12 @@ async function specify(crew: Crew, { ask, dialog }: Listener, { idea, command }:
   await editDocument(crew, PROJECT_FILE, (old) =>
     withMilestoneListed(old ?? given.project ?? "# Project", store.milestones.get(id)),
   );
-  await editDocument(crew, REQUIREMENTS_FILE, (old) => withRequirements(old, id, given.requirements ?? []));
+  await editDocument(crew, REQUIREMENTS_FILE, (old = NO_REQUIREMENTS) =>
+    (given.requirements ?? []).reduce((all, { title, description, when }) => {
+      const fields = { status: STATUSES[when], description, source: "interview", owner: when === "now" ? id : "none" };
+      return all.includes(` — ${oneLine(title)}\n`) ? all : withRequirement(all, title, fields);
+    }, old),
+  );
   store.milestones.update(id, { event: "interviewed" }, (current) => {
     endTalk(store, NEW_MILESTONE);
     store.setFact(MADE_FACT, { id, idea });

@@ -20,7 +20,8 @@ export const say = promptsOf<
       answers: "answers";
       "enough-questions": never;
       unanswered: never;
-      "secrets-collected": "file" | "saved" | "present" | "missing";
+      "secrets-collected": "file" | "saved" | "present" | "missing" | "failed";
+      "host-refused": "name" | "why";
       "secrets-refused": "file" | "why";
     }
 >("talk/messages");

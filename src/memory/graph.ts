@@ -10,9 +10,11 @@ export interface GraphNode {
   label: string;
 }
 
+export const RELATIONS = ["contains", "depends-on", "covers", "touches", "learned-in", "mentions"] as const;
+
 export interface Edge {
   from: string;
-  relation: "contains" | "depends-on" | "covers" | "touches" | "learned-in" | "mentions";
+  relation: (typeof RELATIONS)[number];
   to: string;
 }
 
@@ -54,36 +56,51 @@ export function buildGraph(milestones: Milestone[], memories: Memory[]): Graph {
     const text = wordingOf(memory);
     const origin = memory.unitId ?? memory.details.when?.split(" ")[0] ?? memory.details.scope ?? "";
     link(node(memory.id, memory.kind, text), "learned-in", [origin]);
-    const named = (text.match(/[\w./-]+/g) ?? []).map((word) => word.replace(/\.$/, ""));
-    link(
-      memory.id,
-      "mentions",
-      named.filter((word) => word !== origin),
-    );
+    const named = (text.match(/[\w./-]+/g) ?? [])
+      .map((word) => word.replace(/\.$/, ""))
+      .filter((word) => word !== origin);
+    link(memory.id, "mentions", named);
   }
   const isWhole = ({ from, to }: Edge): boolean => from !== to && nodes.has(from) && nodes.has(to);
   return { nodes: [...nodes.values()], edges: [...edges.values()].filter(isWhole) };
 }
 
+export interface Reach {
+  chars: number;
+  depth?: number;
+  relation?: Edge["relation"];
+}
+
 /** The nodes that hold every word of `term`, then their neighbours, for as long as `chars` lasts. */
-export function queryGraph(graph: Graph, term: string, chars: number): Graph & { leftOut: number } {
+export function queryGraph(
+  graph: Graph,
+  term: string,
+  { chars, depth = 1, relation }: Reach,
+): Graph & { leftOut: number } {
   const words = term.toLowerCase().split(/\s+/);
   const byId = new Map(graph.nodes.map((node) => [node.id, node]));
   const hits = graph.nodes.filter((node) => words.every((word) => nodeLine(node).toLowerCase().includes(word)));
-  const hitIds = new Set(hits.map(({ id }) => id));
-  const near = graph.edges.filter(({ from, to }) => hitIds.has(from) || hitIds.has(to));
-  const wanted = new Set([...hits, ...near.flatMap(({ from, to }) => [from, to].flatMap((id) => byId.get(id) ?? []))]);
+  const reached = new Set(hits.map(({ id }) => id));
+  let near: Edge[] = [];
+  for (let step = 0, before = -1; step < depth && near.length > before; step++) {
+    before = near.length;
+    near = graph.edges.filter(
+      (edge) => (relation ?? edge.relation) === edge.relation && (reached.has(edge.from) || reached.has(edge.to)),
+    );
+    for (const { from, to } of near) reached.add(from).add(to);
+  }
+  const wanted = [...reached].flatMap((id) => byId.get(id) ?? []);
   // A third of the room is kept for the edges.
   let room = (chars * 2) / 3;
   const fits = (line: string): boolean => {
     room -= line.length + 1;
     return room >= 0;
   };
-  const nodes = [...wanted].filter((node) => fits(nodeLine(node)));
+  const nodes = wanted.filter((node) => fits(nodeLine(node)));
   const shown = new Set(nodes.map(({ id }) => id));
   room = Math.max(room, 0) + chars / 3;
   const edges = near.filter((edge) => shown.has(edge.from) && shown.has(edge.to) && fits(edgeLine(edge)));
-  return { nodes, edges, leftOut: wanted.size - nodes.length + near.length - edges.length };
+  return { nodes, edges, leftOut: wanted.length - nodes.length + near.length - edges.length };
 }
 
 export interface GraphChange {

@@ -3,7 +3,7 @@ import Type from "typebox";
 import { memoryLine, memoryPrompt } from "../agent/recall.ts";
 import { choiceOf, type Host, kitTool, type OpenKit } from "../agent/toolbox.ts";
 import { MEMORY_KINDS, type MemoryKind } from "../core/memory.ts";
-import { Notes } from "./notes.ts";
+import { detailsOf, Notes } from "./notes.ts";
 
 const RESULTS = 10;
 const RESULT_CHARS = 1800;
@@ -38,12 +38,8 @@ export async function openMemory({ project, store, secrets, role, access, unit }
     }),
     async run({ kind, text, choice, why }) {
       const unitId = isChat ? undefined : unit.id;
-      const details = {
-        decision: { when: unitId, choice, why, revisable: "Yes", madeBy: isChat ? "collaborative" : "agent" },
-        rule: { why },
-        pattern: { notes: why },
-        lesson: { cause: why, scope: unitId },
-      }[kind];
+      const scope = kind === "lesson" ? unitId : undefined;
+      const details = detailsOf(kind, { when: unitId, scope, choice, why, madeBy: isChat ? "collaborative" : "agent" });
       const { id } = await notes.add({ kind, text, unitId, details });
       if (isChat) await notes.write();
       return memoryPrompt("remembered", { id });

@@ -6,7 +6,7 @@ import { createHash } from "node:crypto";
 import { lstatSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { readText } from "../config/paths.ts";
-import { keyOf, type Memory, type MemoryKind, type NewMemory } from "../core/memory.ts";
+import { type Details, keyOf, type Memory, type MemoryKind, type NewMemory } from "../core/memory.ts";
 import { UserError } from "../core/stops.ts";
 import { oneLine } from "../core/text.ts";
 import type { Secrets } from "../guard/secrets.ts";
@@ -59,6 +59,16 @@ export function withRows({ title, kinds }: NotesFile, content: string, memories:
     }
   }
   return lines.length === linesOf(content || `${title}\n`).length ? content : joined(lines, content);
+}
+
+/** A new memory's reason and scope, in the columns that its kind has for them. */
+export function detailsOf(kind: MemoryKind, { scope, why, revisable = "Yes", ...ofDecision }: Details): Details {
+  return {
+    decision: { ...ofDecision, scope, why, revisable },
+    rule: { scope, why },
+    pattern: { where: scope, notes: why },
+    lesson: { scope, cause: why },
+  }[kind];
 }
 
 /** A checkout's two files, and the store that indexes them. */

@@ -9,42 +9,20 @@ import { readText } from "../config/paths.ts";
 import { clip, oneLine } from "../core/text.ts";
 import { violationOf } from "../guard/command-policy.ts";
 import { transcriptFile } from "../store/transcripts.ts";
+import { commandsIn } from "./past-commands.ts";
 
 const SEARCHED_BYTES = 64 << 20;
 const RESULTS = 8;
 const LINES_EACH = 6;
 
-interface Run {
-  source: string;
-  output: string;
-  failed: boolean;
+/** What the commands of a transcript printed, or all of a log. */
+function runsIn(path: string): { source: string; output: string; failed: boolean }[] {
+  if (path.endsWith(".log")) return [{ source: path, output: readText(path) ?? "", failed: false }];
+  const unit = basename(path).replace(/\.\d+\.jsonl$/, "");
+  return commandsIn(path).map((run) => ({ ...run, source: `${unit} $ ${clip(oneLine(run.command), 300)}` }));
 }
 
-interface Logged {
-  role?: string;
-  toolCallId?: string;
-  isError?: boolean;
-  content?: string | { id?: string; text?: string; arguments?: { command?: string } }[];
-}
-
-/** The commands of one transcript, newest first. A line that a crash cut short has no line end yet. */
-function runsIn(file: string): Run[] {
-  const unit = basename(file).replace(/\.\d+\.jsonl$/, "");
-  const lines = (readText(file) ?? "").split("\n").slice(0, -1);
-  const commands = new Map<string | undefined, string>();
-  const runs: Run[] = [];
-  for (const line of lines) {
-    const { content, toolCallId, isError = false }: Logged = JSON.parse(line).message ?? {};
-    const parts = Array.isArray(content) ? content : [];
-    for (const part of parts) if (part.arguments?.command) commands.set(part.id, String(part.arguments.command));
-    const command = toolCallId && commands.get(toolCallId);
-    const output = parts.map(({ text }) => text).join("\n");
-    if (command) runs.push({ source: `${unit} $ ${clip(oneLine(command), 300)}`, output, failed: isError });
-  }
-  return runs.reverse();
-}
-
-export function searchRuns(stateDir: string, logsDir: string, query: string, failingOnly: boolean): string[] {
+function searchRuns(stateDir: string, logsDir: string, query: string, failingOnly: boolean): string[] {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const matches = (text: string): boolean => words.every((word) => text.toLowerCase().includes(word));
   const transcripts = dirname(transcriptFile(stateDir, { id: 0, unitId: "" }));
@@ -59,8 +37,7 @@ export function searchRuns(stateDir: string, logsDir: string, query: string, fai
   for (const { path, stat } of files) {
     room -= stat.size;
     if (found.length >= RESULTS || room < 0) break;
-    const runs = path.endsWith(".log") ? [{ source: path, output: readText(path) ?? "", failed: false }] : runsIn(path);
-    for (const { source, output, failed } of runs.filter((run) => run.failed || !failingOnly)) {
+    for (const { source, output, failed } of runsIn(path).filter((run) => run.failed || !failingOnly)) {
       const all = output.trimEnd().split("\n");
       const lines = source !== path && matches(source) ? all.slice(-LINES_EACH) : all.filter(matches);
       const shown = lines.slice(0, LINES_EACH).map((line) => `  ${clip(line, 240)}`);

@@ -2,6 +2,7 @@ import { prompt } from "../agent/prompts.ts";
 import { finishedSlices } from "../core/graph.ts";
 import type { Milestone, UnitType } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
+import type { Store } from "../store/store.ts";
 
 /** Each phase that can be asked for, with the units that make it up. `complete` is the delivery, which is no unit. */
 export const PHASES = {
@@ -58,4 +59,16 @@ export function withPhaseDue(before: Milestone, phase: Phase, advice?: string): 
     default:
       return milestone;
   }
+}
+
+/** Records whether the milestone gets a research unit, whatever the preferences say. */
+export function decideResearch(store: Store, id: string, isWanted: boolean): string {
+  const text = `${id} gets ${isWanted ? "a" : "no"} research unit.`;
+  store.milestones.update(id, { event: "research-decided", text }, (before) => {
+    if (isWanted) return withPhaseDue(before, "research");
+    if (store.attempts.current({ type: "research-milestone", id }))
+      throw new UserError(`The research for ${id} has begun already. \`gsd auto\` finishes it.`);
+    return { ...before, wantsResearch: false, research: before.research ?? "" };
+  });
+  return text;
 }

@@ -1,11 +1,11 @@
 /** The order of milestones, and setting them aside. */
 import { join } from "node:path";
 import { readText } from "../config/paths.ts";
-import { branchOf, withId } from "../core/ids.ts";
-import type { Milestone } from "../core/model.ts";
+import { branchOf, headOf, tailOf, tidyId, withId } from "../core/ids.ts";
+import type { Milestone, Task } from "../core/model.ts";
 import { isUnfinished } from "../core/queue.ts";
 import { UserError } from "../core/stops.ts";
-import { listed, plural } from "../core/text.ts";
+import { listed, plural, unique } from "../core/text.ts";
 import type { Repository } from "../git/repository.ts";
 import type { Store } from "../store/store.ts";
 import { VIEWS_DIR } from "../views/document.ts";
@@ -18,6 +18,13 @@ export function milestoneNamed(store: Store, reference: string): Milestone {
   return store.milestones.get(head.id);
 }
 
+/** `reference` is such as `M001/S01/T02`. */
+export function taskNamed(store: Store, reference: string): Task {
+  const task = milestoneNamed(store, headOf(reference)).tasks.find(({ id }) => id === tailOf(tidyId(reference)));
+  if (!task) throw new UserError(`There is no task ${reference}. \`gsd read roadmap\` lists them.`);
+  return task;
+}
+
 export function unfinished(store: Store, reference: string): Milestone {
   const milestone = milestoneNamed(store, reference);
   if (!isUnfinished(milestone)) throw new UserError(`${milestone.id} is ${milestone.status}, and so not in the queue.`);
@@ -25,11 +32,11 @@ export function unfinished(store: Store, reference: string): Milestone {
   return milestone;
 }
 
-/** `place` counts from 1 among the unfinished milestones. */
-export function move(store: Store, reference: string, place: number): void {
-  const { id } = unfinished(store, reference);
-  const others = store.milestones.heads().filter((head) => isUnfinished(head) && head.id !== id);
-  const order = others.map((head) => head.id).toSpliced(place - 1, 0, id);
+/** Puts these at `place`, which counts from 1 among the unfinished milestones. */
+export function move(store: Store, references: string[], place: number): void {
+  const ids = unique(references.map((reference) => unfinished(store, reference).id));
+  const others = store.milestones.heads().filter((head) => isUnfinished(head) && !ids.includes(head.id));
+  const order = others.map((head) => head.id).toSpliced(place - 1, 0, ...ids);
   store.milestones.reorder(order, { event: "queue-reordered", text: `The queue is now ${listed(order, 20)}.` });
 }
 

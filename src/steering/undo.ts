@@ -57,7 +57,7 @@ async function describeRevert(repository: Repository, branch: string, from: stri
 }
 
 /** The milestone with these tasks as they were planned, and with all their attempts again. */
-function withTasksReopened(store: Store, before: Milestone, ids: Set<string>): Milestone {
+function withTasksReopened(store: Store, before: Milestone, ids: Set<string>, note?: string): Milestone {
   const failures = store.attempts.failures(before.id);
   const slices = new Set([...ids].map(headOf));
   let milestone = before;
@@ -76,6 +76,7 @@ function withTasksReopened(store: Store, before: Milestone, ids: Set<string>): M
   return {
     ...milestone,
     tasks,
+    guidance: note ? [...before.guidance, note] : before.guidance,
     slices: before.slices.map((slice) => (slices.has(slice.id) ? { ...slice, tried: false } : slice)),
     reviews: before.reviews.map((review) => ({ ...review, outdated: true })),
     published: before.published && { ...before.published, tasks: before.published.tasks.filter((id) => !ids.has(id)) },
@@ -188,9 +189,8 @@ export async function reopen(workshop: Workshop, unitId: string, note?: string):
       if (!milestone.start) await adoptViews(workshop, milestone, from);
       const text = `Reopened ${idsOf(tasks)}.`;
       const reopened = store.milestones.update(id, { event: "reopened", text }, (current) => ({
-        ...withTasksReopened(store, { ...current, ...(isDelivered && asOpen) }, ids),
+        ...withTasksReopened(store, { ...current, ...(isDelivered && asOpen) }, ids, note),
         tip,
-        guidance: note ? [...current.guidance, note] : current.guidance,
       }));
       await syncBranch({ repository, store, id, milestone: reopened });
       return text;
@@ -216,7 +216,7 @@ async function deliveriesOf(
   return { all, standing: all.filter((commit) => !undone.has(commit)) };
 }
 
-async function undoDelivery({ store, repository }: Workshop, milestone: Milestone): Promise<Change> {
+async function undoDelivery({ store, repository }: Workshop, milestone: Milestone, note?: string): Promise<Change> {
   const { id, title, target, source } = milestone;
   const from = await tipOfTarget(repository, milestone);
   const { all, standing } = await deliveriesOf(repository, milestone, from);
@@ -235,45 +235,30 @@ async function undoDelivery({ store, repository }: Workshop, milestone: Mileston
     async apply() {
       const hindrance = await advance(repository, { branch: target, from, to });
       if (hindrance) throw haltFor(hindrance, target, "gsd undo");
-      const fresh = {
-        start: to,
-        tip: to,
-        origin: undefined,
-        baseline: undefined,
-        published: undefined,
-        commit: undefined,
-      };
-      store.milestones.update(
-        id,
-        { event: "undone", text: `The delivery is undone as ${to.slice(0, 7)}.` },
-        (current) => {
-          const tasks = current.tasks.map(
-            (task): Task => (task.merges ? { ...task, status: "dropped", dropReason: "undone" } : task),
-          );
-          const ids = new Set(tasks.filter(({ status }) => status === "landed").map((task) => task.id));
-          return {
-            ...withTasksReopened(store, { ...current, tasks }, ids),
-            ...fresh,
-            status: "parked",
-            setAside: "undone",
-          };
-        },
-      );
+      const entry = { event: "undone", text: `The delivery is undone as ${to.slice(0, 7)}.` };
+      store.milestones.update(id, entry, ({ origin, baseline, published, commit, ...current }) => {
+        const tasks = current.tasks.map(
+          (task): Task => (task.merges ? { ...task, status: "dropped", dropReason: "undone" } : task),
+        );
+        const ids = new Set(tasks.filter(({ status }) => status === "landed").map((task) => task.id));
+        const reopened = withTasksReopened(store, { ...current, tasks }, ids, note);
+        return { ...reopened, start: to, tip: to, status: "parked", setAside: "undone" };
+      });
       return `Undone as ${to.slice(0, 7)}. \`gsd unpark ${id}\` builds it again, and \`gsd discard ${id}\` drops it.`;
     },
   };
 }
 
 /** Takes back the newest delivery or landing that still stands. */
-export function undoLast(workshop: Workshop): Promise<Change> {
+export function undoLast(workshop: Workshop, note?: string): Promise<Change> {
   const { store } = workshop;
   for (const { event, unitId = "" } of store.journalOf(["delivered", "task-landed"]).reverse()) {
     const milestone = store.milestones.get(headOf(unitId));
     // A delivery that changed nothing has no commit, and one that a teammate's took the place of has no start.
     const isOwnDelivery = milestone.status === "delivered" && milestone.start && milestone.commit !== milestone.start;
-    if (event === "delivered" && isOwnDelivery) return undoDelivery(workshop, milestone);
+    if (event === "delivered" && isOwnDelivery) return undoDelivery(workshop, milestone, note);
     const task = milestone.tasks.find(({ id }) => id === tailOf(unitId));
-    if (milestone.status === "open" && task?.status === "landed" && !task.merges) return reopen(workshop, unitId);
+    if (milestone.status === "open" && task?.status === "landed" && !task.merges) return reopen(workshop, unitId, note);
   }
   throw new UserError("Nothing has landed or been delivered from this clone, so there is nothing to undo.");
 }

@@ -72,6 +72,14 @@ export class Memories {
     });
   }
 
+  /** Makes these count as learned today. */
+  refresh(memories: Memory[]): void {
+    const update = "UPDATE memories SET data = json_set(data, '$.at', ?) WHERE id = ?";
+    this.db.change({ event: "memories-refreshed" }, () => {
+      for (const { id } of memories) this.db.run(update, Date.now(), id);
+    });
+  }
+
   /** The memories that best match the words of `about`. Of two that match alike, the newer comes first. */
   recall(about: string, count: number, kinds: readonly MemoryKind[] = MEMORY_KINDS): Memory[] {
     const words = unique(wordsOf(about)).slice(0, QUERY_WORDS);

@@ -10,6 +10,12 @@ export interface Note {
   resolution: string | null;
 }
 
+export const CLASSIFICATIONS = ["quick-task", "inject", "replan", "note", "defer", "stop"] as const;
+export type Classification = (typeof CLASSIFICATIONS)[number];
+
+/** It was queued as a quick task, and nobody has closed it since. */
+export const isQuickTask = ({ resolution }: Note): boolean => resolution?.startsWith("quick-task") ?? false;
+
 export class Notes {
   private readonly db: Database;
 

@@ -11,5 +11,11 @@ export const say = promptsOf<{
   declined: never;
   unconfirmed: "command";
   replan: "what";
+  rework: "id" | "findings" | "isBlocking";
+  "task-begun": "id" | "status";
+  "no-findings": never;
+  "no-decision": "id" | "kind";
+  "next-id": "id";
+  unsaved: "type";
   instructions: never;
 }>("outside/messages");

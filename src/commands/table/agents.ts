@@ -15,6 +15,17 @@ export const AGENTS: Command[] = [
     load: async () => (await import("../handlers/outside/unit.ts")).unit,
   }),
   command({
+    name: "settle",
+    group: "Steer",
+    summary: "Take a task from a caller that has left, or end the session that a dead run left open",
+    args: {
+      task: { type: "text", positional: true, required: true, doc: "Such as M001/S01/T01" },
+      reason: { type: "text", required: true, doc: "Why" },
+      apply: { type: "flag", doc: "Do it. Without this, it only says what would happen" },
+    },
+    load: async () => (await import("../handlers/outside/settle.ts")).settle,
+  }),
+  command({
     name: "requirement",
     group: "Knowledge",
     summary: "Show .gsd/REQUIREMENTS.md, add a requirement, or change one",
@@ -23,6 +34,7 @@ export const AGENTS: Command[] = [
       description: { type: "text", doc: "What must hold" },
       status: { type: "text", choices: ["active", "deferred", "out-of-scope"], doc: "Only the active are built" },
       owner: { type: "text", doc: "The milestone that must meet it" },
+      supporting: { type: "text", doc: "The slices that help" },
       class: { type: "text", doc: "Its kind" },
       why: { type: "text", doc: "Why it matters" },
       source: { type: "text", doc: "Who asked for it" },

@@ -1,5 +1,6 @@
 import { MEMORY_KINDS } from "../../core/memory.ts";
 import { RATINGS } from "../../core/routing.ts";
+import { RELATIONS } from "../../memory/graph.ts";
 import { type Command, command } from "../command.ts";
 
 const memory = () => import("../handlers/knowledge/memory.ts");
@@ -21,6 +22,9 @@ export const KNOWLEDGE: Command[] = [
       why: { type: "text", doc: "The reason or cause" },
       scope: { type: "text", doc: "Where it applies" },
       choice: { type: "text", doc: "For a decision, what was chosen" },
+      when: { type: "text", doc: "For a decision, its occasion, such as M002 (default: today)" },
+      revisable: { type: "text", doc: "For a decision, whether it may be revisited (default: Yes)" },
+      madeBy: { type: "text", choices: ["human", "agent", "collaborative"], doc: "For a decision, whose it is" },
     },
     load: async () => (await memory()).knowledge,
   }),
@@ -51,6 +55,9 @@ export const KNOWLEDGE: Command[] = [
       action: action(["status", "build", "query", "diff"]),
       term: { type: "texts", positional: true, doc: "For query: words, an id or a path" },
       budget: { type: "count", doc: "The size of a query's answer, in tokens (default 4000)" },
+      depth: { type: "count", doc: "How many links a query follows (default 1)" },
+      relation: { type: "text", choices: RELATIONS, doc: "The only kind of link that a query follows" },
+      snapshot: { type: "flag", doc: "For build: have diff compare with the build before this one" },
     },
     load: async () => (await maps()).graph,
   }),

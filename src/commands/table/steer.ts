@@ -1,3 +1,4 @@
+import { CLASSIFICATIONS } from "../../store/notes.ts";
 import { type Command, command } from "../command.ts";
 import { MODEL } from "./arguments.ts";
 
@@ -7,6 +8,7 @@ const advice = () => import("../handlers/steer/advice.ts");
 
 const words = (doc: string) => ({ type: "texts", positional: true, doc }) as const;
 const milestone = { type: "text", positional: true, required: true, doc: "Such as M002" } as const;
+const which = { type: "text", doc: "The milestone (default: the one in hand)" } as const;
 const reason = { type: "text", doc: "Why" } as const;
 const note = { type: "text", doc: "Advice for the model" } as const;
 
@@ -32,8 +34,16 @@ export const STEER: Command[] = [
     args: {
       text: { ...words("What to do differently"), required: true },
       soft: { type: "flag", doc: "Only tell them; leave the plan" },
+      milestone: which,
     },
     load: async () => (await notes()).steer,
+  }),
+  command({
+    name: "uat-ask",
+    group: "Steer",
+    summary: "Add a point that a person must judge before a milestone is delivered",
+    args: { text: { ...words("What to judge"), required: true }, milestone: which },
+    load: async () => (await notes()).uatAsk,
   }),
   command({
     name: "capture",
@@ -46,10 +56,21 @@ export const STEER: Command[] = [
     name: "triage",
     group: "Steer",
     summary: "Have your captures sorted into work, advice and backlog",
-    args: MODEL,
+    args: {
+      capture: { type: "count", positional: true, doc: "One to sort yourself, with no model" },
+      as: {
+        type: "text",
+        positional: true,
+        choices: [...CLASSIFICATIONS, "done"],
+        doc: "done closes a delivered quick task's",
+      },
+      why: reason,
+      ...MODEL,
+    },
     runsAgents: true,
     destroys: true,
-    load: async () => (await advice()).triage,
+    variant: ({ capture }) => ({ runsAgents: capture === undefined }),
+    load: async () => (await import("../handlers/steer/triage.ts")).triage,
   }),
   command({
     name: "queue",
@@ -59,11 +80,11 @@ export const STEER: Command[] = [
       action: {
         type: "text",
         positional: true,
-        choices: ["list", "add", "move", "after"],
+        choices: ["list", "add", "move", "order", "after", "research", "no-research"],
         doc: "What to do (default: list)",
       },
       what: words(
-        "add: a spec file or an idea. move: a milestone and its place, from 1. after: a milestone and those that it waits for",
+        "add: a spec file or an idea. move: a milestone and its place, from 1. order: the milestones to come first. after: a milestone and those that it waits for. research, no-research: a milestone",
       ),
       quick: { type: "flag", doc: "Add it as a quick task" },
     },
@@ -147,7 +168,7 @@ export const STEER: Command[] = [
     name: "undo",
     group: "Steer",
     summary: "Revert the last task that landed, or the last delivery",
-    args: { force: { type: "flag", doc: "The same as --yes" } },
+    args: { force: { type: "flag", doc: "The same as --yes" }, note },
     destroys: true,
     load: async () => (await milestones()).undo,
   }),

@@ -44,6 +44,9 @@ function needsConsent({ name, group }: Command, args: Args): boolean {
   return Boolean(NEEDS_CONSENT[name]?.(args) ?? isSetting);
 }
 
+export const agrees = async (person: Dialogs, deed: string): Promise<boolean> =>
+  (await person({ title: "Go on?", detail: `The agent wants to ${deed}`, isConfirmation: true })) === "yes";
+
 export interface Admitted {
   named: Command;
   words: string[];
@@ -62,10 +65,8 @@ export async function admit([name = "", ...words]: string[], person: Dialogs): P
   const flag = NOT_FOR_AGENTS.find((one) => one in flags);
   if (flag)
     throw new UserError(`Only a person can give ${flagName(flag)}. Without it, they are asked where that is needed.`);
-  if (needsConsent(command, args)) {
-    const detail = `The agent wants to run: gsd ${quote([name, ...words])}`;
-    if ((await person({ title: "Go on?", detail, isConfirmation: true })) !== "yes")
-      throw new UserError(say("unconfirmed", { command: quote([name, ...words]) }));
-  }
+  const typed = quote([name, ...words]);
+  if (needsConsent(command, args) && !(await agrees(person, `run: gsd ${typed}`)))
+    throw new UserError(say("unconfirmed", { command: typed }));
   return { named, words, runsAgents: command.runsAgents ?? false };
 }

@@ -15,53 +15,64 @@ import { tidyArguments } from "../../core/submissions.ts";
 import { clip, messageOf } from "../../core/text.ts";
 import { UNIT_MARKER } from "../../guard/environment.ts";
 import type { Ending } from "../job.ts";
+import { folded } from "./old-forms.ts";
+import { maybeText } from "./params.ts";
 import { personBehind } from "./person.ts";
 import { admit } from "./reach.ts";
-import { RECORD_TOOLS } from "./record-tools.ts";
 import { Run } from "./runs.ts";
-import { SESSION_TOOLS } from "./session-tools.ts";
-import { type Desk, maybeText, type Tool } from "./tool.ts";
-import { WORKFLOW_TOOLS } from "./workflow-tools.ts";
+import type { Desk, Fields, Tool } from "./tool.ts";
+import { READING_TOOLS } from "./tools/reading.ts";
+import { RECORD_TOOLS } from "./tools/records.ts";
+import { SESSION_TOOLS } from "./tools/sessions.ts";
+import { DESTROYING_TOOLS, STEERING_TOOLS } from "./tools/steering.ts";
+import { UNIT_TOOLS } from "./tools/units.ts";
 
 const RESULT_CHARS = 400_000;
 const describe = promptsOf<Record<string, never>>("outside/tools");
 
 /** A unit's own agent may have this server among the user's settings, and must not steer the run that judges it. */
-const TOOLS = Object.entries(process.env[UNIT_MARKER] ? {} : { ...SESSION_TOOLS, ...RECORD_TOOLS, ...WORKFLOW_TOOLS });
+const TOOLS: Record<string, Tool> = process.env[UNIT_MARKER]
+  ? {}
+  : { ...SESSION_TOOLS, ...READING_TOOLS, ...UNIT_TOOLS, ...STEERING_TOOLS, ...DESTROYING_TOOLS, ...RECORD_TOOLS };
+
+/** GSD 2 also knows these by a second name, with the first two words swapped. */
+const ALIASES = new Map(
+  `plan_milestone plan_slice plan_task replan_slice reassess_roadmap task_complete slice_complete validate_milestone
+  complete_milestone task_reopen slice_reopen milestone_reopen summary_save decision_save requirement_save
+  requirement_update milestone_generate_id`
+    .split(/\s+/)
+    .map((own) => [own.replace(/^(\w+?)_([a-z]+)/, "gsd_$2_$1"), `gsd_${own}`]),
+);
 
 const schemaOf = ({ params }: Tool) => Type.Object({ projectDir: maybeText, ...params });
 
 const listing = () =>
-  TOOLS.flatMap(([own, one]) =>
-    [own, ...(one.alias && process.env.GSD_MCP_ADVERTISE_ALIASES === "1" ? [one.alias] : [])].map((name) => ({
-      name,
-      description: one.description ?? describe(own),
-      inputSchema: { ...schemaOf(one) },
-      annotations: { readOnlyHint: one.effect === "reads", destructiveHint: one.effect === "destroys" },
-    })),
-  );
+  [...Object.keys(TOOLS), ...(process.env.GSD_MCP_ADVERTISE_ALIASES === "1" ? ALIASES.keys() : [])].flatMap((name) => {
+    const own = ALIASES.get(name) ?? name;
+    const one = TOOLS[own];
+    if (!one) return [];
+    const annotations = { readOnlyHint: own in READING_TOOLS, destructiveHint: own in DESTROYING_TOOLS };
+    return { name, description: one.description ?? describe(own), inputSchema: { ...schemaOf(one) }, annotations };
+  });
 
-async function perform(name: string, given: Record<string, unknown>, deskAt: (cwd: string) => Desk): Promise<Ending> {
-  const [, found] = TOOLS.find(([own, { alias }]) => name === own || name === alias) ?? [];
-  if (!found)
-    throw new UserError(
-      `There is no tool ${name}.${didYouMean(
-        name,
-        TOOLS.map(([own]) => own),
-      )}`,
-    );
+async function perform(name: string, given: Fields, deskAt: (cwd: string) => Desk): Promise<Ending> {
+  const own = ALIASES.get(name) ?? name;
+  const found = Object.hasOwn(TOOLS, own) && TOOLS[own];
+  if (!found) throw new UserError(`There is no tool ${name}.${didYouMean(name, Object.keys(TOOLS))}`);
   const schema = schemaOf(found);
-  const all = tidyArguments(schema, found.tidy?.(given) ?? given) as Record<string, unknown>;
-  const problems = Errors(schema, all).map(
+  const tidied = (fields: Fields): Fields => tidyArguments(schema, fields) as Fields;
+  const { projectDir = ".", ...sent } = tidied(given);
+  const args = tidied(folded(found.tidy?.(sent) ?? sent, found.params, found.rest));
+  const problems = Errors(schema, args).map(
     ({ instancePath, message }) => `${instancePath.slice(1) || name} ${message}`,
   );
   if (problems.length > 0) throw new UserError(problems.join("\n"));
-  const cwd = resolve(String(all.projectDir ?? "."));
+  const cwd = resolve(String(projectDir));
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
     throw new UserError(`There is no folder ${cwd}. Give the project's absolute path.`);
   const desk = deskAt(cwd);
-  const outcome = await found.run(Object.fromEntries(Object.entries(all).filter(([key]) => key in found.params)), desk);
-  if (Array.isArray(outcome)) return desk.command(outcome);
+  const outcome = await found.run(args, desk);
+  if (Array.isArray(outcome)) return (await desk.start(outcome)).job.ended;
   if (typeof outcome === "string") return { exitCode: EXIT.done, text: outcome };
   return "exitCode" in outcome ? outcome : { exitCode: EXIT.done, text: JSON.stringify(outcome) };
 }
@@ -69,7 +80,7 @@ async function perform(name: string, given: Record<string, unknown>, deskAt: (cw
 export async function serveMcp(version: string): Promise<void> {
   const server = new Server(
     { name: "gsd", version },
-    { capabilities: { tools: {} }, instructions: TOOLS.length > 0 ? say("instructions") : undefined },
+    { capabilities: { tools: {} }, instructions: process.env[UNIT_MARKER] ? undefined : say("instructions") },
   );
   const person = personBehind(server);
   const runs: Run[] = [];
@@ -85,13 +96,12 @@ export async function serveMcp(version: string): Promise<void> {
       void run.job.ended.then(() => working.delete(run));
       return run;
     };
-    const command = async (words: string[]): Promise<Ending> => (await start(words)).job.ended;
-    const read = async (...words: string[]) => {
-      const { exitCode, text } = await command([...words, "--json"]);
+    const command = async (words: string[]): Promise<string> => {
+      const { exitCode, text } = await (await start(words)).job.ended;
       if (exitCode !== EXIT.done) throw new UserError(text);
-      return JSON.parse(text);
+      return text;
     };
-    return { cwd, signal, person, runs, start, command, read };
+    return { cwd, signal, person, runs, start, command };
   };
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: listing() }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal }) => {

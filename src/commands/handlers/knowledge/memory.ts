@@ -2,18 +2,19 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFile } from "../../../config/edit.ts";
 import { readText } from "../../../config/paths.ts";
-import { tidyId } from "../../../core/ids.ts";
-import { MEMORY_KINDS, type Memory, type MemoryKind, wordingOf } from "../../../core/memory.ts";
+import { type Details, MEMORY_KINDS, type Memory, type MemoryKind, wordingOf } from "../../../core/memory.ts";
 import { UserError } from "../../../core/stops.ts";
 import { clip, indent, plural, table } from "../../../core/text.ts";
 import { requireProject } from "../../../git/project.ts";
 import { Secrets } from "../../../guard/secrets.ts";
 import { keepLearnings, learningsOf, renderLearnings } from "../../../memory/learnings.ts";
-import { NOTES_FILES, Notes } from "../../../memory/notes.ts";
+import { detailsOf, NOTES_FILES, Notes } from "../../../memory/notes.ts";
+import { milestoneNamed } from "../../../steering/queue.ts";
 import { tryLock } from "../../../store/lock.ts";
 import { milestoneView } from "../../../views/document.ts";
-import { type Context, handler } from "../../command.ts";
+import { flagName } from "../../flags.ts";
 import { openStore, readStore } from "../../open-store.ts";
+import { type Shown, showing, shown } from "../../shown.ts";
 
 const LISTED = 20;
 const LOCK_WAIT_MS = 30_000;
@@ -38,62 +39,38 @@ async function editing<Result>(cwd: string, edit: (notes: Notes) => Result | Pro
   }
 }
 
-interface Found {
-  memories: Memory[];
-  counts?: Record<string, number>;
-  message?: string;
-  /** Show every field in full. */
-  isWhole?: boolean;
+const rowsOf = (memories: Memory[]): string =>
+  table(memories.map((one) => [one.id, one.kind, clip(wordingOf(one), 200)]));
+
+function inFull({ id, kind, text, details, unitId, at }: Memory): string {
+  const fields = Object.entries({ ...details, from: unitId, since: new Date(at).toLocaleDateString("sv") });
+  const lines = fields.flatMap(([name, value]) => (value ? `${name}: ${value}` : []));
+  return `${id} (${kind})\n${indent([text, ...lines].join("\n"))}`;
 }
 
-function renderFound({ memories, message, isWhole }: Found): string {
-  const whole = ({ id, kind, text, details, unitId, at }: Memory): string => {
-    const fields = Object.entries({ ...details, from: unitId, since: new Date(at).toLocaleDateString("sv") });
-    const lines = fields.flatMap(([name, value]) => (value ? `${name}: ${value}` : []));
-    return `${id} (${kind})\n${indent([text, ...lines].join("\n"))}`;
-  };
-  const rows = memories.map((one) => [one.id, one.kind, clip(wordingOf(one), 200)]);
-  return [isWhole ? memories.map(whole).join("\n\n") : table(rows), message].filter(Boolean).join("\n");
-}
+const found = (memories: Memory[], message?: string, text = rowsOf(memories)): Shown =>
+  shown({ memories, message }, [text, message].filter(Boolean).join("\n"));
 
-interface KnowledgeArgs {
-  kind?: MemoryKind;
-  text?: string[];
-  why?: string;
-  scope?: string;
-  choice?: string;
-}
+type KnowledgeArgs = Details & { kind?: MemoryKind; text?: string[] };
 
-export const knowledge = handler({
-  async run({ kind, text, why, scope, choice }: KnowledgeArgs, { cwd, isHeadless }: Context): Promise<Found> {
-    if (!kind || !text) {
-      const memories = (await openNotes(cwd)).store.memories.all(kind && [kind]);
-      return { memories, message: memories.length > 0 ? undefined : NONE };
-    }
-    if (choice && kind !== "decision") throw new UserError(`--choice is for decisions, and this is a ${kind}.`);
-    const details = {
-      decision: {
-        when: new Date().toLocaleDateString("sv"),
-        scope,
-        choice,
-        why,
-        revisable: "Yes",
-        madeBy: isHeadless ? "agent" : "human",
-      },
-      rule: { scope, why },
-      pattern: { where: scope, notes: why },
-      lesson: { scope, cause: why },
-    }[kind];
-    const files = NOTES_FILES.filter(({ kinds }) => kinds.includes(kind));
-    const added = await editing(cwd, async (notes) => {
-      const memory = await notes.add({ kind, text: text.join(" "), details });
-      await notes.write(files);
-      return memory;
-    });
-    const message = `${added.state === "filed" ? "That is already in" : "Kept in"} ${files[0]?.path}.`;
-    return { memories: [{ ...added, state: "filed" }], message };
-  },
-  render: renderFound,
+export const knowledge = showing(async ({ kind, text, ...given }: KnowledgeArgs, { cwd, isHeadless }) => {
+  if (!kind || !text) {
+    const memories = (await openNotes(cwd)).store.memories.all(kind && [kind]);
+    return found(memories, memories.length > 0 ? undefined : NONE);
+  }
+  const misplaced = kind !== "decision" && Object.keys(given).find((name) => name !== "why" && name !== "scope");
+  if (misplaced) throw new UserError(`${flagName(misplaced)} is for decisions, and this is a ${kind}.`);
+  const { when = new Date().toLocaleDateString("sv"), madeBy = isHeadless ? "agent" : "human" } = given;
+  const isHearsay = isHeadless && madeBy !== "agent";
+  const details = detailsOf(kind, { ...given, when, madeBy: isHearsay ? `${madeBy}, as an agent reports` : madeBy });
+  const files = NOTES_FILES.filter(({ kinds }) => kinds.includes(kind));
+  const added = await editing(cwd, async (notes) => {
+    const memory = await notes.add({ kind, text: text.join(" "), details });
+    await notes.write(files);
+    return memory;
+  });
+  const message = `${added.state === "filed" ? "That is already in" : "Kept in"} ${files[0]?.path}.`;
+  return found([{ ...added, state: "filed" }], message);
 });
 
 interface MemoryArgs {
@@ -102,57 +79,46 @@ interface MemoryArgs {
   limit?: number;
 }
 
-export const memory = handler({
-  async run({ action = "list", words = [], limit = LISTED }: MemoryArgs, { cwd }: Context): Promise<Found> {
-    const notes = await openNotes(cwd);
-    const { memories } = notes.store;
-    if (action === "stats") {
-      const counts = MEMORY_KINDS.map((kind) => [kind, memories.count([kind])] as const);
-      const message = counts.map(([kind, count]) => plural(count, kind)).join(", ");
-      return { memories: [], counts: Object.fromEntries(counts), message };
-    }
-    if (action === "list" && words.length === 0) {
-      const all = memories.all();
-      const more = all.length > limit ? `The last ${limit} of ${all.length}. --limit shows more.` : undefined;
-      return { memories: all.slice(-limit), message: all.length > 0 ? more : NONE };
-    }
-    const isById = action === "show" || action === "forget";
-    if (words.length === 0) throw new UserError(`Say which: gsd memory ${action} ${isById ? "<id>" : "<words>"}`);
-    if (!isById) {
-      const found = memories.recall(words.join(" "), limit);
-      return { memories: found, message: found.length > 0 ? undefined : "Nothing matches." };
-    }
-    const named = words.map((id) => notes.find(id));
-    if (action === "show") return { memories: named, isWhole: true };
-    await editing(cwd, (latest) => latest.forget(named));
-    return { memories: named, isWhole: true, message: "Forgotten." };
-  },
-  render: renderFound,
+export const memory = showing(async ({ action = "list", words = [], limit = LISTED }: MemoryArgs, { cwd }) => {
+  const notes = await openNotes(cwd);
+  const { memories } = notes.store;
+  if (action === "stats") {
+    const counts = MEMORY_KINDS.map((kind) => [kind, memories.count([kind])] as const);
+    return shown({ counts: Object.fromEntries(counts) }, counts.map(([kind, count]) => plural(count, kind)).join(", "));
+  }
+  if (action === "list" && words.length === 0) {
+    const all = memories.all();
+    const more = all.length > limit ? `The last ${limit} of ${all.length}. --limit shows more.` : undefined;
+    return found(all.slice(-limit), all.length > 0 ? more : NONE);
+  }
+  const isById = action === "show" || action === "forget";
+  if (words.length === 0) throw new UserError(`Say which: gsd memory ${action} ${isById ? "<id>" : "<words>"}`);
+  if (!isById) {
+    const matches = memories.recall(words.join(" "), limit);
+    return found(matches, matches.length > 0 ? undefined : "Nothing matches.");
+  }
+  const named = words.map((id) => notes.find(id));
+  if (action === "forget") await editing(cwd, (latest) => latest.forget(named));
+  return found(named, action === "forget" ? "Forgotten." : undefined, named.map(inFull).join("\n\n"));
 });
 
-export const extractLearnings = handler({
-  async run({ milestone: given }: { milestone?: string }, { cwd }: Context) {
-    const notes = await openNotes(cwd, openStore);
-    const { store, root } = notes;
-    const ids = store.milestones.heads().map(({ id }) => id);
-    const id = given ? tidyId(given) : ids.at(-1);
-    if (!id || !ids.includes(id)) {
-      throw new UserError(`There is no milestone${given ? ` ${id}` : " yet"}. \`gsd status\` shows them.`);
-    }
-    const milestone = store.milestones.get(id);
-    const learnings = learningsOf(store, milestone);
-    const report = renderLearnings(milestone, learnings);
-    keepLearnings(store, learnings);
-    await notes.write();
-    // An open milestone's file comes with its delivery. One that is there may hold more than this store knows.
-    const path = milestoneView(id, "LEARNINGS");
-    const isFiled = milestone.status === "delivered" && milestone.kind !== "quick";
-    if (report && isFiled && !existsSync(join(root, path))) replaceFile(join(root, path), store.db.mask(report));
-    const filed = isFiled ? readText(join(root, path)) : undefined;
-    return { milestoneId: id, path: filed && path, markdown: filed ?? report };
-  },
-  render: ({ milestoneId, path, markdown }) =>
-    markdown
-      ? `${markdown}${path ? `\nThis is ${path}.` : ""}`.trim()
-      : `${milestoneId} has nothing on record to learn from.`,
+export const extractLearnings = showing(async ({ milestone: given }: { milestone?: string }, { cwd }) => {
+  const notes = await openNotes(cwd, openStore);
+  const { store, root } = notes;
+  const reference = given ?? store.milestones.heads().at(-1)?.id;
+  if (!reference) throw new UserError("There is no milestone yet. Start one with `gsd auto <spec>`.");
+  const milestone = milestoneNamed(store, reference);
+  const { id } = milestone;
+  const learnings = learningsOf(store, milestone);
+  const report = renderLearnings(milestone, learnings);
+  keepLearnings(store, learnings);
+  await notes.write();
+  // An open milestone's file comes with its delivery. One that is there may hold more than this store knows.
+  const path = milestoneView(id, "LEARNINGS");
+  const isFiled = milestone.status === "delivered" && milestone.kind !== "quick";
+  if (report && isFiled && !existsSync(join(root, path))) replaceFile(join(root, path), store.db.mask(report));
+  const filed = isFiled ? readText(join(root, path)) : undefined;
+  const markdown = filed ?? report;
+  const text = `${markdown ?? `${id} has nothing on record to learn from.`}${filed ? `\nThis is ${path}.` : ""}`;
+  return shown({ milestoneId: id, path: filed && path, markdown }, text.trim());
 });

@@ -5,7 +5,7 @@ import { quoted } from "../../../agent/briefs/material.ts";
 import { bullets } from "../../../agent/prompts.ts";
 import { unitKey } from "../../../core/ids.ts";
 import { runnable } from "../../../core/queue.ts";
-import { EXIT, type Stop, UserError } from "../../../core/stops.ts";
+import { EXIT, UserError } from "../../../core/stops.ts";
 import { clip, indent, oneLine } from "../../../core/text.ts";
 import { say } from "../../../interview/prompts.ts";
 import { converse, endTalk } from "../../../interview/talk.ts";
@@ -22,14 +22,14 @@ import { type RunResult, renderRun, running } from "../runs.ts";
 
 const RESHAPING = ["queue", "park", "unpark", "discard", "backlog", "steer"];
 
-interface Step {
+export interface Step {
   words: string[];
   why?: string;
   /** Called once it has run. */
   done?(): void;
 }
 
-function stateOf(store: Store): string {
+export function stateOf(store: Store): string {
   const heads = store.milestones.heads().filter(({ status }) => status !== "discarded");
   const line = ({ id, title, status, tasks, dependsOn = [] }: (typeof heads)[number]): string =>
     `${id} ${title} (${status}, ${tasks.done}/${tasks.total} tasks${dependsOn.length > 0 ? `, after ${dependsOn}` : ""})`;
@@ -68,7 +68,7 @@ function read([name = "", ...rest]: string[], allowed = COMMANDS): { command: Co
 }
 
 /** Confirms the steps that the conversation of this type led to, ends it and runs them. */
-async function carryOut(type: string, steps: Step[], context: Context): Promise<RunResult> {
+export async function carryOut(type: string, steps: Step[], context: Context): Promise<RunResult> {
   const { store } = await openStore(context.cwd);
   const onlyLooks = steps.every(({ words }) => read(words).command.group === "Watch");
   const lines = steps.flatMap(({ words, why }) => [`gsd ${quote(words)}`, ...(why ? [indent(why)] : [])]);
@@ -80,6 +80,10 @@ async function carryOut(type: string, steps: Step[], context: Context): Promise<
     });
   }
   endTalk(store, type);
+  return perform(steps, context);
+}
+
+export async function perform(steps: Step[], context: Context): Promise<RunResult> {
   let last: RunResult = { exitCode: EXIT.done };
   for (const { words, done } of steps) {
     if (renderRun(last)) context.say(renderRun(last));
@@ -148,63 +152,3 @@ export const route = running(({ text, ...args }: ModelArgs & { text: string[] },
 export const rethink = running(({ text, ...args }: ModelArgs & { text?: string[] }, context) =>
   advise("rethink", text?.join(" "), args, context),
 );
-
-/** Each classification with the command that carries it out, and what that needs. Without it, a capture is deferred. */
-const TRIAGE = {
-  "quick-task": { words: ["queue", "--quick", "add", "--"], needs: "nothing" },
-  inject: { words: ["steer", "--"], needs: "milestone" },
-  replan: { words: ["steer", "--"], needs: "milestone" },
-  note: { words: ["steer", "--soft", "--"], needs: "milestone" },
-  defer: { words: ["backlog", "add", "--"], needs: "nothing" },
-  stop: { words: ["pause"], needs: "run" },
-} as const;
-
-const triageEnding = {
-  name: "submit_triage",
-  description: say("tool-submit_triage"),
-  schema: Type.Object({
-    captures: Type.Array(
-      Type.Object({
-        id: Type.Number(),
-        classification: Type.Unsafe<keyof typeof TRIAGE>({ type: "string", enum: Object.keys(TRIAGE) }),
-        why: Type.String(),
-      }),
-    ),
-  }),
-};
-
-export const triage = running(async (args: ModelArgs, context) => {
-  const { store } = await openStore(context.cwd);
-  const captures = store.notes.waiting("capture").slice(0, 50);
-  if (captures.length === 0) return { exitCode: EXIT.done, message: "No capture is waiting." };
-  let steps: Step[] = [];
-  const talked = await errand(context, args, { isAside: true }, async (crew): Promise<{ stop?: Stop }> => {
-    const given = await converse(crew, context.hooks.ask, {
-      type: "triage",
-      subject: String(captures.map(({ id }) => id)),
-      command: "gsd triage",
-      title: "Sorting your captures",
-      persona: "advisor",
-      ending: triageEnding,
-      brief: (unit) =>
-        say("job-triage", {
-          state: stateOf(store),
-          unit: unitKey(unit),
-          captures: bullets(captures.map(({ id, text }) => `${id}: ${clip(oneLine(text), 2000)}`)),
-        }),
-      check(sorted) {
-        const missing = captures.filter(({ id }) => !sorted.captures.some((one) => one.id === id));
-        if (missing.length > 0) throw new UserError(`These are missing: ${missing.map(({ id }) => id).join(", ")}.`);
-      },
-    });
-    const has = { nothing: true, milestone: runnable(store.milestones.heads()).length > 0, run: store.runs.live() };
-    steps = captures.map(({ id, text }): Step => {
-      const { classification = "defer", why } = given.captures.find((one) => one.id === id) ?? {};
-      const fitting = has[TRIAGE[classification].needs] ? classification : "defer";
-      const words = [...TRIAGE[fitting].words, ...(fitting === "stop" ? [] : [text])];
-      return { words, why: `${fitting}: ${why}`, done: () => store.notes.resolve(id, fitting) };
-    });
-    return {};
-  });
-  return talked.stop ? talked : { spend: talked.spend, ...(await carryOut("triage", steps, context)) };
-});

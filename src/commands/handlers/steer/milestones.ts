@@ -8,6 +8,7 @@ import type { Crew } from "../../../engine/crew.ts";
 import { checkSpec, readSpec } from "../../../engine/spec.ts";
 import { type Order, placeOrder } from "../../../engine/start.ts";
 import { type Change, describeChange } from "../../../steering/change.ts";
+import { decideResearch } from "../../../steering/dispatch.ts";
 import * as milestones from "../../../steering/queue.ts";
 import { reopen, undoLast } from "../../../steering/undo.ts";
 import type { Store } from "../../../store/store.ts";
@@ -20,8 +21,9 @@ import { orderOfText } from "../runs.ts";
 
 /** The effect is worked out again once the run stands still, and shown again if it has changed since the user saw it. */
 const destructive = <Args extends object>(plan: (crew: Crew, args: Args) => Promise<Change>): Handler<Args, Said> =>
-  said((args: Args, context) =>
+  said((given: Args, context) =>
     atDesk(context, async (crew) => {
+      const args = await crew.secrets.redactData(given);
       const confirm = "force" in args && args.force ? context.say : context.confirm;
       const shown = describeChange(await plan(crew, args));
       await confirm(shown);
@@ -38,7 +40,7 @@ export const discard = destructive(
     milestones.discard(store, repository, milestone, reason),
 );
 
-export const undo = destructive((crew, _: { force?: boolean }) => undoLast(crew));
+export const undo = destructive((crew, { note }: { note?: string }) => undoLast(crew, note));
 
 /** The unit with its milestone, which is the last one worked on unless it is named. */
 function fullUnit(store: Store, given: string, shape: RegExp, example: string): string {
@@ -49,9 +51,7 @@ function fullUnit(store: Store, given: string, shape: RegExp, example: string): 
 }
 
 const reopening = (shape: RegExp, example: string): Handler<{ unit: string; note?: string }, Said> =>
-  destructive(async (crew, { unit, note }) =>
-    reopen(crew, fullUnit(crew.store, unit, shape, example), note && (await crew.secrets.redact(note))),
-  );
+  destructive((crew, { unit, note }) => reopen(crew, fullUnit(crew.store, unit, shape, example), note));
 
 export const undoTask = reopening(/(^|\/)S\d+\/T\d+$/, "S01/T02");
 export const resetSlice = reopening(/(^|\/)S\d+$/, "S02");
@@ -90,20 +90,27 @@ function orderOf(cwd: string, text: string, isQuick: boolean | undefined): Order
   return namesFile(cwd, text) ? { kind: "file", path, text: readSpec(path, text) } : orderOfText("The idea", text);
 }
 
-type QueueArgs = { action?: "list" | "add" | "move" | "after"; what?: string[]; quick?: boolean };
+type QueueArgs = { action?: string; what?: string[]; quick?: boolean };
 
 async function changeQueue(
   crew: Crew,
   { action, what = [], quick }: QueueArgs,
   cwd: string,
 ): Promise<string | undefined> {
-  if (action === "add") {
+  const { store } = crew;
+  const [id, ...rest] = what;
+  if (action === "add")
     return enqueue(crew, orderOf(cwd, textOf(what, "Say what to add: gsd queue add <spec file or idea>"), quick));
-  }
-  const [id = "", ...rest] = what;
-  if (action === "after") {
-    milestones.setDependencies(crew.store, textOf([id], "Name a milestone: gsd queue after M003 M001"), rest);
-  } else if (/^[1-9]\d*$/.test(rest.join(" "))) milestones.move(crew.store, id, Number(rest[0]));
+  if (action === "research" || action === "no-research")
+    return decideResearch(
+      store,
+      (id ? milestones.unfinished(store, id) : openMilestone(store)).id,
+      action === "research",
+    );
+  if (!id) throw new UserError(`Name a milestone: gsd queue ${action} M003 ${action === "move" ? 1 : "M001"}`);
+  if (action === "after") milestones.setDependencies(store, id, rest);
+  else if (action === "order") milestones.move(store, what, 1);
+  else if (/^[1-9]\d*$/.test(rest.join(" "))) milestones.move(store, [id], Number(rest[0]));
   else throw new UserError("Give a milestone and its place: gsd queue move M003 1");
 }
 
@@ -117,7 +124,10 @@ export const queue = handler({
     const heads = store.milestones.heads();
     const running = activeIds(store);
     const entries = heads.filter(isUnfinished).map((head) => ({
-      ...{ id: head.id, title: head.title, tasks: head.tasks, waitsFor: awaitedBy(head, heads) },
+      id: head.id,
+      title: head.title,
+      tasks: head.tasks,
+      waitsFor: awaitedBy(head, heads),
       status: running.includes(head.id) && head.status === "open" ? "running" : head.status,
     }));
     return { message, queue: entries };

@@ -2,6 +2,7 @@ import { UserError } from "../../../core/stops.ts";
 import { oneLine, table } from "../../../core/text.ts";
 import * as controls from "../../../engine/controls.ts";
 import type { Crew } from "../../../engine/crew.ts";
+import { unfinished } from "../../../steering/queue.ts";
 import type { Note } from "../../../store/notes.ts";
 import { type Context, handler } from "../../command.ts";
 import { atDesk, textOf, whatNext } from "../../desk.ts";
@@ -19,10 +20,24 @@ async function kept({ secrets }: Crew, words: string[] | undefined, missing: str
   return secrets.redact(text);
 }
 
-export const steer = said(({ text, soft }: { text: string[]; soft?: boolean }, context) =>
+export const steer = said(
+  ({ text, soft, milestone }: { text: string[]; soft?: boolean; milestone?: string }, context) =>
+    atDesk(context, async (crew) => {
+      const message = await kept(crew, text, "Say what to do differently.");
+      const milestoneId = milestone && unfinished(crew.store, milestone).id;
+      const told = controls.steer(crew.store, message, { milestoneId, replans: !soft });
+      return `${told} ${whatNext(crew.store)}`;
+    }),
+);
+
+export const uatAsk = said(({ text, milestone }: { text: string[]; milestone?: string }, context) =>
   atDesk(context, async (crew) => {
-    const told = controls.steer(crew.store, await kept(crew, text, "Say what to do differently."), { replans: !soft });
-    return `${told} ${whatNext(crew.store)}`;
+    const { store } = crew;
+    const question = await kept(crew, text, "Say what a person must judge.");
+    const { id } = unfinished(store, milestone ?? controls.openMilestone(store).id);
+    const isOpen = store.questions.open(id).some((open) => open.question === question);
+    if (!isOpen) store.questions.ask({ kind: "uat", unitId: id, question, options: [] });
+    return `${id} is not delivered until a person has judged this with \`gsd uat-answer\`.`;
   }),
 );
 
