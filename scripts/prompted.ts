@@ -17,17 +17,10 @@ function argumentOf({ doc, choices, default: fallback }: Param): Argument {
 export const promptedCommands = (): object[] =>
   [...globSync("workflows/commands/*").sort(), "workflows/spike.md"].map((path) => {
     const { name, description, params } = loadWorkflow({ path });
-    const doc = params.find(({ positional }) => positional)?.doc ?? "list, status or continue, for its runs";
+    const words = params.find(({ positional }) => positional)?.doc ?? "list, status or continue, for its runs";
     const flags = params.filter(({ positional }) => !positional);
-    return {
-      name,
-      summary: description,
-      args: {
-        words: { type: "texts", positional: true, doc },
-        ...Object.fromEntries(flags.map((param) => [camel(param.name), argumentOf(param)])),
-      },
-      params: Object.fromEntries(flags.map((param) => [camel(param.name), param.name])),
-    };
+    const entries = flags.map((param) => [camel(param.name), argumentOf(param)]);
+    return { name, summary: description, words, flags: Object.fromEntries(entries) };
   });
 
 if (import.meta.main) {

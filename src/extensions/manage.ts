@@ -5,6 +5,7 @@ import { readText } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
 import { listed, messageOf } from "../core/text.ts";
 
+const SUPPLIED = /^(@earendil-works\/pi-|typebox$)/;
 const TIERS = ["core", "bundled", "community"];
 
 /** Pi's form of a source: a path that exists, a git address, or else a package on npm. */
@@ -31,22 +32,21 @@ async function attempt(what: string, packages: Packages, job: () => Promise<unkn
 }
 
 export async function installExtension(packages: Packages, source: string, local: boolean): Promise<Extension[]> {
+  if (local && !packages.isTrusted)
+    throw new UserError("This project is not trusted with extensions. Start `gsd` here and type /trust first.");
   const before = new Set((await packages.list()).map(({ folder, version }) => folder + version));
   await attempt(`install ${source}`, packages, () => packages.manager.installAndPersist(source, { local }));
   return (await packages.list()).filter(({ folder, version }) => !before.has(folder + version));
 }
 
 /** Returns the extensions that say they need it. A folder of the user's is only forgotten, never deleted. */
-export async function uninstallExtension(
-  packages: Packages,
-  { id, source, scope, folder }: Extension,
-): Promise<string[]> {
+export async function uninstallExtension(packages: Packages, extension: Extension): Promise<string[]> {
+  const { id, source, scope, folder } = extension;
   if (!source) throw new UserError(`${id} was not installed as a package. Disable it, or delete ${folder} yourself.`);
   // A path in the settings is relative to them, and one that is given is relative to the project.
   const given = /^\w{2,}:/.test(source) ? source : resolve(packages.baseOf(scope), source);
-  await attempt(`remove ${id}`, packages, () =>
-    packages.manager.removeAndPersist(given, { local: scope === "project" }),
-  );
+  const local = scope === "project";
+  await attempt(`remove ${id}`, packages, () => packages.manager.removeAndPersist(given, { local }));
   return (await packages.list()).filter(({ needs }) => needs.includes(id)).map((other) => other.id);
 }
 
@@ -65,6 +65,15 @@ export async function updateExtensions(packages: Packages, wanted: Extension[]):
   return lines;
 }
 
+function manifestProblems(manifest: Record<string, unknown>): string[] {
+  const missing = ["id", "name", "version"].filter((key) => typeof manifest[key] !== "string" || !manifest[key]);
+  return [
+    ...missing.map((key) => `extension-manifest.json has no ${key}`),
+    !TIERS.includes(String(manifest.tier)) && `extension-manifest.json: tier must be one of ${TIERS.join(", ")}`,
+    String(manifest.id).startsWith("gsd.") && "extension-manifest.json: ids that start with gsd. are reserved",
+  ].flatMap((problem) => problem || []);
+}
+
 /** Checks a package's two manifests, and loads it. */
 export async function validateExtension(
   packages: Packages,
@@ -80,20 +89,8 @@ export async function validateExtension(
     }
   };
   const [npm, manifest] = [read("package.json"), read("extension-manifest.json")];
-  if (manifest) {
-    for (const key of ["id", "name", "version"].filter(
-      (name) => typeof manifest[name] !== "string" || !manifest[name],
-    )) {
-      problems.push(`extension-manifest.json has no ${key}`);
-    }
-    if (!TIERS.includes(manifest.tier))
-      problems.push(`extension-manifest.json: tier must be one of ${TIERS.join(", ")}`);
-    if (String(manifest.id).startsWith("gsd."))
-      problems.push("extension-manifest.json: ids that start with gsd. are reserved");
-  }
-  for (const name of Object.keys(npm?.dependencies ?? {}).filter((key) =>
-    /^(@earendil-works\/pi-|typebox$)/.test(key),
-  )) {
+  if (manifest) problems.push(...manifestProblems(manifest));
+  for (const name of Object.keys(npm?.dependencies ?? {}).filter((key) => SUPPLIED.test(key))) {
     problems.push(`package.json: gsd supplies ${name}, so it belongs in peerDependencies`);
   }
   const entries: string[] = [npm?.pi?.extensions ?? []].flat().map(String);
@@ -101,10 +98,8 @@ export async function validateExtension(
     problems.push(`package.json: pi.extensions names ${entry}, which does not exist`);
   }
   const { extensions } = await packages.manager.resolveExtensionSources([folder], { temporary: true });
-  const provides = await loadExtension(
-    extensions.map(({ path }) => path),
-    (why) => problems.push(why),
-  );
+  const files = extensions.map(({ path }) => path);
+  const provides = await loadExtension(files, (why) => problems.push(why));
   if (problems.length === 0 && Object.values(provides).flat().length === 0) {
     problems.push(
       "It registers nothing. Its entry points are pi.extensions in package.json, else index.ts or index.js",

@@ -67,9 +67,8 @@ function readHooks(file: string, scope: ShellHook["scope"]): ShellHook[] {
   }
   return Object.entries(hooks).flatMap(([event, entries]) => {
     if (!Object.hasOwn(CAN_VETO, event)) {
-      throw new UserError(
-        `${file}: there is no hook event "${event}". Did you mean ${closest(event, Object.keys(CAN_VETO))}?`,
-      );
+      const nearest = closest(event, Object.keys(CAN_VETO));
+      throw new UserError(`${file}: there is no hook event "${event}". Did you mean ${nearest}?`);
     }
     if (!Check(Type.Array(ENTRY), entries)) {
       throw new UserError(`${file}: hooks.${event} must be a list of {command, match, timeout, blocking, env}.`);

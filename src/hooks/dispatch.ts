@@ -13,7 +13,7 @@ import { CAN_VETO, type EventName, type ShellHook } from "./config.ts";
 
 const DEFAULT_MS = 30_000;
 /** Timeouts in a row after which a hook is not run again. */
-export const MOST_HANGS = 2;
+const MOST_HANGS = 2;
 
 export type Payload<Name extends EventName> = Omit<GsdEvents[Name], "cwd"> & { cwd?: string };
 
@@ -40,7 +40,7 @@ export interface Surroundings {
   onDeadlock?(cause: string): void;
 }
 
-export const nameOf = ({ event, command }: ShellHook): string => `The ${event} hook \`${clip(oneLine(command), 80)}\``;
+const nameOf = ({ event, command }: ShellHook): string => `The ${event} hook \`${clip(oneLine(command), 80)}\``;
 
 function matches({ match }: ShellHook, payload: object): boolean {
   const { toolName, input } = payload as { toolName?: string; input?: { command?: unknown } };

@@ -41,12 +41,8 @@ function budgetJob({ store, dispatcher, ceiling, onBudget }: Watch, unitId: stri
   return async () => {
     if (store.fact(key)) return;
     store.setFact(key, true);
-    const { action } = await dispatcher.fire("BudgetThreshold", {
-      fraction: spent / limit,
-      spent,
-      limit,
-      currency: "USD",
-    });
+    const payload = { fraction: spent / limit, spent, limit, currency: "USD" } as const;
+    const { action } = await dispatcher.fire("BudgetThreshold", payload);
     if (action === "downgrade") store.setFact(`${name} downgraded`, true);
     if (action)
       onBudget(action, `A BudgetThreshold hook asked to ${action} at ${dollars(spent)} of ${dollars(limit)}.`);
@@ -67,12 +63,8 @@ function jobFor(watch: Watch, { event, unitId, text }: JournalEntry): Job | unde
     return () => (status ? dispatcher.fire("PostUnit", end) : dispatcher.fire("PreUnit", unit));
   }
   if (event === "question-asked" || event === "attention") {
-    return () =>
-      dispatcher.fire("Notification", {
-        kind: event === "attention" ? event : "question",
-        message: text ?? "",
-        unitId,
-      });
+    const kind = event === "attention" ? event : "question";
+    return () => dispatcher.fire("Notification", { kind, message: text ?? "", unitId });
   }
   if (/^(part-)?delivered$/.test(event) && store.milestones.heads().some((head) => head.id === id)) {
     const { commit, start } = store.milestones.get(id);

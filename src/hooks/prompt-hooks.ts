@@ -1,16 +1,14 @@
 /** What `pre_dispatch_hooks` and `post_unit_hooks` share: which units they name, their variables and their files. */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { PreDispatchHook } from "../config/settings/hooks.ts";
 import type { AnyUnit } from "../core/model.ts";
+import { STAGE_OF } from "../core/stages.ts";
 import { VIEWS_DIR } from "../views/document.ts";
 
-/** The unit types that hooks can name, each with the number of parts in its id. */
-export const UNIT_TYPES: Record<string, number> = {
-  ...{ "research-milestone": 1, "plan-milestone": 1, "plan-slice": 2, "refine-slice": 2, "replan-slice": 2 },
-  ...{ "execute-task": 3, "complete-slice": 2, "reassess-roadmap": 2, "run-uat": 2 },
-  ...{ "validate-milestone": 1, "complete-milestone": 1 },
-};
+/** The unit types that hooks can name. */
+export const UNIT_TYPES = [...Object.keys(STAGE_OF), "plan-slice", "complete-slice", "complete-milestone"];
 
 export function expand(text: string, unitId: string): string {
   const [milestoneId = "", sliceId = "", taskId = ""] = unitId.split("/");

@@ -1,13 +1,12 @@
 /** Commands that run beside the conversation. They share the session's shell, and so its sandbox and its end. */
-import { runInNewContext } from "node:vm";
 import Type, { type Static } from "typebox";
 import { prompt as shared } from "../agent/prompts.ts";
 import { promptsOf } from "../agent/templates.ts";
 import { choiceOf, type Host, kitTool, type OpenKit, type Reply } from "../agent/toolbox.ts";
 import type { Running } from "../checks/shell.ts";
+import { inTime, within } from "../checks/waiting.ts";
 import { clip, duration, oneLine, printable } from "../core/text.ts";
 import { violationOf } from "../guard/command-policy.ts";
-import { within } from "./waiting.ts";
 
 const MOST_JOBS = 16;
 const READY_SECONDS = 60;
@@ -102,11 +101,9 @@ class Jobs {
   }
 
   private async isReady({ running }: Job, { port, pattern }: Args, signal: AbortSignal): Promise<boolean> {
-    const text = pattern && printable(running.read().output);
-    // A pattern that backtracks without end would stop every session of the process.
-    const matches = (): boolean =>
-      runInNewContext("new RegExp(pattern, 'im').test(text)", { pattern, text }, { timeout: PATTERN_MS });
-    return Boolean(port || pattern) && (!pattern || matches()) && (!port || (await this.isListening(port, signal)));
+    const text = pattern ? printable(running.read().output) : "";
+    if (pattern && !inTime(PATTERN_MS, () => new RegExp(pattern, "im").test(text))) return false;
+    return Boolean(port || pattern) && (!port || (await this.isListening(port, signal)));
   }
 
   /** Until it is ready if `args` say what that means, and else until it ends. */
@@ -155,9 +152,7 @@ class Jobs {
 export async function open(host: Host): Promise<OpenKit> {
   const jobs = new Jobs(host);
   return {
-    tools: [
-      kitTool({ name: "job", description: prompt("tool"), schema, run: (args, signal) => jobs.run(args, signal) }),
-    ],
+    tools: [kitTool({ name: "job", description: prompt("tool"), schema, run: jobs.run.bind(jobs) })],
     running: () =>
       jobs.live.map((job) => ({ label: describe(job), output: () => jobs.report(job), stop: () => jobs.cancel(job) })),
     close: () => Promise.all(jobs.live.map((job) => jobs.cancel(job))),

@@ -95,7 +95,8 @@ export const definitionOf = ({ workflow, mend }: FlowRun, step: StepRun): Step =
  */
 export const isCheckedLast = ({ id, changes, proof }: Step): boolean => id === MEND || (!changes && !proof);
 
-export const isOver = ({ status }: StepRun): boolean => ["complete", "skipped", "expanded"].includes(status);
+export const isOver = ({ status }: Pick<StepRun, "status">): boolean =>
+  ["complete", "skipped", "expanded"].includes(status);
 export const isOpen = ({ status }: FlowRun): boolean => status !== "complete" && status !== "cancelled";
 export const tipRef = (id: string): string => `refs/gsd/${id}/tip`;
 

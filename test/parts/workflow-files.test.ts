@@ -11,15 +11,8 @@ import { UserError } from "../../src/core/stops.ts";
 import { parseCommandLine } from "../../src/ui/cli/parse.ts";
 import { fillCommand, readArguments } from "../../src/workflow/definition/params.ts";
 import { parseWorkflow } from "../../src/workflow/definition/parse.ts";
-import {
-  addressOf,
-  discover,
-  findWorkflow,
-  install,
-  loadWorkflow,
-  scaffold,
-  uninstall,
-} from "../../src/workflow/library.ts";
+import { addressOf, install, uninstall } from "../../src/workflow/install.ts";
+import { discover, findWorkflow, loadWorkflow, scaffold } from "../../src/workflow/library.ts";
 import { isAllowed } from "../../src/workflow/run/changes.ts";
 import { citationProblems } from "../../src/workflow/run/content.ts";
 import { put, temporaryFolder } from "../support/project.ts";

@@ -2,17 +2,9 @@ import { resolve } from "node:path";
 import { type Extension, loadExtension, Packages, type Provided } from "../../agent/packages.ts";
 import { EXIT, UserError } from "../../core/stops.ts";
 import { indent, listed, table } from "../../core/text.ts";
-import {
-  findExtension,
-  installExtension,
-  sourceOf,
-  uninstallExtension,
-  updateExtensions,
-  validateExtension,
-} from "../../extensions/manage.ts";
+import * as manage from "../../extensions/manage.ts";
 import { findProject } from "../../git/project.ts";
-import { type Context, handler } from "../command.ts";
-import { said, shown } from "../shown.ts";
+import { type Shown, said, showing, shown } from "../shown.ts";
 
 interface Args {
   action?: "list" | "enable" | "disable" | "info" | "install" | "uninstall" | "update" | "validate";
@@ -21,82 +13,65 @@ interface Args {
 }
 
 const RESTART = "It takes effect in the next chat or run.";
+const NONE = "No extension is installed. Add one with `gsd extensions install <package>`.";
 
 const rowOf = ({ id, version = "", enabled, scope, source, folder }: Extension): string[] =>
   [id, version, enabled ? "enabled" : "disabled", `[${scope}]`, source ?? folder].map(String);
 
-const describe = (provides: Provided): string[] =>
+const describe = (provides: Partial<Provided> = {}): string[] =>
   Object.entries(provides).flatMap(([kind, names]) => (names.length > 0 ? `${kind}: ${listed(names, 30)}` : []));
 
-export const extensions = handler({
-  async run({ action = "list", subject = "", local = false }: Args, { cwd }: Context) {
-    const packages = new Packages(findProject(cwd)?.root ?? cwd);
-    if (action === "list") {
+async function validate(packages: Packages, path: string): Promise<Shown> {
+  const { problems, provides } = await manage.validateExtension(packages, path);
+  const value = { valid: problems.length === 0, problems, provides };
+  if (value.valid) return shown(value, [`${path} is valid.`, ...describe(provides)].join("\n"));
+  return shown(value, `${path} is not valid:\n${indent(problems.join("\n"))}`, EXIT.error);
+}
+
+async function info(extension: Extension): Promise<Shown> {
+  const { enabled, files, description, folder } = extension;
+  const problems: string[] = [];
+  // The code of one that is disabled is not run.
+  const provides = enabled ? await loadExtension(files, (why) => problems.push(why)) : undefined;
+  const lines = [rowOf(extension).join("  "), description, folder, ...describe(provides), ...problems];
+  return shown({ ...extension, provides, problems }, lines.filter(Boolean).join("\n"));
+}
+
+export const extensions = showing(async ({ action = "list", subject = "", local = false }: Args, { cwd }) => {
+  const packages = new Packages(findProject(cwd)?.root ?? cwd);
+  const named = (): Promise<Extension> => manage.findExtension(packages, subject);
+  if (!subject && action !== "list" && action !== "update") {
+    const what = action === "install" ? "a source" : action === "validate" ? "a path" : "an id";
+    throw new UserError(`extensions ${action} needs ${what}.`);
+  }
+  switch (action) {
+    case "list": {
       const all = await packages.list();
-      return shown(
-        all,
-        table(all.map(rowOf)) || "No extension is installed. Add one with `gsd extensions install <package>`.",
-      );
+      return shown(all, table(all.map(rowOf)) || NONE);
     }
-    if (action === "update") {
-      const wanted = subject ? [await findExtension(packages, subject)] : await packages.list();
-      return said((await updateExtensions(packages, wanted)).join("\n") || "No extension is installed.");
+    case "update": {
+      const lines = await manage.updateExtensions(packages, subject ? [await named()] : await packages.list());
+      return said(lines.join("\n") || NONE);
     }
-    if (!subject)
-      throw new UserError(
-        `extensions ${action} needs ${{ install: "a source", validate: "a path" }[action as string] ?? "an id"}.`,
-      );
-    if (action === "validate") {
-      const { problems, provides } = await validateExtension(packages, resolve(cwd, subject));
-      const text =
-        problems.length > 0
-          ? `${subject} is not valid:\n${indent(problems.join("\n"))}`
-          : [`${subject} is valid.`, ...describe(provides)].join("\n");
-      return shown(
-        { valid: problems.length === 0, problems, provides },
-        text,
-        problems.length > 0 ? EXIT.error : EXIT.done,
-      );
+    case "validate":
+      return validate(packages, resolve(cwd, subject));
+    case "install": {
+      const added = await manage.installExtension(packages, manage.sourceOf(subject, cwd), local);
+      const rows = table(added.map(rowOf));
+      return shown(added, rows ? `${rows}\n${RESTART}` : `${subject} is installed, and brings no new extension.`);
     }
-    if (action === "install") {
-      if (local && !packages.isTrusted)
-        throw new UserError("This project is not trusted with extensions. Start `gsd` here and type /trust first.");
-      const added = await installExtension(packages, sourceOf(subject, cwd), local);
-      return shown(
-        added,
-        added.length > 0
-          ? `${table(added.map(rowOf))}\n${RESTART}`
-          : `${subject} is installed, and brings no new extension.`,
-      );
+    case "info":
+      return info(await named());
+    case "uninstall": {
+      const extension = await named();
+      const needing = listed(await manage.uninstallExtension(packages, extension));
+      return said(`Removed ${extension.id}.${needing && ` These still need it: ${needing}.`}`);
     }
-    const extension = await findExtension(packages, subject);
-    if (action === "info") {
-      const problems: string[] = [];
-      // The code of one that is disabled is not run.
-      const provides = extension.enabled
-        ? await loadExtension(extension.files, (why) => problems.push(why))
-        : undefined;
-      const lines = [
-        rowOf(extension).join("  "),
-        extension.description,
-        extension.folder,
-        ...(provides ? describe(provides) : []),
-        ...problems,
-      ];
-      return shown({ ...extension, provides, problems }, lines.filter(Boolean).join("\n"));
+    default: {
+      await packages.setEnabled(await named(), action === "enable");
+      const { id, enabled } = await named();
+      if (enabled === (action === "enable")) return said(`${id} is ${action}d. ${RESTART}`);
+      throw new UserError(`${id} cannot be ${action}d, as it is a package of one file. Uninstall it instead.`);
     }
-    if (action === "uninstall") {
-      const needing = await uninstallExtension(packages, extension);
-      return said(`Removed ${extension.id}.${needing.length > 0 ? ` These still need it: ${listed(needing)}.` : ""}`);
-    }
-    await packages.setEnabled(extension, action === "enable");
-    if ((await findExtension(packages, subject)).enabled !== (action === "enable")) {
-      throw new UserError(
-        `${extension.id} cannot be ${action}d, as it is a package of one file. Uninstall it instead.`,
-      );
-    }
-    return said(`${extension.id} is ${action}d. ${RESTART}`);
-  },
-  render: ({ text }) => text,
-  exitCode: ({ exitCode }) => exitCode,
+  }
 });

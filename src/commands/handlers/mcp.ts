@@ -32,11 +32,7 @@ interface Args {
   timeout?: number;
 }
 
-interface Row {
-  name: string;
-  state: string;
-  detail: string;
-}
+type Row = { name: string; state: string; detail: string };
 
 interface Result {
   rows?: Row[];
@@ -116,12 +112,8 @@ async function signIn(words: string[], server: Server, store: Store, { say }: Le
   const problems: string[] = [];
   try {
     writeFileSync(join(folder, "mcp.json"), JSON.stringify({ mcpServers: { [server.name]: configOf(server) } }));
-    await runMcpCommand([...words, server.name], {
-      cwd: folder,
-      agentDir: folder,
-      log: say,
-      error: (line) => problems.push(line),
-    });
+    const error = (line: string): unknown => problems.push(line);
+    await runMcpCommand([...words, server.name], { cwd: folder, agentDir: folder, log: say, error });
     return { problems };
   } finally {
     rmSync(folder, { recursive: true });
@@ -137,10 +129,7 @@ function fromOthers(root: string, only: string | undefined, isTaken: boolean): R
   if (isTaken) {
     for (const { name, definition, to } of servers)
       editServers(to, (own) => Object.assign(own, { [name]: definition }));
-    addRules(
-      root,
-      rules.map(({ section }) => section),
-    );
+    addRules(root, rules);
   }
   const arrow = isTaken ? "was copied to" : "would go to";
   const rows = [
@@ -205,10 +194,8 @@ async function run({ action = "status", name, local, timeout }: Args, context: L
   if (action === "check")
     return { rows: await Promise.all(servers.map((server) => check(server, project, store))), problems };
   if (action === "test" || action === "discover") {
-    return {
-      rows: await test(name ? servers : servers.filter(isEnabled), project, context.signal, action === "discover"),
-      problems,
-    };
+    const wanted = name ? servers : servers.filter(isEnabled);
+    return { rows: await test(wanted, project, context.signal, action === "discover"), problems };
   }
   if (action === "delete") await context.confirm(`This deletes the definition of ${name} from ${first.file}.`);
   return action === "login" || action === "logout"

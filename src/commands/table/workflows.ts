@@ -29,19 +29,19 @@ export function sessionAction(name: string, args: { words?: string[]; diagnose?:
 }
 
 /** The prompt-driven commands. `npm run docs` writes their entries from the files in `workflows/`. */
-const prompted = PROMPTED.map(({ name, summary, args, params }) =>
+const prompted = PROMPTED.map(({ name, summary, words: doc, flags }) =>
   command({
     name,
     group: "Workflows",
     summary,
-    args: { ...(args as unknown as Record<string, Argument>), ...FLOW },
+    args: { words: words(doc), ...(flags as unknown as Record<string, Argument>), ...FLOW },
     runsAgents: true,
     variant: (given) => {
       const [action] = sessionAction(name, given as object) ?? ["run"];
       const runsAgents = (action === "run" || action === "resume") && !("show" in given);
       return { runsAgents, forPeople: Boolean(given.noGates) };
     },
-    load: async () => (await workflows()).prompted(name, params as unknown as Record<string, string>) as never,
+    load: async () => (await workflows()).prompted(name, Object.keys(flags)) as never,
   }),
 );
 
@@ -88,11 +88,14 @@ const EXECUTING = { ...RUN, ...RUN_FLAGS };
 
 const forwarded = [
   forwarding("plan-phase", "The same as dispatch plan", { unit, ...PLANNING }, (given) => [
-    ...["dispatch", "plan", ...(given.unit ? [headOf(given.unit)] : [])],
+    "dispatch",
+    "plan",
+    ...(given.unit ? [headOf(given.unit)] : []),
     ...flagsOf(given, PLANNING),
   ]),
   forwarding("execute-phase", "The same as auto, for one milestone", { unit, ...EXECUTING }, (given) => [
-    ...["auto", ...(given.unit ? ["--resume", headOf(given.unit)] : [])],
+    "auto",
+    ...(given.unit ? ["--resume", headOf(given.unit)] : []),
     ...flagsOf(given, EXECUTING),
   ]),
   forwarding(

@@ -5,7 +5,7 @@ import Type, { type Static } from "typebox";
 import type { Role } from "../../agent/roles.ts";
 import { promptsOf } from "../../agent/templates.ts";
 import type { PostUnitHook } from "../../config/settings/hooks.ts";
-import { tailOf } from "../../core/ids.ts";
+import { tailOf, unitKey } from "../../core/ids.ts";
 import type { AnyUnit, Milestone, Task } from "../../core/model.ts";
 import { Halt } from "../../core/stops.ts";
 import { clip, firstLine, slug } from "../../core/text.ts";
@@ -20,31 +20,20 @@ import { prepare } from "../workspace.ts";
 
 const SPEC_CHARS = 16_000;
 
+type Own = "agent" | "prompt" | "retryOn";
+
 export const say = promptsOf<{
   "hooks/role": "instructions";
-  "hooks/brief":
-    | "name"
-    | "unit"
-    | "type"
-    | "id"
-    | "title"
-    | "about"
-    | "mayEdit"
-    | "start"
-    | "previous"
-    | "agent"
-    | "prompt"
-    | "retryOn";
+  "hooks/brief": "name" | "unit" | "subject" | "title" | "about" | "mayEdit" | "start" | "previous" | Own;
   tool: never;
   held: never;
   rework: "name" | "id" | "report";
 }>("hooks/messages");
 
-const VERDICTS = ["pass", "advisory", "needs-rework", "needs-remediation", "needs-attention"] as const;
-const schema = Type.Object({
-  verdict: Type.Unsafe<(typeof VERDICTS)[number]>({ type: "string", enum: VERDICTS }),
-  report: Type.String(),
+const verdicts = Type.Enum(["pass", "advisory", "needs-rework", "needs-remediation", "needs-attention"], {
+  type: "string",
 });
+const schema = Type.Object({ verdict: verdicts, report: Type.String() });
 export type Verdict = Static<typeof schema>;
 
 export const objects = ({ verdict }: Verdict): boolean => verdict.startsWith("needs-");
@@ -109,10 +98,8 @@ export function runHook(
   const unit = unitOfHook(hook, subject);
   const agent = readAgents(run.project.root).agents.find(({ name }) => name === hook.agent);
   if (hook.agent && !agent) {
-    throw new Halt(
-      "environment",
-      `The hook ${hook.name} names the agent "${hook.agent}", and there is none. Correct post_unit_hooks.`,
-    );
+    const cause = `The hook ${hook.name} names the agent "${hook.agent}", and there is none. Correct post_unit_hooks.`;
+    throw new Halt("environment", cause);
   }
   return run.pool.lease({}, async (worktree) => {
     // A session that was cut short has lost its worktree, and starts again.
@@ -124,44 +111,33 @@ export function runHook(
     let verdict: Verdict | undefined;
     const brief = (): string =>
       say("hooks/brief", {
-        ...{ name: hook.name, unit: `${unit.type} ${unit.id}`, type: subject.type, id: subject.id, previous },
-        ...{
-          title: own?.title ?? milestone.title,
-          about: describe(milestone, tailOf(subject.id)),
-          mayEdit: task !== undefined,
-        },
-        ...{ start: (milestone.origin ?? milestone.start).slice(0, 12), retryOn: hook.retry_on, agent: agent?.system },
+        name: hook.name,
+        unit: unitKey(unit),
+        subject: unitKey(subject),
+        previous,
+        retryOn: hook.retry_on,
+        title: own?.title ?? milestone.title,
+        about: describe(milestone, tailOf(subject.id)),
+        mayEdit: task !== undefined,
+        start: (milestone.origin ?? milestone.start).slice(0, 12),
+        agent: agent?.system,
         prompt: expand(hook.prompt, subject.id),
       });
-    const end = await runErrand(
-      { ...run, supervisor: run },
-      {
-        ...{
-          unit,
-          title: `Hook ${hook.name}`,
-          role: HOOK,
-          stage: "validation",
-          model: hook.model ?? agent?.model,
-          cwd: worktree.cwd,
-          brief,
-        },
-        endings: {
-          async submit_verdict(given) {
-            verdict = given;
-            return undefined;
-          },
-        },
+    const endings = {
+      submit_verdict: async (given: Verdict) => {
+        verdict = given;
+        return undefined;
       },
-    );
+    };
+    const [title, model] = [`Hook ${hook.name}`, hook.model ?? agent?.model];
+    const errand = { unit, title, role: HOOK, stage: "validation" as const, model, cwd: worktree.cwd, brief, endings };
+    const end = await runErrand({ ...run, supervisor: run }, errand);
     if (end.kind !== "accepted" || !verdict) return undefined;
     if (task) await keepEdits(run, worktree, hook, task);
     save(run, hook, subject, verdict);
     store.attempts.close(unit, "accepted");
-    store.note({
-      event: "hook-verdict",
-      unitId: unit.id,
-      text: `Hook ${hook.name}: ${verdict.verdict}. ${clip(firstLine(verdict.report), 200)}`,
-    });
+    const text = `Hook ${hook.name}: ${verdict.verdict}. ${clip(firstLine(verdict.report), 200)}`;
+    store.note({ event: "hook-verdict", unitId: unit.id, text });
     return verdict;
   });
 }

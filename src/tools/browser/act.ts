@@ -1,10 +1,10 @@
 /** Steps on a page. Each that succeeds is also written down as a line of a Playwright test. */
+
 import type { Locator } from "playwright-core";
 import Type, { type Static } from "typebox";
 import { choiceOf, type Reply } from "../../agent/toolbox.ts";
-import { refusalOf } from "../../agent/tools.ts";
 import { clip, messageOf } from "../../core/text.ts";
-import { locate } from "../../guard/paths.ts";
+import { permitted } from "../files.ts";
 import { prompt } from "./prompts.ts";
 import type { Tabs } from "./tabs.ts";
 
@@ -66,12 +66,9 @@ async function onTarget(tabs: Tabs, { do: action, value = "" }: Step, target: st
     case "press":
       await locator.press(value);
       return `await ${code}.press(${literal(value)});`;
-    case "upload": {
-      const refusal = refusalOf(tabs.host, value, false);
-      if (refusal) throw new Error(refusal);
-      await locator.setInputFiles(locate(value, tabs.host.cwd));
+    case "upload":
+      await locator.setInputFiles(permitted(tabs.host, value, "read"));
       return `await ${code}.setInputFiles(${literal(value)});`;
-    }
     case "drag": {
       const goal = await tabs.locate(value);
       const goalCode = await codeOf(goal, value);
@@ -131,7 +128,7 @@ async function take(tabs: Tabs, given: Step): Promise<void> {
   );
 }
 
-export async function act(tabs: Tabs, steps: Step[]): Promise<Reply> {
+export async function act(tabs: Tabs, { steps }: Static<typeof actSchema>): Promise<Reply> {
   for (const [at, each] of steps.entries()) {
     try {
       await take(tabs, each);
@@ -145,14 +142,10 @@ export async function act(tabs: Tabs, steps: Step[]): Promise<Reply> {
 }
 
 export function testOf({ script, options }: Tabs, name: string): string {
-  const {
-    storageState: _,
-    defaultBrowserType: __,
-    ...shown
-  } = options as typeof options & { defaultBrowserType?: string };
+  const shown = Object.entries(options).filter(([key]) => key !== "storageState" && key !== "defaultBrowserType");
   return [
     'import { expect, test } from "@playwright/test";\n',
-    ...(Object.keys(shown).length > 0 ? [`test.use(${JSON.stringify(shown, undefined, 2)});\n`] : []),
+    ...(shown.length > 0 ? [`test.use(${literal(Object.fromEntries(shown), undefined, 2)});\n`] : []),
     `test(${literal(name)}, async ({ page, context }) => {`,
     ...script.map((line) => `  ${line}`),
     "});\n",

@@ -1,4 +1,5 @@
 /** Pictures, documents and saved state. They stay out of the project unless a path is given. */
+
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -7,8 +8,7 @@ import pixelmatch from "pixelmatch";
 import { PNG } from "pngjs";
 import Type, { type Static } from "typebox";
 import { choiceOf, type Host, type Reply } from "../../agent/toolbox.ts";
-import { refusalOf } from "../../agent/tools.ts";
-import { locate } from "../../guard/paths.ts";
+import { permitted } from "../files.ts";
 import { testOf } from "./act.ts";
 import { prompt } from "./prompts.ts";
 import type { Tabs } from "./tabs.ts";
@@ -42,9 +42,8 @@ function write(file: string, content: Buffer | string, mode?: number): string {
 
 function save(host: Host, content: Buffer | string, extension: string, path?: string): string {
   if (!path) return write(join(host.commands.logsDir, `browser-${randomUUID().slice(0, 8)}.${extension}`), content);
-  const refusal = host.access === "write" ? refusalOf(host, path, true) : prompt("cannot-write");
-  if (refusal) throw new Error(refusal);
-  write(locate(path, host.cwd), content);
+  if (host.access !== "write") throw new Error(prompt("cannot-write"));
+  write(permitted(host, path, "write"), content);
   return path;
 }
 
@@ -80,12 +79,8 @@ async function zoomed(tabs: Tabs, { target, region = [] }: Args): Promise<Buffer
 function compared(host: Host, baseline: Buffer, now: Buffer): Promise<Reply> | Reply {
   const [before, after] = [PNG.sync.read(baseline), PNG.sync.read(now)];
   const { width, height } = after;
-  if (before.width !== width || before.height !== height) {
-    return pictured(
-      prompt("resized", { before: `${before.width}x${before.height}`, after: `${width}x${height}` }),
-      now,
-    );
-  }
+  const sizes = { before: `${before.width}x${before.height}`, after: `${width}x${height}` };
+  if (sizes.before !== sizes.after) return pictured(prompt("resized", sizes), now);
   const marked = new PNG({ width, height });
   const pixels = pixelmatch(before.data, after.data, marked.data, width, height);
   const percent = ((100 * pixels) / (width * height)).toFixed(2);

@@ -1,11 +1,11 @@
 import { pathToFileURL } from "node:url";
 import { closest } from "fastest-levenshtein";
 import { type BrowserContextOptions, devices } from "playwright-core";
-import Type, { type Static } from "typebox";
+import Type, { type Static, type TSchema } from "typebox";
 import { type Host, type KitTool, kitTool, type OpenKit, type Reply } from "../../agent/toolbox.ts";
+import { within } from "../../checks/waiting.ts";
 import { locate } from "../../guard/paths.ts";
 import { untrusted, urlOf } from "../untrusted.ts";
-import { within } from "../waiting.ts";
 import { act, actSchema } from "./act.ts";
 import { capture, captureSchema, keptFile } from "./capture.ts";
 import { prompt } from "./prompts.ts";
@@ -23,6 +23,7 @@ const openSchema = Type.Object({
   dark: Type.Optional(Type.Boolean()),
   state: Type.Optional(Type.String()),
 });
+type Visit = Static<typeof openSchema>;
 const mockSchema = Type.Object({
   url: Type.String({ minLength: 1 }),
   status: Type.Optional(Type.Integer({ minimum: 200, maximum: 599 })),
@@ -31,10 +32,7 @@ const mockSchema = Type.Object({
   remove: Type.Optional(Type.Boolean()),
 });
 
-function profileOf(
-  host: Host,
-  { device, width, height, dark, state }: Static<typeof openSchema>,
-): BrowserContextOptions | undefined {
+function profileOf(host: Host, { device, width, height, dark, state }: Visit): BrowserContextOptions | undefined {
   const known = Object.keys(devices);
   const name = device && known.find((each) => each.toLowerCase() === device.toLowerCase());
   if (device && !name) throw new Error(prompt("no-device", { device, nearest: closest(device, known) }));
@@ -52,7 +50,7 @@ function addressOf(given: string, cwd: string): URL {
   return /^[a-z][a-z+-]+:/i.test(given) ? urlOf(given) : pathToFileURL(locate(given, cwd));
 }
 
-async function visit(tabs: Tabs, args: Static<typeof openSchema>): Promise<Reply> {
+async function visit(tabs: Tabs, args: Visit): Promise<Reply> {
   const url = addressOf(args.url.trim(), tabs.host.cwd);
   const refusal = await tabs.refusalOf(url);
   if (refusal) throw new Error(refusal);
@@ -85,55 +83,38 @@ function mockOf({ url, status = 200, body = "", abort }: Static<typeof mockSchem
   };
 }
 
+async function mock(tabs: Tabs, args: Static<typeof mockSchema>): Promise<Reply> {
+  await tabs.mock(args.url, args.remove ? undefined : mockOf(args));
+  return prompt("mocks", { patterns: [...tabs.mocks.keys()].join(", ") || prompt("none") });
+}
+
+type Name = "open" | "act" | "read" | "capture" | "mock";
+type Run<Schema extends TSchema> = (tabs: Tabs, args: Static<Schema>) => Promise<Reply>;
+
 export async function open(host: Host): Promise<OpenKit> {
   const tabs = new Tabs(host);
-  /** A script that never returns has no time limit in Playwright. */
-  const limited = (tool: KitTool): KitTool => ({
-    ...tool,
-    async run(args, signal) {
-      const reply = await within(CALL_SECONDS * 1000, signal, tool.run(args, signal)).catch(async (error) => {
-        if (signal.aborted) await tabs.close();
-        throw error;
-      });
-      if (reply !== undefined) return reply;
-      await tabs.close();
-      throw new Error(prompt("hung", { seconds: CALL_SECONDS }));
-    },
-  });
-  const tools = [
+  const tool = <Schema extends TSchema>(name: Name, schema: Schema, run: Run<Schema>): KitTool =>
     kitTool({
-      name: "browser_open",
-      description: prompt("tool-open"),
-      schema: openSchema,
-      run: (args) => visit(tabs, args),
-    }),
-    kitTool({
-      name: "browser_act",
-      description: prompt("tool-act"),
-      schema: actSchema,
-      run: ({ steps }) => act(tabs, steps),
-    }),
-    kitTool({
-      name: "browser_read",
-      description: prompt("tool-read"),
-      schema: readSchema,
-      run: (args) => read(tabs, args),
-    }),
-    kitTool({
-      name: "browser_capture",
-      description: prompt("tool-capture"),
-      schema: captureSchema,
-      run: (args) => capture(tabs, args),
-    }),
-    kitTool({
-      name: "browser_mock",
-      description: prompt("tool-mock"),
-      schema: mockSchema,
-      async run(args) {
-        await tabs.mock(args.url, args.remove ? undefined : mockOf(args));
-        return prompt("mocks", { patterns: [...tabs.mocks.keys()].join(", ") || prompt("none") });
+      name: `browser_${name}`,
+      description: prompt(`tool-${name}`),
+      schema,
+      async run(args, signal) {
+        // A script that never returns has no time limit in Playwright.
+        const reply = await within(CALL_SECONDS * 1000, signal, run(tabs, args)).catch(async (error) => {
+          if (signal.aborted) await tabs.close();
+          throw error;
+        });
+        if (reply !== undefined) return reply;
+        await tabs.close();
+        throw new Error(prompt("hung", { seconds: CALL_SECONDS }));
       },
-    }),
+    });
+  const tools = [
+    tool("open", openSchema, visit),
+    tool("act", actSchema, act),
+    tool("read", readSchema, read),
+    tool("capture", captureSchema, capture),
+    tool("mock", mockSchema, mock),
   ];
-  return { guide: prompt("guide"), tools: tools.map(limited), close: () => tabs.close() };
+  return { guide: prompt("guide"), tools, close: () => tabs.close() };
 }

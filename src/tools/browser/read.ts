@@ -1,9 +1,9 @@
 import type { Locator } from "playwright-core";
 import Type, { type Static } from "typebox";
 import { choiceOf } from "../../agent/toolbox.ts";
+import { within } from "../../checks/waiting.ts";
 import { clip } from "../../core/text.ts";
 import { untrusted } from "../untrusted.ts";
-import { within } from "../waiting.ts";
 import { prompt } from "./prompts.ts";
 import type { Exchange, Tabs } from "./tabs.ts";
 
@@ -20,7 +20,7 @@ export const readSchema = Type.Object({
 type Args = Static<typeof readSchema>;
 
 /** The lines with the most of these words come first, and among equals those that can be acted on. */
-export function bestLines(snapshot: string, wanted: string): string[] {
+function bestLines(snapshot: string, wanted: string): string[] {
   const words = wanted.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
   const scored = snapshot.split("\n").map((line) => {
     const plain = line.replace(/\[(ref|cursor)=\w+\]/g, "").toLowerCase();

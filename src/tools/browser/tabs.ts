@@ -78,17 +78,11 @@ export class Tabs {
       this.options = options ?? this.options;
       this.script = [...this.mocks.values()].map(({ code }) => code);
       // A service worker's requests would pass by the routes.
-      this.context = await this.browser.newContext({
-        ...this.options,
-        serviceWorkers: "block",
-        acceptDownloads: false,
-      });
+      const fixed = { serviceWorkers: "block", acceptDownloads: false } as const;
+      this.context = await this.browser.newContext({ ...this.options, ...fixed });
       await this.watch(this.context);
     }
-    this.current =
-      this.current?.isClosed() === false && this.context.pages().includes(this.current)
-        ? this.current
-        : await this.context.newPage();
+    if (!this.current || !this.context.pages().includes(this.current)) this.current = await this.context.newPage();
     return this.current;
   }
 

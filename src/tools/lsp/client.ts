@@ -7,14 +7,15 @@ import {
   type ClientCapabilities,
   createProtocolConnection,
   type Diagnostic,
+  type InitializeParams,
   type InitializeResult,
   type ProtocolConnection,
   type PublishDiagnosticsParams,
   type ServerCapabilities,
 } from "vscode-languageserver-protocol/node";
 import type { Host } from "../../agent/toolbox.ts";
+import { within } from "../../checks/waiting.ts";
 import { readText } from "../../config/paths.ts";
-import { within } from "../waiting.ts";
 import { prompt } from "./prompts.ts";
 import { type LanguageServer, languageOf } from "./servers.ts";
 
@@ -39,6 +40,16 @@ type TsPlace = { line: number; offset: number };
 type TsDiagnostic = { start: TsPlace; end: TsPlace; text: string; code: number; category: string };
 
 export const uriOf = (path: string): string => pathToFileURL(path).href;
+
+const greeting = (cwd: string): InitializeParams => ({
+  // Inside the sandbox our process has no id.
+  processId: null,
+  rootUri: uriOf(cwd),
+  workspaceFolders: [{ uri: uriOf(cwd), name: basename(cwd) }],
+  capabilities: CAPABILITIES,
+  // TypeScript's second server would answer early, from one file alone.
+  initializationOptions: { tsserver: { useSyntaxServer: "never" }, disableAutomaticTypingAcquisition: true },
+});
 
 export class Client {
   hasEnded = false;
@@ -83,20 +94,7 @@ export class Client {
     const { command, args, env } = await commands.program(cwd, server.command);
     const client = new Client(server, spawn(command, args, { cwd, env, detached: true }));
     try {
-      const { capabilities } = await client.request<InitializeResult>(
-        "initialize",
-        {
-          // Inside the sandbox our process has no id.
-          processId: null,
-          rootUri: uriOf(cwd),
-          workspaceFolders: [{ uri: uriOf(cwd), name: basename(cwd) }],
-          capabilities: CAPABILITIES,
-          // TypeScript's second server would answer early, from one file alone.
-          initializationOptions: { tsserver: { useSyntaxServer: "never" }, disableAutomaticTypingAcquisition: true },
-        },
-        signal,
-      );
-      client.capabilities = capabilities;
+      client.capabilities = (await client.request<InitializeResult>("initialize", greeting(cwd), signal)).capabilities;
       await client.connection.sendNotification("initialized", {});
       return client;
     } catch (error) {

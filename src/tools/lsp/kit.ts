@@ -14,9 +14,11 @@ import type {
 } from "vscode-languageserver-protocol/node";
 import { choiceOf, type Host, kitTool, type OpenKit } from "../../agent/toolbox.ts";
 import { refusalOf } from "../../agent/tools.ts";
+import { oneAtATime } from "../../checks/waiting.ts";
 import { readText } from "../../config/paths.ts";
 import { clip, listed, messageOf, oneLine, plural, unique } from "../../core/text.ts";
-import { isWithin, locate } from "../../guard/paths.ts";
+import { isWithin } from "../../guard/paths.ts";
+import { permitted } from "../files.ts";
 import { Client, uriOf } from "./client.ts";
 import { applyEdits, positionOf } from "./edits.ts";
 import { prompt } from "./prompts.ts";
@@ -32,6 +34,7 @@ const schema = Type.Object({
   line: Type.Optional(Type.Integer({ minimum: 1 })),
   newName: Type.Optional(Type.String()),
 });
+type Args = Static<typeof schema>;
 
 function capped<T>(items: T[], lineOf: (item: T) => string, most = MOST_LINES): string {
   const rest = items.length > most ? [prompt("more", { count: items.length - most })] : [];
@@ -52,7 +55,7 @@ class Languages {
   readonly clients = new Map<LanguageServer, Client>();
   private readonly host: Host;
   /** The chat reports edits side by side, and each server must be started only once. */
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = oneAtATime();
 
   constructor(host: Host) {
     this.host = host;
@@ -65,7 +68,7 @@ class Languages {
 
   private clientFor(path: string, signal: AbortSignal): Promise<Client | undefined> {
     const server = this.servers.find((each) => languageOf(each, path));
-    const ready = this.last.then(async () => {
+    return this.inTurn(async () => {
       if (!server) return undefined;
       const known = this.clients.get(server);
       const client = known && !known.hasEnded ? known : await Client.start(server, this.host, signal);
@@ -73,8 +76,6 @@ class Languages {
       await client.sync([path]);
       return client;
     });
-    this.last = ready.catch(() => undefined);
-    return ready;
   }
 
   private problems(path: string, found: Diagnostic[], worst: number, most?: number): string {
@@ -82,11 +83,8 @@ class Languages {
       const text = clip(oneLine(typeof message === "string" ? message : message.value), 400);
       return `${this.shown(path)}:${start.line + 1}:${start.character + 1} ${severity === 1 ? "error" : "warning"}: ${text}`;
     };
-    return capped(
-      found.filter(({ severity = 1 }) => severity <= worst),
-      lineOf,
-      most,
-    );
+    const serious = found.filter(({ severity = 1 }) => severity <= worst);
+    return capped(serious, lineOf, most);
   }
 
   /** The edit has been made, so a server's failure is only reported. */
@@ -118,9 +116,7 @@ class Languages {
       return [change.textDocument.uri, change.edits as TextEdit[]] as const;
     });
     const files = (listedEdits ?? Object.entries(edit?.changes ?? {})).map(([uri, edits]) => {
-      const path = fileURLToPath(uri);
-      const refusal = refusalOf(this.host, path, true);
-      if (refusal) throw new Error(refusal);
+      const path = permitted(this.host, fileURLToPath(uri), "write");
       const text = new TextDecoder("utf8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
       return { path, text: applyEdits(text, edits) };
     });
@@ -130,13 +126,8 @@ class Languages {
     return files.length > 0 ? prompt("renamed", { count: plural(files.length, "file"), files: listed(names, 40) }) : "";
   }
 
-  async run(
-    { action, path: given, symbol = "", line, newName }: Static<typeof schema>,
-    signal: AbortSignal,
-  ): Promise<string> {
-    const refusal = refusalOf(this.host, given, false);
-    if (refusal) throw new Error(refusal);
-    const path = locate(given, this.host.cwd);
+  async run({ action, path: given, symbol = "", line, newName }: Args, signal: AbortSignal): Promise<string> {
+    const path = permitted(this.host, given, "read");
     const text = readText(path);
     if (text === undefined) throw new Error(prompt("no-file", { path: given }));
     const client = await this.clientFor(path, signal);
@@ -156,32 +147,24 @@ class Languages {
       return contents.map((part) => (typeof part === "string" ? part : part.value).trim()).join("\n");
     }
     if (action === "definition") return this.places(await ask(action, { position }));
-    if (action === "references")
-      return this.places(await ask(action, { position, context: { includeDeclaration: true } }));
+    const uses = () => ask<Location[]>("references", { position, context: { includeDeclaration: true } });
+    if (action === "references") return this.places(await uses());
     if (this.host.access !== "write") throw new Error(prompt("cannot-write"));
     if (!newName) throw new Error(prompt("needs-name"));
     // Edits that were worked out for an older text of a file would damage it, so each file is opened first.
-    const used = (await ask<Location[]>("references", { position, context: { includeDeclaration: true } })) ?? [];
-    await client.sync(
-      unique([path, ...used.filter(({ uri }) => uri.startsWith("file:")).map(({ uri }) => fileURLToPath(uri))]),
-    );
+    const used = ((await uses()) ?? []).filter(({ uri }) => uri.startsWith("file:"));
+    await client.sync(unique([path, ...used.map(({ uri }) => fileURLToPath(uri))]));
     return this.rename(client, await ask("rename", { position, newName }));
   }
 }
 
 export async function open(host: Host): Promise<OpenKit> {
   const languages = new Languages(host);
-  const extensions = unique(languages.servers.flatMap((server) => Object.keys(server.languages))).join(", ");
+  const extensions = unique(languages.servers.flatMap((server) => Object.values(server.languages).flat())).join(", ");
+  const run = async (args: Args, signal: AbortSignal) => (await languages.run(args, signal)) || prompt("nothing");
   return {
     guide: prompt("guide", { extensions, mayWrite: host.access === "write" }),
-    tools: [
-      kitTool({
-        name: "lsp",
-        description: prompt("tool"),
-        schema,
-        run: async (args, signal) => (await languages.run(args, signal)) || prompt("nothing"),
-      }),
-    ],
+    tools: [kitTool({ name: "lsp", description: prompt("tool"), schema, run })],
     afterEdit: (path, signal) => languages.afterEdit(path, signal),
     close: () => Promise.all([...languages.clients.values()].map((client) => client.close())),
   };

@@ -6,23 +6,25 @@ import { findProgram } from "../programs.ts";
 
 export interface LanguageServer {
   command: string[];
-  /** The language id of each file extension. */
-  languages: Record<string, string>;
+  /** The file extensions of each language id. */
+  languages: Record<string, string[]>;
 }
 
 const SCRIPTS = {
-  ...{ ts: "typescript", mts: "typescript", cts: "typescript", tsx: "typescriptreact" },
-  ...{ js: "javascript", mjs: "javascript", cjs: "javascript", jsx: "javascriptreact" },
+  typescript: ["ts", "mts", "cts"],
+  typescriptreact: ["tsx"],
+  javascript: ["js", "mjs", "cjs"],
+  javascriptreact: ["jsx"],
 };
-const PYTHON = { py: "python", pyi: "python" };
+const PYTHON = { python: ["py", "pyi"] };
 
 const BUILT_IN: LanguageServer[] = [
   { command: ["typescript-language-server", "--stdio"], languages: SCRIPTS },
   { command: ["pyright-langserver", "--stdio"], languages: PYTHON },
   { command: ["pylsp"], languages: PYTHON },
-  { command: ["gopls"], languages: { go: "go" } },
-  { command: ["rust-analyzer"], languages: { rs: "rust" } },
-  { command: ["clangd"], languages: { c: "c", h: "c", cc: "cpp", cpp: "cpp", hpp: "cpp" } },
+  { command: ["gopls"], languages: { go: ["go"] } },
+  { command: ["rust-analyzer"], languages: { rust: ["rs"] } },
+  { command: ["clangd"], languages: { c: ["c", "h"], cpp: ["cc", "cpp", "hpp"] } },
 ];
 
 /** From version 7, TypeScript is its own language server, and has nothing for the other one to drive. */
@@ -35,9 +37,7 @@ function nativeTypeScript(folder: string): LanguageServer[] {
 export function languageServers({ project, preferences }: Site, cwd = project.root): LanguageServer[] {
   const own = Object.entries(preferences["lsp.servers"]).map(([language, { command, extensions }]) => ({
     command,
-    languages: Object.fromEntries(
-      extensions.map((extension) => [extension.replace(/^\./, "").toLowerCase(), language]),
-    ),
+    languages: { [language]: extensions.map((extension) => extension.replace(/^\./, "").toLowerCase()) },
   }));
   const folders = [cwd, project.root];
   return [...own, ...folders.flatMap(nativeTypeScript).slice(0, 1), ...BUILT_IN].flatMap(
@@ -49,4 +49,4 @@ export function languageServers({ project, preferences }: Site, cwd = project.ro
 }
 
 export const languageOf = ({ languages }: LanguageServer, path: string): string | undefined =>
-  languages[extname(path).slice(1).toLowerCase()];
+  Object.keys(languages).find((id) => languages[id]?.includes(extname(path).slice(1).toLowerCase()));

@@ -4,12 +4,12 @@ import { StdioTransport, type StreamableHttpTransport } from "@earendil-works/pi
 import "../../agent/pi-setup.ts";
 import type { PiRunner } from "../../agent/pi-runner.ts";
 import type { Host } from "../../agent/toolbox.ts";
+import { within } from "../../checks/waiting.ts";
 import { UserError } from "../../core/stops.ts";
 import { messageOf } from "../../core/text.ts";
 import { isOffList } from "../../guard/addresses.ts";
 import { isSecretName } from "../../guard/environment.ts";
 import { refused } from "../untrusted.ts";
-import { within } from "../waiting.ts";
 import { createDefaultTransport, McpOAuthCredentialStore, McpServerConnection, validateMcpServerConfig } from "./pi.ts";
 import { prompt } from "./prompts.ts";
 import { isRecord, isTrusted, type Server } from "./servers.ts";
@@ -47,19 +47,20 @@ export function configOf({ name, definition, needsTrust }: Server): McpServerCon
   if (needsTrust && auth) throw new UserError("auth is allowed only in your own mcp.json");
   const filled = {
     ...definition,
-    ...{ command: expanded(command), url: expanded(url), cwd: expanded(cwd) },
+    command: expanded(command),
+    url: expanded(url),
+    cwd: expanded(cwd),
     args: Array.isArray(args) ? args.map(expanded) : args,
-    ...{ env: withDefaults(env), headers: withDefaults(headers) },
+    env: withDefaults(env),
+    headers: withDefaults(headers),
   };
   const config = validateMcpServerConfig(name, JSON.parse(JSON.stringify(filled)));
   if (typeof config === "string") throw new UserError(config);
   return config;
 }
 
-async function prepare(
-  server: Server,
-  { cwd, commands, secrets, preferences, runner }: Place,
-): Promise<McpServerConnection> {
+async function prepare(server: Server, place: Place): Promise<McpServerConnection> {
+  const { cwd, commands, secrets, preferences, runner } = place;
   const entry = { name: server.name, config: configOf(server), source: server.file };
   const { config } = entry;
   if ("url" in config && isOffList(new URL(config.url), preferences)) throw refused("not-allowed", new URL(config.url));

@@ -1,27 +1,38 @@
 /** The servers and rules in other agents' settings, and changes to our own files. */
-import { appendFileSync, existsSync, globSync, mkdirSync, renameSync, statSync, writeFileSync } from "node:fs";
+
+import { appendFileSync, existsSync, globSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import JSON5 from "json5";
 import { parse as parseToml } from "smol-toml";
+import { replaceFile } from "../../config/edit.ts";
 import { readText } from "../../config/paths.ts";
 import { isWithin, realLocation } from "../../guard/paths.ts";
-import { type Definition, isRecord, OWN_SERVER, projectFiles, readConfig, readServers, userFile } from "./servers.ts";
+import {
+  type Definition,
+  isEnabled,
+  isRecord,
+  OWN_SERVER,
+  projectFiles,
+  readConfig,
+  readServers,
+  userFile,
+} from "./servers.ts";
 
-const OF_USER =
-  `.claude.json|.cursor/mcp.json|.codeium/windsurf/mcp_config.json|.gemini/settings.json|.codex/config.toml|.pi/agent/mcp.json
-  |.gsd/mcp.json|.config/opencode/opencode.json|.config/Code/User/mcp.json|.config/Claude/claude_desktop_config.json
-  |Library/Application Support/Claude/claude_desktop_config.json|Library/Application Support/Code/User/mcp.json`.split(
-    /\s*\|/,
-  );
-const OF_PROJECT = [
-  ".cursor/mcp.json",
-  ".vscode/mcp.json",
-  ".gemini/settings.json",
-  ".codex/config.toml",
-  ".pi/mcp.json",
-  "opencode.json",
+const OF_BOTH = [".cursor/mcp.json", ".gemini/settings.json", ".codex/config.toml"];
+const OF_USER = [
+  ".claude.json",
+  ...OF_BOTH,
+  ".codeium/windsurf/mcp_config.json",
+  ".pi/agent/mcp.json",
+  ".gsd/mcp.json",
+  ".config/opencode/opencode.json",
+  ...[".config", "Library/Application Support"].flatMap((folder) => [
+    `${folder}/Code/User/mcp.json`,
+    `${folder}/Claude/claude_desktop_config.json`,
+  ]),
 ];
+const OF_PROJECT = [...OF_BOTH, ".vscode/mcp.json", ".pi/mcp.json", "opencode.json"];
 const RULES = `.cursorrules .cursor/rules/**/*.{md,mdc} .windsurfrules .windsurf/rules/*.md .clinerules .clinerules/*.md
   .claude/rules/**/*.md .github/copilot-instructions.md .github/instructions/*.md GEMINI.md`.split(/\s+/);
 
@@ -38,33 +49,25 @@ export function editServers(given: string, edit: (servers: Definition) => void):
   const config = readConfig(given);
   edit(config.mcpServers);
   const file = realLocation(given);
-  mkdirSync(dirname(file), { recursive: true });
   const mode = statSync(file, { throwIfNoEntry: false })?.mode ?? (given === userFile() ? 0o600 : 0o644);
   const indent = /^[ \t]+(?=")/m.exec(readText(file) ?? "")?.[0] ?? 2;
-  writeFileSync(`${file}.part`, `${JSON.stringify(config, undefined, indent)}\n`, { mode });
-  renameSync(`${file}.part`, file);
+  replaceFile(file, `${JSON.stringify(config, undefined, indent)}\n`, mode);
 }
 
 const variableOf = (name: string): string => `\${${name.replace(/\W/g, "_").toUpperCase()}}`;
 
 /** Another agent's entry in our format. */
-export function converted(entry: Definition): Definition {
+function converted(entry: Definition): Definition {
   const [command, ...leading] = [entry.command].flat();
   const url = entry.url ?? entry.httpUrl ?? entry.serverUrl;
   const bearer = entry.bearer_token_env_var ? { Authorization: `Bearer \${${entry.bearer_token_env_var}}` } : undefined;
-  const headers = { ...(entry.headers as object), ...(entry.http_headers as object), ...bearer };
+  const given = { ...(entry.headers as object), ...(entry.http_headers as object), ...bearer };
+  const headers = Object.keys(given).length > 0 ? given : undefined;
   const args = [...leading, ...[entry.args ?? []].flat()];
   const own = url
-    ? {
-        url,
-        type: entry.type === "sse" ? "sse" : undefined,
-        headers: Object.keys(headers).length > 0 ? headers : undefined,
-      }
+    ? { url, type: entry.type === "sse" ? "sse" : undefined, headers }
     : { command, args: args.length > 0 ? args : undefined, env: entry.env ?? entry.environment, cwd: entry.cwd };
-  const text = JSON.stringify({
-    ...own,
-    enabled: entry.enabled === false || entry.disabled === true ? false : undefined,
-  })
+  const text = JSON.stringify({ ...own, enabled: isEnabled({ definition: entry }) ? undefined : false })
     .replace(/\$?\{env:(\w+)\}/g, (_, name) => `\${${name}}`)
     .replace(/\$\{input:([\w.-]+)\}/g, (_, name) => variableOf(name))
     .replaceAll(/\$\{workspaceFolder\}/g, ".")
@@ -126,7 +129,7 @@ export function foreignRules(root: string): { path: string; section: string }[] 
   });
 }
 
-export function addRules(root: string, sections: string[]): void {
-  const file = instructionsFile(root);
+export function addRules(root: string, rules: { section: string }[]): void {
+  const [file, sections] = [instructionsFile(root), rules.map(({ section }) => section)];
   if (sections.length > 0) appendFileSync(file, `${readText(file)?.trim() ? "\n\n" : ""}${sections.join("\n")}`);
 }

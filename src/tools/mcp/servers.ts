@@ -1,5 +1,5 @@
 /** The MCP servers that the user and the project define. Reading them starts nothing. */
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { join } from "node:path";
 import type { Kit, Shelf } from "../../agent/toolbox.ts";
 import { agentDir, readText } from "../../config/paths.ts";
@@ -70,14 +70,12 @@ export function readServers(root: string): { servers: Server[]; problems: string
   return { servers: [...servers.values()], problems };
 }
 
-export const isEnabled = ({ definition }: Server): boolean =>
+export const isEnabled = ({ definition }: Pick<Server, "definition">): boolean =>
   definition.enabled !== false && definition.disabled !== true;
 
 function fingerprintOf({ name, definition }: Server): string {
   const { enabled: _, disabled: __, ...rest } = definition;
-  return createHash("sha256")
-    .update(JSON.stringify([name, rest]))
-    .digest("hex");
+  return hash("sha256", JSON.stringify([name, rest]));
 }
 
 export const isTrusted = (server: Server, store: Store): boolean =>

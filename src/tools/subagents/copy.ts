@@ -1,9 +1,11 @@
 /** A private copy of a checkout, with a repository of its own, so that the real one gets no objects, refs or worktrees. */
+
 import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { basename, join } from "node:path";
+import { oneAtATime } from "../../checks/waiting.ts";
 import { Git } from "../../git/git.ts";
 import { REMOVAL } from "../../git/worktree.ts";
 import { isEnvFile } from "../../guard/env-files.ts";
@@ -13,7 +15,7 @@ const BASE = "refs/gsd/base";
 const SETTINGS = ["user.name=gsd", "user.email=gsd@localhost", "commit.gpgsign=false", "core.compression=0"];
 const FILES_AT_ONCE = 64;
 
-let applying: Promise<unknown> = Promise.resolve();
+const inTurn = oneAtATime();
 
 export class Copy {
   readonly folder: string;
@@ -36,16 +38,8 @@ export class Copy {
     mkdirSync(join(folder, ".git/info"));
     writeFileSync(join(folder, ".git/info/attributes"), "* -text -filter -ident -working-tree-encoding\n");
     writeFileSync(join(folder, ".git/info/exclude"), [...DEPENDENCIES, "__pycache__", ""].join("\n"));
-    const skipped = DEPENDENCIES.flatMap((name) => ["-x", name]);
-    const listed = await new Git(original).list([
-      "ls-files",
-      "-z",
-      "-c",
-      "-o",
-      "--deduplicate",
-      "--exclude-standard",
-      ...skipped,
-    ]);
+    const wanted = ["-c", "-o", "--deduplicate", "--exclude-standard", ...DEPENDENCIES.flatMap((name) => ["-x", name])];
+    const listed = await new Git(original).list(["ls-files", "-z", ...wanted]);
     const paths = listed.filter((path) => existsSync(join(original, path)));
     const filter = (path: string): boolean => basename(path) !== ".git" && !isEnvFile(basename(path));
     const options = { recursive: true, verbatimSymlinks: true, filter };
@@ -72,11 +66,8 @@ export class Copy {
     const files = await git.list([...diff, "-z", "--name-only"]);
     const input = await git.bytes([...diff, "--binary"]);
     const env = { GIT_DIR: join(this.folder, ".git"), GIT_WORK_TREE: this.original };
-    const applied = applying.then(() =>
-      files.length > 0 ? new Git(this.original).attempt(["apply", "--whitespace=nowarn"], { input, env }) : undefined,
-    );
-    applying = applied.catch(() => undefined);
-    const result = await applied;
+    const apply = () => new Git(this.original).attempt(["apply", "--whitespace=nowarn"], { input, env });
+    const result = files.length > 0 && (await inTurn(apply));
     if (result && !result.ok) return { files, conflict: result.stderr.trim() };
     this.remove();
     return { files };

@@ -92,11 +92,8 @@ export function readAgents(root: string, scope = "both"): { agents: Agent[]; pro
   const agents = new Map<string, Agent>();
   const problems: string[] = [];
   for (const [source, folder] of Object.entries(folders) as [Agent["source"], string | false | undefined][]) {
-    for (const file of folder
-      ? globSync("*.md", { cwd: folder })
-          .map((name) => join(folder, name))
-          .sort()
-      : []) {
+    const files = folder ? globSync("*.md", { cwd: folder }).map((name) => join(folder, name)) : [];
+    for (const file of files.sort()) {
       try {
         const agent = parseAgent(readText(file) ?? "");
         agents.set(agent.name, { ...agent, source, file });
@@ -112,11 +109,8 @@ export function readAgents(root: string, scope = "both"): { agents: Agent[]; pro
 const OLD_NAMES: Record<string, string> = { "refine-slice": "plan-slice", "replan-slice": "plan-slice" };
 
 /** A subagent has none of its own. A session that may not write is offered none that does. */
-export function usableAgents(
-  { project, preferences, role, access, bare }: Site,
-  unitType = "",
-  scope?: string,
-): Agent[] {
+export function usableAgents(site: Site, unitType = "", scope?: string): Agent[] {
+  const { project, preferences, role, access, bare } = site;
   if (role.startsWith(SUBAGENT)) return [];
   const types = [unitType, OLD_NAMES[unitType] ?? unitType];
   const allowed = types.map((type) => preferences.planning_subagents[type]?.allowed).find(Boolean);

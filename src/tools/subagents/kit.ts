@@ -1,8 +1,8 @@
 import Type, { type Static } from "typebox";
 import { type Activity, choiceOf, type Host, kitTool, type OpenKit, type Reply } from "../../agent/toolbox.ts";
+import { within } from "../../checks/waiting.ts";
 import { tokensOf } from "../../core/budget.ts";
 import { clip, firstLine } from "../../core/text.ts";
-import { within } from "../waiting.ts";
 import { type Agent, usableAgents } from "./definitions.ts";
 import { prompt } from "./prompts.ts";
 import { type Order, type Run, Runs } from "./runs.ts";
@@ -62,11 +62,8 @@ class Subagents {
   }
 
   /** Everything is checked before anything is stored or paid for. */
-  private start(
-    given: (Order | Run)[],
-    { chain, background, followUp }: Args,
-    signal: AbortSignal,
-  ): Promise<Reply> | Reply {
+  private async start(given: (Order | Run)[], args: Args, signal: AbortSignal): Promise<Reply> {
+    const { chain, background, followUp } = args;
     const underWay = [...this.live].flatMap(({ runs }) => runs).length;
     if (underWay + given.length > MOST_RUNS) throw new Error(prompt("too-many", { most: MOST_RUNS }));
     const agents = given.map((order) => this.agentFor(order));
@@ -137,11 +134,8 @@ class Subagents {
     if (action === "resume") return this.start([run], { ...args, chain: undefined }, signal);
     if (action === "status" || !batch) return describe(run);
     batch.isWatched = true;
-    await within(Number.POSITIVE_INFINITY, signal, action === "cancel" ? this.cancel(batch) : batch.ended).finally(
-      () => {
-        batch.isWatched = batch.abort.signal.aborted;
-      },
-    );
+    const ended = action === "cancel" ? this.cancel(batch) : batch.ended;
+    await within(Number.POSITIVE_INFINITY, signal, ended).finally(() => (batch.isWatched = batch.abort.signal.aborted));
     return this.outcomeOf(batch.runs);
   }
 
@@ -176,14 +170,7 @@ export async function open(host: Host): Promise<OpenKit> {
   });
   return {
     guide: prompt("guide", { agents: agents.join("\n") }),
-    tools: [
-      kitTool({
-        name: "subagent",
-        description: prompt("tool"),
-        schema,
-        run: (args, signal) => subagents.run(args, signal),
-      }),
-    ],
+    tools: [kitTool({ name: "subagent", description: prompt("tool"), schema, run: subagents.run.bind(subagents) })],
     running: () => [...subagents.live].map(activityOf),
     close: () => Promise.all([...subagents.live].map((batch) => subagents.cancel(batch))),
   };

@@ -107,12 +107,8 @@ export class Runs {
   folderOf({ cwd = "." }: Order): string {
     const folder = locate(cwd, this.host.cwd);
     const isFolder = statSync(folder, { throwIfNoEntry: false })?.isDirectory();
-    if (
-      isFolder &&
-      isWithin(this.host.cwd, folder) &&
-      !/(^|\/)\.(git|gsd)(\/|$)/i.test(relative(this.host.cwd, folder))
-    )
-      return folder;
+    const isOwn = /(^|\/)\.(git|gsd)(\/|$)/i.test(relative(this.host.cwd, folder));
+    if (isFolder && isWithin(this.host.cwd, folder) && !isOwn) return folder;
     throw new Error(prompt("bad-folder", { cwd }));
   }
 
@@ -132,10 +128,8 @@ export class Runs {
       if (run.isolated) {
         const root = findProject(cwd)?.root;
         if (!root) throw new Error(prompt("no-repository"));
-        copy = new Copy(
-          root,
-          realLocation(join(gsdHome(), "worktrees", "subagents", `${slug(root.slice(-30))}-${run.id}`)),
-        );
+        const name = `${slug(root.slice(-30))}-${run.id}`;
+        copy = new Copy(root, realLocation(join(gsdHome(), "worktrees", "subagents", name)));
         await copy.make();
         cwd = join(copy.folder, relative(root, cwd));
       }

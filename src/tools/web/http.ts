@@ -29,6 +29,8 @@ interface Answer {
   text: string;
 }
 
+type Admitted = { addresses: LookupAddress[]; isPublic: boolean };
+
 const hasProxy = (): boolean =>
   Object.entries(process.env).some(([name, value]) => value && /^https?_proxy$/i.test(name));
 
@@ -39,10 +41,12 @@ function pinnedTo(addresses: LookupAddress[]): Dispatcher {
   return new Agent({ connect: { lookup, autoSelectFamily: true } });
 }
 
-async function request(url: URL, init: RequestInit & { dispatcher: Dispatcher }, signal: AbortSignal): Promise<Answer> {
+/** Follows no redirect. With no dispatcher given, it goes through the user's proxy. */
+export async function request(url: URL, init: RequestInit, signal: AbortSignal): Promise<Answer> {
+  const { dispatcher = new EnvHttpProxyAgent() } = init;
   try {
     const limited = AbortSignal.any([signal, AbortSignal.timeout(REQUEST_MS)]);
-    const { status, headers, body } = await fetch(url, { ...init, redirect: "manual", signal: limited });
+    const { status, headers, body } = await fetch(url, { ...init, dispatcher, redirect: "manual", signal: limited });
     const chunks: Uint8Array[] = [];
     let size = 0;
     for await (const chunk of body ?? []) {
@@ -56,30 +60,24 @@ async function request(url: URL, init: RequestInit & { dispatcher: Dispatcher },
   } catch (error) {
     throw new Error(prompt("failed", { who: url.host, why: messageOf((error as Error).cause ?? error) }));
   } finally {
-    await init.dispatcher.destroy();
+    await dispatcher.destroy();
   }
 }
 
 /** The addresses of a URL that may be opened. */
-export async function admit(
-  url: URL,
-  preferences: Preferences,
-): Promise<{ addresses: LookupAddress[]; isPublic: boolean }> {
+export async function admit(url: URL, { preferences }: Caller): Promise<Admitted> {
   const addresses = await judge(url, preferences);
   if (typeof addresses === "string") throw refused(addresses, url);
   return { addresses, isPublic: addresses.every(({ address }) => reachOf(address) === "public") };
 }
 
 /** Every step of a redirect is judged like the first. */
-export async function getPage(
-  first: URL,
-  { preferences, signal }: Caller,
-): Promise<Answer & { url: URL; isPublic: boolean }> {
+export async function getPage(first: URL, caller: Caller): Promise<Answer & { url: URL; isPublic: boolean }> {
   let url = first;
   for (let step = 0; step <= MOST_REDIRECTS; step++) {
-    const { addresses, isPublic } = await admit(url, preferences);
-    const dispatcher = hasProxy() && isPublic ? new EnvHttpProxyAgent() : pinnedTo(addresses);
-    const answer = await request(url, { headers: PAGE_HEADERS, dispatcher }, signal);
+    const { addresses, isPublic } = await admit(url, caller);
+    const dispatcher = hasProxy() && isPublic ? undefined : pinnedTo(addresses);
+    const answer = await request(url, { headers: PAGE_HEADERS, dispatcher }, caller.signal);
     if (answer.status >= 400) throw new Error(prompt("failed", { who: url.host, why: `HTTP ${answer.status}` }));
     if (answer.status < 300 || !answer.location) return { ...answer, url, isPublic };
     url = urlOf(answer.location, url.href);
@@ -94,12 +92,7 @@ export async function callService(name: ToolKeyName, path: string, caller: Calle
   if (isOffList(url, caller.preferences)) throw refused("not-allowed", url);
   const key = toolKey(name)?.key;
   const headers = { ...(key && signed(key)), ...(json && { "content-type": "application/json" }) };
-  const init = {
-    method: json ? "POST" : "GET",
-    headers,
-    body: JSON.stringify(json),
-    dispatcher: new EnvHttpProxyAgent(),
-  };
+  const init = { method: json ? "POST" : "GET", headers, body: JSON.stringify(json) };
   const { status, text } = await request(url, init, caller.signal);
   if (status === 200) return text;
   const said = clip(oneLine(key ? text.replaceAll(key, "…") : text), 300);

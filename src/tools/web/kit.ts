@@ -11,7 +11,7 @@ const PART_CHARS = 16_000;
 
 /** Jina is told the address, so a private one never goes there. */
 async function readThroughJina(url: URL, caller: Caller): Promise<string> {
-  if (!(await admit(url, caller.preferences)).isPublic) throw refused("private", url);
+  if (!(await admit(url, caller)).isPublic) throw refused("private", url);
   return callService("jina", `/${url.href}`, caller);
 }
 

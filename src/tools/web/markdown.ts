@@ -1,7 +1,7 @@
-import { runInNewContext } from "node:vm";
 import { Readability } from "@mozilla/readability";
 import { parseHTML } from "linkedom";
 import Turndown from "turndown";
+import { inTime } from "../../checks/waiting.ts";
 import { fenced, oneLine } from "../../core/text.ts";
 
 /** Both libraries take more than linear time on some pages, and every session of the process would wait. */
@@ -30,7 +30,7 @@ function convert(html: string, url: URL): string {
 /** A page's main content. One that takes too long to convert gives all its text, unformatted. */
 export function markdownOf(html: string, url: URL): string {
   try {
-    return runInNewContext("run()", { run: () => convert(html, url) }, { timeout: CONVERSION_MS });
+    return inTime(CONVERSION_MS, () => convert(html, url));
   } catch {
     const text = html.replace(/<(script|style)\b[^<>]*>[\s\S]*?(<\/\1>|$)/gi, "").replace(/<[^<>]*>/g, " ");
     return text.replace(/\s+/g, (space) => (space.includes("\n") ? "\n" : " ")).trim();

@@ -25,14 +25,10 @@ interface Found {
 type Engine = (query: Query & { count: number }, caller: Caller, host: Host) => Promise<Found>;
 
 const brave: Engine = async ({ query, count, since }, caller) => {
-  const fields = {
-    q: query,
-    count: String(count),
-    text_decorations: "false",
-    ...(since && { freshness: `p${since[0]}` }),
-  };
+  const fields = { q: query, count: String(count), text_decorations: "false" };
+  const search = new URLSearchParams(since ? { ...fields, freshness: `p${since[0]}` } : fields);
   const reply: { web?: { results?: { title: string; url: string; description?: string }[] } } = JSON.parse(
-    await callService("brave", `/res/v1/web/search?${new URLSearchParams(fields)}`, caller),
+    await callService("brave", `/res/v1/web/search?${search}`, caller),
   );
   return { hits: (reply.web?.results ?? []).map((hit) => ({ ...hit, text: hit.description })) };
 };

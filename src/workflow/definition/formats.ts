@@ -114,8 +114,8 @@ export function readMarkdown(file: string, text: string): Draft {
     take(top, WORKFLOW_KEYS, row, (meta?.line ?? 0) + at, "");
     take(single, STEP_KEYS, row, (meta?.line ?? 0) + at, phases ? "meta." : "steps.0.");
   }
-  top.description ??= oneLine(block("purpose")?.text ?? "").split(/(?<=\.) /, 1)[0];
   const purpose = block("purpose")?.text ?? "";
+  top.description ??= oneLine(purpose).split(/(?<=\.) /, 1)[0];
   const given = yamlOf(file, declared?.text ?? "", declared?.line);
   const params = given.value ?? (declared ? {} : { description: { doc: "What it is to do", positional: true } });
   if (!isRecord(params)) throw invalid(file, declared?.line ?? 1, "<params> must map names to defaults");
@@ -137,10 +137,8 @@ export function readMarkdown(file: string, text: string): Draft {
     const earlier = steps.map(({ id }) => id);
     const section = own.get(Number(number));
     lines.set(`steps.${steps.length}`, line);
-    steps.push({
-      ...{ id: slug(name), name: oneLine(about.join(" ")) || name.trim() },
-      ...{ prompt: promptOf(...(section ? [shared, section] : [process])) || rest, context_from: earlier },
-    });
+    const prompt = promptOf(...(section ? [shared, section] : [process])) || rest;
+    steps.push({ id: slug(name), name: oneLine(about.join(" ")) || name.trim(), prompt, context_from: earlier });
   }
   if (phases && steps.length === 0) throw invalid(file, phases.line, '<phases> must hold lines like "1. name — text"');
   const lineOf: Draft["lineOf"] = (...path) =>

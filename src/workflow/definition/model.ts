@@ -5,7 +5,7 @@ import { COMMIT_TYPES } from "../../core/commit-message.ts";
 import { STAGES, type Stage } from "../../core/stages.ts";
 
 export const MODES = ["oneshot", "yaml-step", "markdown-phase", "auto-milestone"] as const;
-export const INPUTS = [
+const INPUTS = [
   "milestone",
   "milestone?",
   "open-milestone",
@@ -139,3 +139,9 @@ export interface Draft {
 }
 
 export const mayChange = ({ changes }: Step): boolean => changes === undefined || changes.length > 0;
+
+/** The two words of `hand_to`. */
+export function handingOf({ hand_to }: Workflow): { command: string; file: string } {
+  const [command = "", file = ""] = hand_to?.split(" ") ?? [];
+  return { command, file };
+}

@@ -1,7 +1,9 @@
 /** A run's arguments: how they are read, and how they get into prompts and commands. */
+
 import { distance } from "fastest-levenshtein";
 import { parse } from "shell-quote";
 import { UserError } from "../../core/stops.ts";
+import { shellWord } from "../../guard/shell-words.ts";
 import type { Workflow } from "./model.ts";
 
 export type Values = Record<string, string>;
@@ -51,8 +53,6 @@ export function readArguments({ name, params }: Workflow, words: string[]): Valu
   return given;
 }
 
-const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
-
 /** Commands that read their arguments as code once more. */
 const REREADS =
   /\b(eval|ssh|let|awk|sed|perl)\b|\b(\w*sh|python[\d.]*|node|ruby)\s+(\S+\s+)*?--?(\w*[cep]|eval)\b|\|\s*\w*sh\b|\(\(|\[\[|<</;
@@ -80,11 +80,11 @@ export function fillCommand(template: string, values: Values, defaults: Values):
       const words = parse(value, (variable) => `$${variable}`).map((word) =>
         typeof word === "object" && "pattern" in word ? word.pattern : word,
       );
-      if (words.length > 0 && words.every((word) => typeof word === "string")) return words.map(quoted).join(" ");
+      if (words.length > 0 && words.every((word) => typeof word === "string")) return words.map(shellWord).join(" ");
       refuse("give one program with its arguments, and put anything more in a script");
     }
     const variable = `GSD_VALUE_${variables.length}`;
-    variables.push(`${variable}=${quoted(value)}\n`);
+    variables.push(`${variable}=${shellWord(value)}\n`);
     // This form is one word both inside and outside double quotes.
     const reference = `\${${variable}+"$${variable}"}`;
     const unclosed = text.slice(0, at).replace(/\\.|'[^']*'|"(\\.|[^"\\])*"/gs, "");

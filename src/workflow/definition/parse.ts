@@ -17,7 +17,7 @@ import {
 } from "./model.ts";
 import { ITEM_NAME, placeholdersIn } from "./params.ts";
 
-export const MOST_BYTES = 256 * 1024;
+const MOST_BYTES = 256 * 1024;
 const MOST_STEPS = 200;
 
 type Fail = (problem: string, ...path: (string | number)[]) => never;
@@ -25,7 +25,7 @@ type Keys = Record<string, { schema: object; expects: string }>;
 
 const many = (value: string | string[] | undefined): string[] => [value ?? []].flat();
 
-export const leavesFolder = (path: string): boolean => /^([/\\~]|\w:)|(^|[/\\])\.\.([/\\]|$)/.test(path);
+const leavesFolder = (path: string): boolean => /^([/\\~]|\w:)|(^|[/\\])\.\.([/\\]|$)/.test(path);
 
 /** The known keys of `given`. Others are ignored, as files written for GSD 2 have more. */
 function known<Raw>(given: Record<string, unknown>, keys: Keys, fail: Fail): Raw {

@@ -4,7 +4,7 @@ import { readInside } from "../../agent/briefs/material.ts";
 import { megabytes, unique } from "../../core/text.ts";
 import { definitionOf, type FlowRun, type StepRun } from "../state.ts";
 import { bytesIn, type Files, type Given, isChanged, MOST_BYTES, MOST_FILES, pathsIn, RUN_DIR } from "./files.ts";
-import { filled, matchesOf } from "./flow.ts";
+import { matchesOf, producedBy } from "./flow.ts";
 
 const PLACE = /`([^`\s:]*[./][^`\s:]*|[A-Z]\w+file):(\d+)(?:[-–](\d+))?(?::\d+)?`/g;
 const HOST = /^[\d.]+$|^\/\//;
@@ -33,16 +33,13 @@ export const excessIn = (cwd: string): string[] =>
 
 /** The step's files that are just as it got them. One kept from an earlier run passes every other check. */
 export const untouched = (flow: FlowRun, step: StepRun, files: Files, given: Given): string[] =>
-  definitionOf(flow, step)
-    .produces.map((path) => filled(flow, step, path))
-    .filter((path) => !isChanged(given, path, files.get(path) ?? Buffer.alloc(0)));
+  producedBy(flow, step).filter((path) => !isChanged(given, path, files.get(path) ?? Buffer.alloc(0)));
 
 export function contentProblems(flow: FlowRun, step: StepRun, files: Files, cwd: string): string[] {
-  const { produces, sections = [], cites, verify } = definitionOf(flow, step);
+  const { sections = [], cites, verify } = definitionOf(flow, step);
   const { minSize = 0, pattern = "" } = verify?.policy === "content-heuristic" ? verify : {};
   const lines = (path: string): number | undefined => readInside(cwd, path)?.replace(/\n$/, "").split("\n").length;
-  return produces.flatMap((template, at) => {
-    const path = filled(flow, step, template);
+  return producedBy(flow, step).flatMap((path, at) => {
     const name = `${RUN_DIR}/${path}`;
     if (path.endsWith("/")) return [...files.keys()].some((file) => file.startsWith(path)) ? [] : `${name} is empty`;
     const text = files.get(path)?.toString().replaceAll("\r\n", "\n") ?? "";

@@ -1,7 +1,7 @@
 /** The last look at a run's changes, and their way to the user's branch. */
 import { CAPS } from "../../core/caps.ts";
 import { taskMessage } from "../../core/commit-message.ts";
-import { newMilestone, newTask } from "../../core/model.ts";
+import { newMilestone, newTask, type Proof } from "../../core/model.ts";
 import { Halt } from "../../core/stops.ts";
 import { clip, firstLine, plural, unique } from "../../core/text.ts";
 import { freeId } from "../../engine/intake.ts";
@@ -22,12 +22,15 @@ export async function needsMending(flow: Flow): Promise<boolean> {
     const cause = `Nothing is delivered, as on the finished work ${setback.headline}\nThe work is at ${tipRef(id)}.`;
     throw new Halt("unmet", cause, `gsd workflow cancel ${id}`);
   }
+  const changing = steps.filter((step) => mayChange(definitionOf(flow.state, step)));
   const mend: Step = {
-    ...{ id: MEND, name: "Mend the finished work", prompt: say("mend", { problem: setback.message }) },
-    ...{ requires: [], contextFrom: workflow.steps.map((step) => step.id), produces: [] },
-    changes: unique(
-      steps.filter((step) => mayChange(definitionOf(flow.state, step))).flatMap((step) => allowedTo(flow.state, step)),
-    ),
+    id: MEND,
+    name: "Mend the finished work",
+    prompt: say("mend", { problem: setback.message }),
+    requires: [],
+    contextFrom: workflow.steps.map((step) => step.id),
+    produces: [],
+    changes: unique(changing.flatMap((step) => allowedTo(flow.state, step))),
   };
   const step: StepRun = { id: `${MEND}${earlier.length + 1}`, of: MEND, status: "pending" };
   const text = `The finished work needs mending: ${clip(firstLine(setback.headline), 300)}`;
@@ -45,6 +48,12 @@ function summaryOf(flow: FlowRun, changing: StepRun[]): string {
   return `${lead}\n\n${others.join("\n")}`.trim();
 }
 
+function proofOf(changing: StepRun[], check: string): Pick<Proof, "level" | "note"> {
+  if (changing.some(({ landed }) => landed?.proof === "proven")) return { level: "proven" };
+  if (check) return { level: "passed", note: "its checks need not fail first" };
+  return { level: "unverified", note: "it has no check of its own" };
+}
+
 /** Makes the run's changes one commit, and that the landed task of a quick milestone, which the engine delivers. */
 export async function packUp(flow: Flow): Promise<void> {
   const { repository, store, preferences } = flow.crew;
@@ -56,42 +65,19 @@ export async function packUp(flow: Flow): Promise<void> {
   const checks = unique(changing.flatMap(({ landed }) => landed?.check ?? []));
   const summary = summaryOf(state, changing);
   const title = clip(firstLine(summary).replace(/\.( .*)?$/, ""), 60);
-  const isProven = changing.some(({ landed }) => landed?.proof === "proven");
-  const task = newTask({
-    ...{ id: "S01/T01", title, do: workflow.description, status: "landed" },
-    check: checks.length > 1 ? checks.map((check) => `(\n${check}\n)`).join(" && ") : (checks[0] ?? ""),
-    report: {
-      summary,
-      learned: [],
-      supersedes: changing.flatMap(({ report }) => report?.supersedes ?? []),
-    },
-    proof: {
-      level: isProven ? "proven" : checks.length > 0 ? "passed" : "unverified",
-      note: isProven ? undefined : checks.length > 0 ? "its checks need not fail first" : "it has no check of its own",
-      ...{ weakened: [], changed: (await repository.changes(start, tip)).map(({ path }) => path) },
-    },
-  });
+  const check = checks.length > 1 ? checks.map((one) => `(\n${one}\n)`).join(" && ") : (checks[0] ?? "");
+  const report = { summary, learned: [], supersedes: changing.flatMap((step) => step.report?.supersedes ?? []) };
+  const changed = (await repository.changes(start, tip)).map(({ path }) => path);
+  const proof = { ...proofOf(changing, check), weakened: [], changed };
+  const task = newTask({ id: "S01/T01", title, do: workflow.description, status: "landed", check, report, proof });
   const slices = [{ id: "S01", title, demo: "", depends: [], discussed: true }];
-  const milestone = newMilestone({
-    id: await freeId(flow.crew, "Q", start),
-    title,
-    kind: "quick",
-    source: id,
-    target,
-    start,
-    baseline,
-    slices,
-  });
-  const commit = await repository.commit(
-    tree,
-    [start],
-    taskMessage(milestone, task, preferences["git.commit_type"] ?? workflow.commit_type),
-  );
+  const quickId = await freeId(flow.crew, "Q", start);
+  const milestone = newMilestone({ id: quickId, title, kind: "quick", source: id, target, start, baseline, slices });
+  const message = taskMessage(milestone, task, preferences["git.commit_type"] ?? workflow.commit_type);
+  const commit = await repository.commit(tree, [start], message);
   store.db.change({ event: "workflow-packed" }, () => {
-    store.milestones.add(
-      { ...milestone, tip: commit, tasks: [{ ...task, commit }] },
-      { event: "milestone-added", unitId: milestone.id },
-    );
-    flow.patch({ event: "workflow-handing" }, { delivery: milestone.id });
+    const entry = { event: "milestone-added", unitId: quickId };
+    store.milestones.add({ ...milestone, tip: commit, tasks: [{ ...task, commit }] }, entry);
+    flow.patch({ event: "workflow-handing" }, { delivery: quickId });
   });
 }

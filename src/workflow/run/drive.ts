@@ -1,4 +1,5 @@
 import { unitKey } from "../../core/ids.ts";
+import type { Question } from "../../core/model.ts";
 import { awaitsAnswer, type Stop } from "../../core/stops.ts";
 import { clip, indent } from "../../core/text.ts";
 import { answer } from "../../engine/controls.ts";
@@ -19,12 +20,9 @@ function stopOf({ id, state, crew: { store } }: Flow): Stop | undefined {
   const waiting = state.steps.find(({ status }) => status === "waiting");
   const question = store.questions.open(id).find((open) => open.id === waiting?.waits?.question);
   if (question && waiting?.waits?.isGate) {
+    const command = `gsd workflow approve ${id} ${waiting.id}`;
     const alternatives = [`gsd answer ${question.id} "<what to change>" && ${resume}`];
-    return {
-      ...awaitsAnswer({ ...question, options: [] }),
-      command: `gsd workflow approve ${id} ${waiting.id}`,
-      alternatives,
-    };
+    return { ...awaitsAnswer({ ...question, options: [] }), command, alternatives };
   }
   if (question) return { ...awaitsAnswer(question), command: `${awaitsAnswer(question).command} && ${resume}` };
   const step = state.steps.find(({ status }) => status === "blocked") ?? state.steps.find((one) => !isOver(one));
@@ -44,9 +42,8 @@ export async function drive(flow: Flow, ask: Asker | undefined): Promise<Stop | 
   const { jobs } = policyOf(preferences, options);
   const reportStrays = await watchCheckout(flow.run);
   const running = new Set<string>();
-  const offered = new Map<number, AbortController>();
   let pending = 0;
-  let isAsking = false;
+  let asking: { id: number; withdraw: AbortController } | undefined;
   let wake = Promise.withResolvers<void>();
   const track = (job: Promise<unknown>): void => {
     pending++;
@@ -66,20 +63,20 @@ export async function drive(flow: Flow, ask: Asker | undefined): Promise<Stop | 
       const job = advance(flow, id).then(() => render(project.root, flow.state));
       track(job.catch(supervisor.onError).finally(() => running.delete(id)));
     }
-    for (const question of store.questions.open(flow.id)) {
-      if (!ask || isAsking || offered.has(question.id) || flow.declined.has(question.unitId.slice(flow.id.length + 1)))
-        continue;
-      const withdraw = new AbortController();
-      offered.set(question.id, withdraw);
-      const record = async (text?: string): Promise<unknown> =>
-        text?.trim() && !withdraw.signal.aborted && answer(store, question.id, await secrets.redact(text));
-      isAsking = true;
-      track(
-        ask(question, withdraw.signal)
-          .then(record)
-          .finally(() => (isAsking = false)),
-      );
-    }
+  };
+
+  /** Puts the open questions to the user, one at a time and each once. */
+  const offer = (open: Question[]): void => {
+    if (asking && !open.some(({ id }) => id === asking?.id)) asking.withdraw.abort();
+    const question = open.find(({ id }) => !flow.offered.has(id));
+    if (!ask || asking || !question) return;
+    const withdraw = new AbortController();
+    const record = async (text?: string): Promise<unknown> =>
+      text?.trim() && !withdraw.signal.aborted && answer(store, question.id, await secrets.redact(text));
+    asking = { id: question.id, withdraw };
+    flow.offered.add(question.id);
+    const reply = ask(question, withdraw.signal).then(record);
+    track(reply.finally(() => (asking = undefined)));
   };
 
   for (;;) {
@@ -90,8 +87,7 @@ export async function drive(flow: Flow, ask: Asker | undefined): Promise<Stop | 
     } catch (error) {
       supervisor.onError(error);
     }
-    const open = supervisor.stop ? [] : store.questions.open(flow.id);
-    for (const [id, withdraw] of offered) if (!open.some((question) => question.id === id)) withdraw.abort();
+    offer(supervisor.stop ? [] : store.questions.open(flow.id));
     if (pending === 0) break;
     const poll = setTimeout(wake.resolve, POLL_MS);
     await wake.promise;

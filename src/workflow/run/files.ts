@@ -1,17 +1,7 @@
 /** A run's own files: its plans and reports. Each step works on a copy, and what passes goes to the run's folder. */
 import { isUtf8 } from "node:buffer";
-import { createHash } from "node:crypto";
-import {
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { hash } from "node:crypto";
+import { lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, posix, relative, sep } from "node:path";
 import { stringify } from "yaml";
 import { UserError } from "../../core/stops.ts";
@@ -30,7 +20,7 @@ export type Files = Map<string, Buffer>;
 export type Given = NonNullable<StepRun["place"]>["given"];
 
 const RENDERS = ["DEFINITION.yaml", "GRAPH.yaml", "PARAMS.json", "STATE.json"];
-const hashOf = (content: Buffer): string => createHash("sha256").update(content).digest("hex").slice(0, 16);
+const hashOf = (content: Buffer): string => hash("sha256", content).slice(0, 16);
 
 /** The plain files in a folder. Links are not followed, and hidden files and dependencies are left out. */
 export function pathsIn(folder: string, inside = ""): string[] {
@@ -72,9 +62,7 @@ export function hide(folder: string): void {
 export function lay(folder: string, files: Files): Given {
   rmSync(folder, { recursive: true, force: true });
   hide(folder);
-  for (const inside of new Set([...files.keys()].map((path) => dirname(path))))
-    mkdirSync(join(folder, inside), { recursive: true });
-  for (const [path, content] of files) writeFileSync(join(folder, path), content);
+  for (const [path, content] of files) put(join(folder, path), content);
   return Object.fromEntries(
     [...files].map(([path, content]) => [path, { size: content.length, hash: hashOf(content) }]),
   );
@@ -117,7 +105,7 @@ export function keep(root: string, flow: FlowRun): void {
   for (const [path, content] of readFiles(folder)) {
     if (path.startsWith("inputs/")) continue;
     const file = inCheckout(root, join(kept, path));
-    const old = existsSync(file) ? readFileSync(file) : undefined;
+    const old = lstatSync(file, { throwIfNoEntry: false }) && readFileSync(file);
     if (old?.equals(content)) continue;
     if (old) put(join(folder, ".replaced", path), old);
     put(file, content);
@@ -139,10 +127,15 @@ export function render(root: string, flow: FlowRun): void {
       isOver(step) ? "completed" : step.status === "pending" ? "pending" : "active";
     const now = new Date().toISOString();
     const state = {
-      ...{ template: workflow.name, templateName: workflow.name, description: Object.values(flow.given).join(" ") },
-      ...{ branch: flow.target ?? "", artifactDir: folder, currentPhase: steps.filter(isOver).length },
+      template: workflow.name,
+      templateName: workflow.name,
+      description: Object.values(flow.given).join(" "),
+      branch: flow.target ?? "",
+      artifactDir: folder,
+      currentPhase: steps.filter(isOver).length,
       phases: steps.map((step, index) => ({ name: step.id, index, status: statusOf(step) })),
-      ...{ startedAt: new Date(flow.startedAt).toISOString(), updatedAt: now },
+      startedAt: new Date(flow.startedAt).toISOString(),
+      updatedAt: now,
       completedAt: steps.every(isOver) ? now : undefined,
     };
     write("STATE.json", json(state));

@@ -1,4 +1,4 @@
-import { createContext, Script } from "node:vm";
+import { inTime, oneAtATime } from "../../checks/waiting.ts";
 import { newMilestone } from "../../core/model.ts";
 import { Halt } from "../../core/stops.ts";
 import type { Crew } from "../../engine/crew.ts";
@@ -7,7 +7,8 @@ import { openPool } from "../../engine/workshop.ts";
 import type { Entry } from "../../store/database.ts";
 import { ViewWriter } from "../../views/writer.ts";
 import { fill, type Values } from "../definition/params.ts";
-import { type FlowRun, Flows, type StepRun } from "../state.ts";
+import { definitionOf, type FlowRun, Flows, type StepRun } from "../state.ts";
+import { inCheckout } from "./files.ts";
 
 const MATCH_MS = 2000;
 
@@ -15,30 +16,31 @@ const MATCH_MS = 2000;
 export class Flow {
   readonly id: string;
   readonly crew: Crew;
-  readonly flows: Flows;
+  private readonly flows: Flows;
   /** The run as the engine's worktrees, hooks and checks need to see it. Its milestone is never stored. */
   readonly run: Run;
   /** Every gate is approved in advance. */
   readonly skipsGates: boolean;
   /** The worktrees that steps have been given and have not recorded yet. */
   readonly claimed = new Set<string>();
-  /** The steps whose gate the user has answered with a plain no. */
-  readonly declined = new Set<string>();
-  private turn: Promise<unknown> = Promise.resolve();
+  /** The questions that are not put to the user again. */
+  readonly offered = new Set<number>();
+  /** Steps take turns at the engine's worktree, the tip and the run's files. */
+  readonly alone = oneAtATime();
 
   constructor(crew: Crew, id: string) {
     const flows = new Flows(crew.store);
     this.id = id;
     this.crew = crew;
     this.flows = flows;
-    this.skipsGates = flows.get(id).options.noGates ?? false;
-    const noSetup = flows.get(id).workflow.setup === false && {
-      setup_command: "",
-      "git.worktree_post_create": undefined,
-    };
+    const { options, workflow } = flows.get(id);
+    const noSetup = workflow.setup === false && { setup_command: "", "git.worktree_post_create": undefined };
+    this.skipsGates = options.noGates ?? false;
     this.run = {
       ...crew,
-      ...{ id, earlier: [], isWindingDown: crew.supervisor.isWindingDown },
+      id,
+      earlier: [],
+      isWindingDown: crew.supervisor.isWindingDown,
       preferences: { ...crew.preferences, ...noSetup },
       pool: openPool(crew.repository, crew.store),
       views: new ViewWriter(crew.project.root, crew.store),
@@ -54,6 +56,11 @@ export class Flow {
     return this.flows.get(this.id);
   }
 
+  /** Where its files are, in the user's checkout. */
+  get folder(): string {
+    return inCheckout(this.crew.project.root, this.state.folder);
+  }
+
   step(stepId: string): StepRun {
     return this.state.steps.find(({ id }) => id === stepId) as StepRun;
   }
@@ -65,13 +72,6 @@ export class Flow {
   patchStep(stepId: string, entry: Entry, fields: Partial<StepRun>): void {
     this.flows.patchStep(this.id, stepId, entry, fields);
   }
-
-  /** Steps take turns at the engine's worktree, the tip and the run's files. */
-  alone<T>(job: () => Promise<T>): Promise<T> {
-    const result = this.turn.then(job);
-    this.turn = result.catch(() => undefined);
-    return result;
-  }
 }
 
 export const valuesFor = ({ values }: FlowRun, { item }: StepRun): Values => ({
@@ -82,16 +82,19 @@ export const valuesFor = ({ values }: FlowRun, { item }: StepRun): Values => ({
 
 export const filled = (flow: FlowRun, step: StepRun, text = ""): string => fill(text, valuesFor(flow, step));
 
+export const producedBy = (flow: FlowRun, step: StepRun): string[] =>
+  definitionOf(flow, step).produces.map((path) => filled(flow, step, path));
+
+/** The checks that other steps have shown to fail, and that this one has to make pass. */
+export const redChecks = ({ steps }: FlowRun, step: StepRun): string[] =>
+  steps.flatMap(({ id, landed }) => (id !== step.id && landed?.proof === "red" && landed.check) || []);
+
 /** The captures of each match. The pattern is the workflow's own, so it gets a time limit. */
 export function matchesOf(pattern: string, text: string): string[][] {
-  const script = new Script("Array.from(text.matchAll(new RegExp(pattern, 'gm')), (match) => match.slice(1))");
   try {
-    const found: (string | undefined)[][] = script.runInContext(createContext({ pattern, text }), {
-      timeout: MATCH_MS,
-    });
-    return Array.from(found, (captures) => Array.from(captures, (capture) => capture?.trim() ?? ""));
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+    const found = inTime(MATCH_MS, () => [...text.matchAll(new RegExp(pattern, "gm"))]);
+    return found.map(([, ...captures]) => captures.map((capture = "") => capture.trim()));
+  } catch {
     throw new Halt("environment", `The pattern ${pattern} takes too long. Simplify it.`, "gsd workflow run <name>");
   }
 }

@@ -1,4 +1,5 @@
 /** The two ends of a run: taking it up, and handing its result on. */
+
 import { existsSync, globSync } from "node:fs";
 import { join } from "node:path";
 import { readText } from "../../config/paths.ts";
@@ -9,8 +10,10 @@ import { slug } from "../../core/text.ts";
 import { verdict } from "../../engine/controls.ts";
 import type { Crew } from "../../engine/crew.ts";
 import type { Asker } from "../../engine/loop.ts";
+import { flag } from "../../engine/run.ts";
 import { describeCeiling } from "../../engine/supervisor.ts";
 import type { Pool } from "../../git/pool.ts";
+import { handingOf } from "../definition/model.ts";
 import { type FlowRun, liveFlowId, type StepRun, unitOf } from "../state.ts";
 import { needsMending, packUp } from "./delivery.ts";
 import { drive } from "./drive.ts";
@@ -20,7 +23,7 @@ import { takeBaseline } from "./proof.ts";
 
 /** The text that `hand_to` names, if the run wrote it. */
 export function handedText(root: string, { workflow, folder }: FlowRun): string | undefined {
-  const file = workflow.hand_to?.split(" ")[1];
+  const { file } = handingOf(workflow);
   return file && readText(join(inCheckout(root, folder), file))?.trim();
 }
 
@@ -28,15 +31,11 @@ export function handedText(root: string, { workflow, folder }: FlowRun): string 
 function handOn(flow: Flow): void {
   const { store, project } = flow.crew;
   const { state } = flow;
-  const [command] = state.workflow.hand_to?.split(" ") ?? [];
+  const { command } = handingOf(state.workflow);
   const text = handedText(project.root, state);
   if (text && command === "replan" && state.milestoneId && store.milestones.get(state.milestoneId).status === "open") {
     verdict(store, state.milestoneId, "needs-remediation", text);
-    store.note({
-      event: "attention",
-      unitId: flow.id,
-      text: `The planner of ${state.milestoneId} takes this up at the next \`gsd auto\`.`,
-    });
+    flag(flow.run, `The planner of ${state.milestoneId} takes this up at the next \`gsd auto\`.`);
   } else if (text && command !== "backlog") {
     const name = slug(/^# (.+)/m.exec(text)?.[1] ?? state.title);
     const isFree = (path: string): boolean =>

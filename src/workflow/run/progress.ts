@@ -9,34 +9,33 @@ import { flag } from "../../engine/run.ts";
 import type { Step } from "../definition/model.ts";
 import { isOn } from "../definition/params.ts";
 import { definitionOf, type FlowRun, isOver, type StepRun, tipRef, unitOf } from "../state.ts";
-import { inCheckout } from "./files.ts";
-import { type Flow, filled, matchesOf } from "./flow.ts";
+import { type Flow, filled, matchesOf, producedBy } from "./flow.ts";
 import { say } from "./prompts.ts";
 
 const MOST_ITEMS = 200;
 const MOST_ROUNDS = 10;
 
-const fileOf = ({ crew, state }: Flow, path: string): string | undefined =>
-  readText(join(inCheckout(crew.project.root, state.folder), path));
-
-export function askFor(flow: Flow, stepId: string, question: string, options: string[], isGate: boolean): void {
+/** Returns the question's number. */
+export function askFor(flow: Flow, stepId: string, question: string, options: string[], isGate: boolean): number {
   const { questions } = flow.crew.store;
   questions.ask({ kind: "decision", unitId: unitOf(flow, { id: stepId }).id, question, options });
   const waits = { question: questions.open(flow.id).at(-1)?.id ?? 0, isGate };
   flow.patchStep(stepId, { event: "step-waiting" }, { status: "waiting", waits });
+  return waits.question;
 }
 
 /** Marks the step complete, or sends it and the step that it judges into another round. */
 function complete(flow: Flow, step: StepRun): void {
   const { state } = flow;
-  const { again, produces } = definitionOf(state, step);
+  const { again } = definitionOf(state, step);
   flow.crew.store.attempts.close(unitOf(flow, step), "accepted");
   const text = `Done: ${clip(firstLine(step.report?.summary ?? ""), 300)}`;
   flow.patchStep(step.id, { event: "step-complete", text }, { status: "complete", waits: undefined });
-  if (!again || matchesOf(again.until, fileOf(flow, filled(state, step, produces[0])) ?? "").length > 0) return;
+  const [file = ""] = producedBy(state, step);
+  if (!again || matchesOf(again.until, readText(join(flow.folder, file)) ?? "").length > 0) return;
   const round = (step.round ?? 0) + 1;
   if (round >= Math.min(MOST_ROUNDS, Number(filled(state, step, String(again.rounds))) || 1)) {
-    flag(flow.run, `${step.id} still objects after ${plural(round, "round")}. See ${state.folder}/${produces[0]}`);
+    flag(flow.run, `${step.id} still objects after ${plural(round, "round")}. See ${state.folder}/${file}`);
     return;
   }
   for (const id of [again.from, step.id]) flow.patchStep(id, { event: "step-again" }, { status: "pending", round });
@@ -46,7 +45,7 @@ function complete(flow: Flow, step: StepRun): void {
 export function conclude(flow: Flow, stepId: string): void {
   const { state } = flow;
   const step = flow.step(stepId);
-  const { gate, verify, produces } = definitionOf(state, step);
+  const { gate, verify } = definitionOf(state, step);
   const rewrote = listed(step.rewrote ?? []);
   const isGated = gate || rewrote || verify?.policy === "human-review" || verify?.policy === "prompt-verify";
   if (!isGated || flow.skipsGates) {
@@ -54,7 +53,7 @@ export function conclude(flow: Flow, stepId: string): void {
     return;
   }
   const evidence = [
-    ...produces.map((path) => `${state.folder}/${filled(state, step, path)}`),
+    ...producedBy(state, step).map((path) => `${state.folder}/${path}`),
     ...(state.tip === state.start ? [] : [`\`git diff ${state.start.slice(0, 10)} ${tipRef(flow.id)}\``]),
   ];
   const question = [
@@ -76,8 +75,7 @@ function takeAnswer(flow: Flow, step: StepRun): void {
   if (step.waits?.isGate && YES.test(answer)) complete(flow, step);
   else if (step.waits?.isGate && NO.test(answer)) {
     // It stays unapproved, and is not put to the user again in this run.
-    askFor(flow, step.id, asked.question, asked.options, true);
-    flow.declined.add(step.id);
+    flow.offered.add(askFor(flow, step.id, asked.question, asked.options, true));
   } else {
     const message = step.waits?.isGate ? say("gate-feedback", { feedback: answer }) : prompt("answered", { answer });
     if (attempt) attempts.post(attempt, message);
@@ -89,7 +87,7 @@ function expand(flow: Flow, step: StepRun, iterate: NonNullable<Step["iterate"]>
   const { state } = flow;
   const source = filled(state, step, iterate.source);
   const file = `${state.folder}/${source}`;
-  const text = fileOf(flow, source);
+  const text = readText(join(flow.folder, source));
   const resume = `gsd workflow resume ${flow.id}`;
   if (text === undefined)
     throw new Halt("environment", `${step.id} takes its items from ${file}. Write that file.`, resume);
@@ -105,12 +103,8 @@ function expand(flow: Flow, step: StepRun, iterate: NonNullable<Step["iterate"]>
   const steps = state.steps.flatMap((other) =>
     other.id === step.id ? [{ ...other, status: "expanded" as const }, ...children] : other,
   );
-  const entry = {
-    event: "step-expanded",
-    unitId: unitOf(flow, step).id,
-    text: `${plural(items.length, "item")} in ${source}${found.length > items.length ? `, of ${found.length}` : ""}.`,
-  };
-  flow.patch(entry, { steps });
+  const count = `${plural(items.length, "item")} in ${source}${found.length > items.length ? `, of ${found.length}` : ""}.`;
+  flow.patch({ event: "step-expanded", unitId: unitOf(flow, step).id, text: count }, { steps });
 }
 
 /** The pending steps that wait for nothing. */
@@ -129,26 +123,21 @@ export const isWanted = ({ values, workflow }: Pick<FlowRun, "values" | "workflo
 /** Does all that needs no model. A step that is switched off still waits its turn, so that those after it do too. */
 export function progress(flow: Flow): void {
   const { store } = flow.crew;
-  const open = new Set(store.questions.open(flow.id).map(({ id }) => id));
-  for (const step of flow.state.steps) {
-    if (step.status !== "waiting" || !step.waits) continue;
-    const isAnswered = !open.has(step.waits.question);
-    if (!isAnswered && !(step.waits.isGate && flow.skipsGates)) continue;
-    store.db.change({ event: "step-answer" }, () => {
-      for (const question of store.questions.open(flow.id)) {
-        if (question.id === step.waits?.question) store.questions.settle(question, "yes");
-      }
-      takeAnswer(flow, step);
-    });
+  const open = store.questions.open(flow.id);
+  for (const step of flow.state.steps.filter(({ status }) => status === "waiting")) {
+    const question = open.find(({ id }) => id === step.waits?.question);
+    if (question && !(step.waits?.isGate && flow.skipsGates)) continue;
+    if (question) store.questions.settle(question, "yes");
+    store.db.change({ event: "step-answer" }, () => takeAnswer(flow, step));
   }
   for (;;) {
     const { state } = flow;
     const step = dueSteps(state).find(
       (due) => !isWanted(state, due.of) || (definitionOf(state, due).iterate && !due.item),
     );
-    const iterate = step && isWanted(state, step.of) ? definitionOf(state, step).iterate : undefined;
     if (!step) return;
-    if (iterate) expand(flow, step, iterate);
+    const { iterate } = definitionOf(state, step);
+    if (iterate && isWanted(state, step.of)) expand(flow, step, iterate);
     else flow.patchStep(step.id, { event: "step-skipped" }, { status: "skipped" });
   }
 }

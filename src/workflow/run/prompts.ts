@@ -8,10 +8,10 @@ import { readText } from "../../config/paths.ts";
 import { SUBMISSIONS } from "../../core/submissions.ts";
 import { clip, fenced, listed, unique } from "../../core/text.ts";
 import type { Worktree } from "../../git/worktree.ts";
-import { mayChange } from "../definition/model.ts";
+import { handingOf, mayChange } from "../definition/model.ts";
 import { definitionOf, type FlowRun, type StepRun, unitOf } from "../state.ts";
 import { pathsIn, RUN_DIR } from "./files.ts";
-import { filled } from "./flow.ts";
+import { filled, producedBy, redChecks } from "./flow.ts";
 
 /** How much of the run's files a brief holds. The rest is named. */
 const BRIEF_CHARS = 40_000;
@@ -81,9 +81,9 @@ export const STEP_ROLE: Role<{ finish_task: { description: string; schema: typeo
 /** All that the engine will ask of the step, so that none of it comes as a surprise. */
 function rulesOf(flow: FlowRun, step: StepRun): string[] {
   const definition = definitionOf(flow, step);
-  const { changes, produces, sections, cites, proof, optional, verify } = definition;
-  const files = produces.map((path) => `${RUN_DIR}/${filled(flow, step, path)}`);
-  const [command, spec] = flow.workflow.hand_to?.split(" ") ?? [];
+  const { changes, sections, cites, proof, optional, verify } = definition;
+  const files = producedBy(flow, step).map((path) => `${RUN_DIR}/${path}`);
+  const { command, file } = handingOf(flow.workflow);
   const rules = [
     mayChange(definition)
       ? say("changes-some", { allowed: changes?.includes("any") ? "" : filled(flow, step, changes?.join(", ")) })
@@ -96,14 +96,8 @@ function rulesOf(flow: FlowRun, step: StepRun): string[] {
     verify?.policy === "shell-command" && say("must-pass", { command: filled(flow, step, verify.command) }),
     proof && say(`proof-${proof}`),
     proof && optional && say("may-change-nothing"),
-    spec &&
-      /^(auto|plan)$/.test(command ?? "") &&
-      flow.workflow.steps.at(-1)?.id === step.of &&
-      say("must-be-spec", { file: spec }),
-    ...flow.steps.map(
-      ({ landed }) =>
-        mayChange(definition) && landed?.proof === "red" && say("must-turn-green", { check: landed.check }),
-    ),
+    /^(auto|plan)$/.test(command) && flow.workflow.steps.at(-1)?.id === step.of && say("must-be-spec", { file }),
+    ...redChecks(flow, step).map((red) => mayChange(definition) && say("must-turn-green", { check: red })),
   ];
   return rules.flatMap((rule) => rule || []);
 }
@@ -123,7 +117,7 @@ export async function stepBrief(flow: FlowRun, step: StepRun, worktree: Worktree
   const sources = flow.steps.filter(({ of, report }) => read.includes(of) && report);
   const present = pathsIn(join(cwd, RUN_DIR));
   const wanted = unique([
-    ...[...sources, step].flatMap((one) => definitionOf(flow, one).produces.map((path) => filled(flow, one, path))),
+    ...[...sources, step].flatMap((one) => producedBy(flow, one)),
     ...present.filter((path) => path.startsWith("inputs/") || flow.workflow.mode !== "yaml-step"),
   ]);
   let room = BRIEF_CHARS;
@@ -152,10 +146,10 @@ export async function stepBrief(flow: FlowRun, step: StepRun, worktree: Worktree
     start: flow.tip !== flow.start && flow.start.slice(0, 12),
     earlier: bullets(sources.slice(-SUMMARIES).map(({ id, report }) => `${id}: ${clip(report?.summary ?? "", 1500)}`)),
     files: [...shown.values()].join("\n\n"),
-    others: present
-      .filter((path) => !shown.has(path))
-      .slice(0, 100)
-      .join(", "),
+    others: listed(
+      present.filter((path) => !shown.has(path)),
+      100,
+    ),
     unit: `${unitOf(flow, step).type} ${unitOf(flow, step).id}`,
     name: definition.name,
     item: step.item?.join(" | "),

@@ -21,8 +21,11 @@ import { defaultsOf, fillCommand, UnsafeValue } from "../definition/params.ts";
 import { definitionOf, type FlowRun, isCheckedLast, type StepRun } from "../state.ts";
 import { flaw, refusedByHook } from "./changes.ts";
 import { type Files, lay, RUN_DIR } from "./files.ts";
-import { type Flow, filled, valuesFor } from "./flow.ts";
+import { type Flow, filled, producedBy, redChecks, valuesFor } from "./flow.ts";
 import { say } from "./prompts.ts";
+
+/** Undefined where all is well. */
+type Finding = Setback | undefined;
 
 const failed = (result: CheckResult): Setback =>
   flawIn(result, (text) => prompt(result.obstacle ? "check-cannot-run" : "check-failed", { result: text }));
@@ -49,7 +52,7 @@ export function shellCommandOf(flow: FlowRun, step: StepRun): string | undefined
   const { verify } = definitionOf(flow, step);
   if (verify?.policy !== "shell-command") return undefined;
   const words = filled(flow, step, verify.command).split(/[\s"'<>|;&()]+/);
-  const produced = flow.workflow.steps.flatMap(({ produces }) => produces.map((path) => filled(flow, step, path)));
+  const produced = flow.workflow.steps.flatMap(({ id }) => producedBy(flow, { ...step, of: id }));
   const enter = words.some((word) => produced.includes(word.replace(/^\.\//, ""))) ? `cd ${RUN_DIR}\n` : "";
   const command = fillCommand(verify.command, valuesFor(flow, step), defaultsOf(flow.workflow));
   return `export GSD_ARTIFACT_DIR="$PWD/${RUN_DIR}"\n${enter}${command}`;
@@ -61,7 +64,7 @@ export async function verifyByShell(
   step: StepRun,
   files: Files,
   furnish: (worktree: Worktree) => Promise<void>,
-): Promise<Setback | undefined> {
+): Promise<Finding> {
   const { verify } = definitionOf(state, step);
   if (verify?.policy !== "shell-command") return undefined;
   const check = async (worktree: Worktree): Promise<CheckResult> => {
@@ -89,35 +92,25 @@ async function candidateOf(
 ): Promise<Candidate> {
   const report = { summary: "", learned: [], supersedes: step.report?.supersedes ?? [] };
   const task = newTask({ id: step.id, title: step.id, do: "", check, report });
-  return {
-    run,
-    worktree: run.pool.engine,
-    task,
-    base,
-    snapshot,
-    changes: await run.repository.changes(base, snapshot),
-  };
+  const changes = await run.repository.changes(base, snapshot);
+  return { run, worktree: run.pool.engine, task, base, snapshot, changes };
 }
 
 /** Why the check does not both pass on the candidate and fail without its code. */
-async function notProven(candidate: Candidate): Promise<Setback | undefined> {
+async function notProven(candidate: Candidate): Promise<Finding> {
   const { run, worktree, task, snapshot } = candidate;
   await worktree.checkout(snapshot);
   const result = await settle(run, worktree, task.check);
   if (result.status !== "passed") return failed(result);
   const outcome = await failFirst(candidate, result);
   if (outcome.kind === "failed") return undefined;
-  const message = prompt(outcome.kind === "ran-nothing" ? "check-ran-nothing" : "check-cannot-fail", {
-    check: task.check,
-  });
+  const name = outcome.kind === "ran-nothing" ? "check-ran-nothing" : "check-cannot-fail";
+  const message = prompt(name, { check: task.check });
   return flaw(`\`${task.check}\` does not fail without the change, so it proves nothing`, message);
 }
 
-async function missesMutation(
-  { run, worktree, task }: Candidate,
-  { report }: StepRun,
-  passing: CheckResult,
-): Promise<Setback | undefined> {
+async function missesMutation(candidate: Candidate, { report }: StepRun, passing: CheckResult): Promise<Finding> {
+  const { run, worktree, task } = candidate;
   const { path = "", find = "", replace = "" } = report?.mutation ?? {};
   const isTracked =
     (await worktree.list(["--literal-pathspecs", "ls-files", "-z", "--", path || "/"]).catch(() => [])).length === 1;
@@ -137,7 +130,7 @@ async function missesMutation(
 }
 
 /** Why this is not a test that shows a fault. The fault may itself be that code does not load, so that is only doubted. */
-function notRed(result: CheckResult, mayDoubt: boolean): Setback | undefined {
+function notRed(result: CheckResult, mayDoubt: boolean): Finding {
   if (result.status === "passed")
     return flaw("its test does not fail", say("not-red", { result: `\`${result.command}\` passed\n${result.output}` }));
   if (result.obstacle) return result.obstacle === "timed-out" ? undefined : failed(result);
@@ -148,8 +141,7 @@ function notRed(result: CheckResult, mayDoubt: boolean): Setback | undefined {
 
 /** The test files in which `commit` takes back lines of the run's failing test, which stands for the user's report. */
 export async function rewrittenTests({ run, state }: Flow, step: StepRun, commit: string): Promise<string[]> {
-  const isAfterRed = state.steps.some(({ id, landed }) => id !== step.id && landed?.proof === "red");
-  if (!isAfterRed || !step.report?.supersedes?.length) return [];
+  if (redChecks(state, step).length === 0 || !step.report?.supersedes?.length) return [];
   const rewritten: string[] = [];
   for (const { path } of await run.repository.changes(state.tip, commit)) {
     if (!isTestPath(path)) continue;
@@ -161,12 +153,7 @@ export async function rewrittenTests({ run, state }: Flow, step: StepRun, commit
   return rewritten;
 }
 
-async function ownProof(
-  candidate: Candidate,
-  step: StepRun,
-  proof: string | undefined,
-  mayDoubt: boolean,
-): Promise<Setback | undefined> {
+async function ownProof(candidate: Candidate, step: StepRun, { proof }: Step, mayDoubt: boolean): Promise<Finding> {
   const { run, worktree, task } = candidate;
   if (proof === "fail-first") return notProven(candidate);
   if (!task.check) return undefined;
@@ -185,25 +172,17 @@ async function firstFailure({ run }: Flow, commit: string, checks: string[]): Pr
 }
 
 /** What is wrong with `commit`, which is the tip with this step's changes. A doubt is raised only if `mayDoubt`. */
-export async function disprove(
-  flow: Flow,
-  step: StepRun,
-  commit: string,
-  mayDoubt: boolean,
-): Promise<Setback | undefined> {
+export async function disprove(flow: Flow, step: StepRun, commit: string, mayDoubt: boolean): Promise<Finding> {
   const { run, state } = flow;
   const definition = definitionOf(state, step);
-  const { proof } = definition;
-  const red = state.steps.flatMap(
-    ({ id, landed }) => (id !== step.id && landed?.proof === "red" && landed.check) || [],
-  );
+  const red = redChecks(state, step);
   await takeBaseline(flow);
   if (isCheckedLast(definition) && red.length === 0) return undefined;
   const setup = await tryPrepare(run, run.pool.engine, commit);
   if (setup) return flawIn(setup, (result) => prompt("setup-failed", { result }));
   const candidate = await candidateOf(flow, step, step.report?.check ?? "", state.tip, commit);
-  const own = await ownProof(candidate, step, proof, mayDoubt);
-  if (own || proof === "fails") return own;
+  const own = await ownProof(candidate, step, definition, mayDoubt);
+  if (own || definition.proof === "fails") return own;
 
   for (const check of red) {
     // From the run's start, so that mending the test instead of the code does not count.
@@ -227,15 +206,12 @@ export async function disprove(
 }
 
 /** What is wrong with the run's work as a whole. */
-export async function disproveWhole(flow: Flow): Promise<Setback | undefined> {
+export async function disproveWhole(flow: Flow): Promise<Finding> {
   const { run, state } = flow;
   const { engine } = run.pool;
   const { steps, start, tip } = state;
-  const failure = await firstFailure(
-    flow,
-    tip,
-    steps.flatMap(({ landed }) => landed?.check ?? []),
-  );
+  const checks = steps.flatMap(({ landed }) => landed?.check ?? []);
+  const failure = await firstFailure(flow, tip, checks);
   if (failure) return failed(failure);
   // These steps left the project failing, or were free to, so nothing has yet protected the old tests from them.
   const wasSpared = (step: Step): boolean => isCheckedLast(step) || step.proof === "fails";

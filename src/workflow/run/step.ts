@@ -14,17 +14,20 @@ import { commandProblems, refusal } from "../../engine/units/plan.ts";
 import { prepare, tryPrepare } from "../../engine/workspace.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import { isEnvFile } from "../../guard/env-files.ts";
-import { mayChange } from "../definition/model.ts";
+import { handingOf, mayChange } from "../definition/model.ts";
 import { definitionOf, type StepReport, type StepRun, tipRef, unitOf } from "../state.ts";
 import { commitOf, flaw } from "./changes.ts";
 import { contentProblems, excessIn, untouched } from "./content.ts";
-import { inCheckout, lay, publish, RUN_DIR, readFiles } from "./files.ts";
-import { type Flow, filled } from "./flow.ts";
+import { type Files, type Given, lay, publish, RUN_DIR, readFiles } from "./files.ts";
+import { type Flow, filled, redChecks } from "./flow.ts";
 import { askFor, conclude } from "./progress.ts";
 import { STEP_ROLE, say, stepBrief } from "./prompts.ts";
 import { disprove, rewrittenTests, verifyByShell } from "./proof.ts";
 
 const CONFLICT_RETURNS = 5;
+
+/** What each kind of proof shows of a check. */
+const SHOWN = { fails: "red", "fail-first": "proven", mutation: "proven", passes: "passed" } as const;
 
 type Place = NonNullable<StepRun["place"]>;
 
@@ -46,7 +49,7 @@ async function furnish(flow: Flow, worktree: Worktree, commit: string): Promise<
 }
 
 async function enter(flow: Flow, stepId: string, worktree: Worktree): Promise<Place> {
-  const { store, project } = flow.crew;
+  const { store } = flow.crew;
   const { place, moving } = flow.step(stepId);
   const unit = unitOf(flow, { id: stepId });
   if (!place || !worktree.exists) {
@@ -54,7 +57,7 @@ async function enter(flow: Flow, stepId: string, worktree: Worktree): Promise<Pl
     if (place) store.attempts.close(unit, "withdrawn");
     const base = flow.state.tip;
     await furnish(flow, worktree, base);
-    const given = lay(join(worktree.cwd, RUN_DIR), readFiles(inCheckout(project.root, flow.state.folder)));
+    const given = lay(join(worktree.cwd, RUN_DIR), readFiles(flow.folder));
     const fresh = { worktree: worktree.name, base, given };
     flow.patchStep(stepId, { event: "step-placed" }, { place: fresh, moving: undefined });
     return fresh;
@@ -72,13 +75,31 @@ async function enter(flow: Flow, stepId: string, worktree: Worktree): Promise<Pl
   return place;
 }
 
+/** Takes in a step whose checks have passed on `commit`. */
+async function accept(flow: Flow, step: StepRun, commit: string, files: Files, given: Given): Promise<void> {
+  const { run, state, folder } = flow;
+  await publish(folder, files, given, run.secrets);
+  // After a gate, a step may take back what it was going to hand on.
+  const { file } = handingOf(state.workflow);
+  if (given[file] && !files.has(file)) rmSync(join(folder, file), { force: true });
+  const rewrote = step.rewrote?.length ? step.rewrote : await rewrittenTests(flow, step, commit);
+  const proof = SHOWN[definitionOf(state, step).proof ?? "passes"];
+  const landed = commit !== state.tip && { proof, check: step.report?.check };
+  if (landed) await run.repository.setRef(tipRef(flow.id), commit);
+  const after = (other: StepRun): StepRun => {
+    if (other.id === step.id) return { ...other, place: undefined, rewrote, landed: landed || other.landed };
+    const turnsGreen = landed && proof !== "red" && other.landed?.proof === "red";
+    return turnsGreen ? { ...other, landed: { ...other.landed, proof: "proven" } } : other;
+  };
+  run.store.db.change({ event: "step-checked" }, () => {
+    flow.patch({ event: "step-landed" }, { tip: commit, steps: flow.state.steps.map(after) });
+    conclude(flow, step.id);
+  });
+}
+
 /** Accepts the step, or says why not. */
-async function examine(
-  flow: Flow,
-  stepId: string,
-  worktree: Worktree,
-  { base, given }: Place,
-): Promise<Setback | undefined> {
+async function examine(flow: Flow, stepId: string, worktree: Worktree, place: Place): Promise<Setback | undefined> {
+  const { base, given } = place;
   const { run, state } = flow;
   const { repository, store } = run;
   const step = flow.step(stepId);
@@ -94,7 +115,7 @@ async function examine(
   const own = mayChange(definition) ? await commitOf(flow, step, worktree, base) : base;
   if (typeof own !== "string") return own;
   const isChanged = own !== base;
-  const isDue = state.steps.some(({ id, landed }) => id !== stepId && landed?.proof === "red") && mayChange(definition);
+  const isDue = redChecks(state, step).length > 0 && mayChange(definition);
   if (!isChanged && !step.landed && ((definition.proof && !definition.optional) || isDue)) {
     return flaw("it changed nothing", say("unchanged"));
   }
@@ -105,12 +126,7 @@ async function examine(
   const { tip } = flow.state;
   const combined = isChanged && tip !== base ? await combine(run, tip, own) : undefined;
   const moveOnto = (setback: Setback): Setback => {
-    if (combined)
-      flow.patchStep(
-        stepId,
-        { event: "step-moving" },
-        { moving: own, place: { worktree: worktree.name, base: tip, given } },
-      );
+    if (combined) flow.patchStep(stepId, { event: "step-moving" }, { moving: own, place: { ...place, base: tip } });
     return setback;
   };
   if (combined && "conflicts" in combined) {
@@ -126,34 +142,7 @@ async function examine(
       (await verifyByShell(flow, step, files, (clean) => furnish(flow, clean, commit))),
   );
   if (setback) return moveOnto(setback);
-
-  const folder = inCheckout(run.project.root, state.folder);
-  await publish(folder, files, given, run.secrets);
-  // After a gate, a step may take back what it was going to hand on.
-  const handed = state.workflow.hand_to?.split(" ")[1] ?? "";
-  if (given[handed] && !files.has(handed)) rmSync(join(folder, handed), { force: true });
-  const rewrote = step.rewrote?.length ? step.rewrote : await rewrittenTests(flow, step, commit);
-  if (isChanged) await repository.setRef(tipRef(flow.id), commit);
-  const proof = ({ fails: "red", "fail-first": "proven", mutation: "proven", passes: "passed" } as const)[
-    definition.proof ?? "passes"
-  ];
-  store.db.change({ event: "step-checked" }, () => {
-    const turnsGreen = isChanged && proof !== "red";
-    const steps = flow.state.steps.map((other): StepRun => {
-      if (other.id === stepId)
-        return {
-          ...other,
-          place: undefined,
-          rewrote,
-          ...(isChanged && { landed: { proof, check: step.report?.check } }),
-        };
-      return turnsGreen && other.landed?.proof === "red"
-        ? { ...other, landed: { ...other.landed, proof: "proven" } }
-        : other;
-    });
-    flow.patch({ event: "step-landed" }, { tip: commit, steps });
-    conclude(flow, stepId);
-  });
+  await accept(flow, step, commit, files, given);
   return undefined;
 }
 
@@ -163,11 +152,8 @@ function failAttempt(flow: Flow, stepId: string, reason: string): void {
   const unit = unitOf(flow, step);
   attempts.close(unit, "failed", reason);
   if ((attempts.failures(flow.id)[unitKey(unit)]?.count ?? 0) - (step.forgiven ?? 0) < CAPS.attempts) return;
-  flow.patchStep(
-    stepId,
-    { event: "step-blocked", text: `Blocked after ${CAPS.attempts} attempts.` },
-    { status: "blocked" },
-  );
+  const text = `Blocked after ${CAPS.attempts} attempts.`;
+  flow.patchStep(stepId, { event: "step-blocked", text }, { status: "blocked" });
 }
 
 function sendBack(flow: Flow, stepId: string, { kind, headline, message }: Setback): void {
@@ -175,20 +161,17 @@ function sendBack(flow: Flow, stepId: string, { kind, headline, message }: Setba
   const attempt = store.attempts.current(unitOf(flow, { id: stepId }));
   const flaws = preferences.verification_auto_fix ? preferences.verification_max_retries : 0;
   const cap = { flaw: flaws, "cannot-run": flaws, doubt: 1, conflict: CONFLICT_RETURNS }[kind];
-  const entry = {
-    event: "step-returned",
-    unitId: attempt?.unitId,
-    text: `Sent back: ${clip(firstLine(headline), 300)}`,
-  };
+  const text = `Sent back: ${clip(firstLine(headline), 300)}`;
   if (!attempt || (attempt.returns[kind] ?? 0) >= cap) failAttempt(flow, stepId, headline);
-  else store.db.change(entry, () => store.attempts.post(attempt, message, kind));
+  else
+    store.db.change({ event: "step-returned", unitId: attempt.unitId, text }, () =>
+      store.attempts.post(attempt, message, kind),
+    );
 }
 
-function finish(
-  flow: Flow,
-  stepId: string,
-  given: StepReport & { status: string; question?: string; options?: string[] },
-): string | undefined {
+type Submission = StepReport & { status: string; question?: string; options?: string[] };
+
+function finish(flow: Flow, stepId: string, given: Submission): string | undefined {
   const { status, question, options = [], ...report } = given;
   const problems = commandProblems([["check", report.check]]);
   if (problems.length > 0) return refusal(problems);

@@ -11,7 +11,7 @@ import type { Crew } from "../../../engine/crew.ts";
 import { findProject } from "../../../git/project.ts";
 import { tryLock } from "../../../store/lock.ts";
 import type { Store } from "../../../store/store.ts";
-import type { Workflow } from "../../../workflow/definition/model.ts";
+import { handingOf, type Workflow } from "../../../workflow/definition/model.ts";
 import { fill, placeholdersIn, readArguments, type Values } from "../../../workflow/definition/params.ts";
 import { changesProject, intake } from "../../../workflow/intake.ts";
 import { findWorkflow, loadWorkflow } from "../../../workflow/library.ts";
@@ -81,7 +81,7 @@ async function followUp(
   flow: FlowRun,
 ): Promise<RunResult | undefined> {
   const { delivery, spec, options, workflow } = flow;
-  const [command = ""] = workflow.hand_to?.split(" ") ?? [];
+  const { command } = handingOf(workflow);
   const engine = async (...words: string[]): Promise<RunResult> =>
     (await call(context, words, options)).result as RunResult;
   const delivered = delivery ? await engine("auto", "--resume", delivery) : undefined;

@@ -1,8 +1,9 @@
 import { UserError } from "../../../core/stops.ts";
 import { clip, firstLine, indent, table } from "../../../core/text.ts";
 import { MODES, type Step, type Workflow } from "../../../workflow/definition/model.ts";
-import { discover, loadWorkflow, provenanceOf, type WorkflowFile } from "../../../workflow/library.ts";
-import type { FlowOutline } from "../../../workflow/state.ts";
+import { provenanceOf } from "../../../workflow/install.ts";
+import { discover, loadWorkflow, type WorkflowFile } from "../../../workflow/library.ts";
+import { type FlowOutline, isOver } from "../../../workflow/state.ts";
 import { amountOf } from "../../report/board.ts";
 import { type Shown, shown } from "../../shown.ts";
 
@@ -19,8 +20,7 @@ export function renderOutline({ id, name, status, spend, folder, steps }: FlowOu
 
 export function showRuns(runs: FlowOutline[]): Shown {
   const rows = runs.map(({ id, run, slug, status, steps, spend }) => {
-    const open = steps.filter((step) => ["pending", "active", "waiting", "blocked"].includes(step.status));
-    return [id, run, slug, status, `${steps.length - open.length}/${steps.length} steps`, amountOf(spend)];
+    return [id, run, slug, status, `${steps.filter(isOver).length}/${steps.length} steps`, amountOf(spend)];
   });
   return shown(runs, table(rows) || "There are no runs yet.");
 }
@@ -43,27 +43,12 @@ export function showLibrary(root: string | undefined, all = false): Shown {
     const own = lines.filter((_, at) => entries[at]?.mode === mode);
     return own.length > 0 ? `${mode}\n${indent(own.join("\n"))}` : [];
   });
-  return shown(
-    entries,
-    [...groups, "Run one with `gsd workflow <name>`; `gsd workflow info <name>` says more."].join("\n\n"),
-  );
+  const next = "Run one with `gsd workflow <name>`; `gsd workflow info <name>` says more.";
+  return shown(entries, [...groups, next].join("\n\n"));
 }
 
-function describeStep({
-  id,
-  name,
-  changes,
-  produces,
-  proof,
-  verify,
-  gate,
-  iterate,
-  when,
-  unless,
-  again,
-  cites,
-  sections,
-}: Step): string {
+function describeStep(step: Step): string {
+  const { changes, produces, proof, verify, gate, iterate, when, unless, again, cites, sections } = step;
   const facts = [
     when && `only with ${when}`,
     unless && `not with ${unless}`,
@@ -77,7 +62,7 @@ function describeStep({
     again && `may repeat ${again.from}`,
     gate && "waits for your approval",
   ];
-  return `${id}: ${name}\n  ${facts.filter(Boolean).join("; ")}`;
+  return `${step.id}: ${step.name}\n  ${facts.filter(Boolean).join("; ")}`;
 }
 
 export function showWorkflow(file: WorkflowFile, workflow: Workflow, headline?: string): Shown {

@@ -1,10 +1,11 @@
-import { join } from "node:path";
+import { join, parse } from "node:path";
 import { readText } from "../../../config/paths.ts";
 import { EXIT, UserError } from "../../../core/stops.ts";
 import { findProject, requireProject } from "../../../git/project.ts";
 import type { Store } from "../../../store/store.ts";
 import { defaultsOf, fill, readArguments } from "../../../workflow/definition/params.ts";
-import { findWorkflow, folderFor, install, loadWorkflow, scaffold, uninstall } from "../../../workflow/library.ts";
+import { install, uninstall } from "../../../workflow/install.ts";
+import { findWorkflow, folderFor, loadWorkflow, scaffold } from "../../../workflow/library.ts";
 import {
   type FlowOptions,
   type FlowRun,
@@ -17,10 +18,9 @@ import {
   tipRef,
   unitOf,
 } from "../../../workflow/state.ts";
-import { type Context, type Handler, handler } from "../../command.ts";
+import type { Context, Handler } from "../../command.ts";
 import { openStore } from "../../open-store.ts";
 import { type Shown, said, shown } from "../../shown.ts";
-import { findCommand } from "../../table/all.ts";
 import { sessionAction } from "../../table/workflows.ts";
 import type { RunResult } from "../runs.ts";
 import { renderOutline, showLibrary, showRuns, showWorkflow } from "./showing.ts";
@@ -30,36 +30,43 @@ type Result = Shown | RunResult;
 
 // The engine loads only for the uses that run agents.
 const running = () => import("./running.ts");
-let renderRun: ((result: RunResult) => string) | undefined;
 
 function optionsOf({ model, thinking, budget, bare, jobs, noGates, noDeliver }: Args): FlowOptions {
   const given = Object.entries({ model, thinking, budget, bare, jobs, noGates, noDeliver });
   return Object.fromEntries(given.filter(([, value]) => value !== undefined));
 }
 
-function stepNamed(
-  flow: FlowRun,
-  name: string | undefined,
-  isMeant: (step: StepRun) => boolean,
-  what: string,
-): StepRun {
-  const candidates = flow.steps.filter(isMeant);
-  const step = name ? candidates.find(({ id }) => id === name) : candidates.length === 1 && candidates[0];
+/** The step that an action means: the one named, or else the only one that it can. */
+function stepFor(action: "approve" | "skip", { id, steps }: FlowRun, name: string | undefined): StepRun {
+  const isGated = ({ status, waits }: StepRun): boolean => status === "waiting" && waits?.isGate === true;
+  const isSkippable = (step: StepRun): boolean =>
+    name ? !isOver(step) && step.status !== "active" && !isGated(step) : step.status === "blocked";
+  const candidates = steps.filter(action === "approve" ? isGated : isSkippable);
+  const step = name ? candidates.find((one) => one.id === name) : candidates.length === 1 && candidates[0];
   if (step) return step;
-  const known = candidates.map(({ id }) => id).join(", ");
-  throw new UserError(
-    known
-      ? `Name a step of ${flow.id} that ${what}: ${known}.`
-      : `No step of ${flow.id} ${what}. A step that failed runs again with \`gsd workflow resume ${flow.id}\`.`,
-  );
+  const what = action === "approve" ? "waits for approval" : "can be skipped";
+  const known = candidates.map((one) => one.id).join(", ");
+  if (known) throw new UserError(`Name a step of ${id} that ${what}: ${known}.`);
+  throw new UserError(`No step of ${id} ${what}. A step that failed runs again with \`gsd workflow resume ${id}\`.`);
 }
 
-function withdraw(store: Store, flow: FlowRun, steps: StepRun[]): void {
-  for (const unit of steps.map((step) => unitOf(flow, step))) {
-    store.attempts.close(unit, "withdrawn");
-    for (const question of store.questions.open(flow.id))
-      if (question.unitId === unit.id) store.questions.settle(question, "");
-  }
+/** Answers the step's question. An empty answer withdraws it. */
+function settle({ questions }: Store, flow: FlowRun, step: StepRun, answer: string): void {
+  const question = questions.open(flow.id).find(({ id }) => id === step.waits?.question);
+  if (question) questions.settle(question, answer);
+}
+
+function withdraw(store: Store, flow: FlowRun, step: StepRun): void {
+  store.attempts.close(unitOf(flow, step), "withdrawn");
+  settle(store, flow, step, "");
+}
+
+function skip(store: Store, flow: FlowRun, step: StepRun): void {
+  const skipped = { status: "skipped", waits: undefined, report: undefined } as const;
+  store.db.change({ event: "attention", unitId: flow.id, text: `You skipped ${step.id}.` }, () => {
+    withdraw(store, flow, step);
+    new Flows(store).patchStep(flow.id, step.id, { event: "step-skipped" }, skipped);
+  });
 }
 
 async function cancel(context: Context, store: Store, flow: FlowRun): Promise<Shown> {
@@ -76,7 +83,7 @@ async function cancel(context: Context, store: Store, flow: FlowRun): Promise<Sh
     import("../../../git/repository.ts"),
   ]);
   store.db.change({ event: "workflow-cancel" }, () => {
-    withdraw(store, flow, flow.steps);
+    for (const step of flow.steps) withdraw(store, flow, step);
     new Flows(store).patch(flow.id, { event: "workflow-cancelled", text: "Cancelled." }, { status: "cancelled" });
   });
   await removeWorktrees(openPool(new Repository(requireProject(context.cwd)), store), flow.id);
@@ -93,35 +100,8 @@ async function onRuns([action, reference, stepId]: string[], args: Args, context
   const outline = outlineOf(store, flow);
   if (action === "status") return shown(outline, renderOutline(outline));
   if (action === "cancel") return cancel(context, store, flow);
-  if (action === "approve") {
-    const { waits } = stepNamed(
-      flow,
-      stepId,
-      (step) => step.status === "waiting" && Boolean(step.waits?.isGate),
-      "waits for approval",
-    );
-    for (const question of store.questions.open(flow.id))
-      if (question.id === waits?.question) store.questions.settle(question, "yes");
-  }
-  if (action === "skip") {
-    const step = stepNamed(
-      flow,
-      stepId,
-      (one) =>
-        !isOver(one) && one.status !== "active" && !one.waits?.isGate && (Boolean(stepId) || one.status === "blocked"),
-      "can be skipped",
-    );
-    store.db.change({ event: "workflow-skip" }, () => {
-      withdraw(store, flow, [step]);
-      flows.patchStep(
-        flow.id,
-        step.id,
-        { event: "step-skipped", text: "Skipped." },
-        { status: "skipped", waits: undefined, report: undefined },
-      );
-      store.note({ event: "attention", unitId: flow.id, text: `You skipped ${step.id}.` });
-    });
-  }
+  if (action === "approve") settle(store, flow, stepFor(action, flow, stepId), "yes");
+  if (action === "skip") skip(store, flow, stepFor(action, flow, stepId));
   if (outline.status !== "running") return (await running()).resume(context, flow, optionsOf(args));
   if (action === "resume" && liveFlowId(store) === flow.id) store.runs.control(store.runs.last()?.id ?? 0, null);
   return { exitCode: EXIT.done, message: `${flow.id} goes on in its own terminal.` };
@@ -134,9 +114,8 @@ async function perform(args: Args, context: Context): Promise<Result> {
   const root = findProject(cwd)?.root;
   const named = (): string => {
     if (subject) return subject;
-    throw new UserError(
-      `workflow ${action} needs a ${action === "install" ? "source" : "name"}. See \`gsd workflow --help\`.`,
-    );
+    const what = action === "install" ? "source" : "name";
+    throw new UserError(`workflow ${action} needs a ${what}. See \`gsd workflow --help\`.`);
   };
   const show = (name: string, headline?: string): Shown => {
     const file = findWorkflow(root, cwd, name);
@@ -153,18 +132,11 @@ async function perform(args: Args, context: Context): Promise<Result> {
     }
     case "new": {
       const path = scaffold(folderFor(args.global ? undefined : requireProject(cwd).root), named());
-      return shown(
-        { path },
-        `Wrote ${path}. Edit it, then run \`gsd workflow ${named().replace(/\.(ya?ml|md)$/, "")}\`.`,
-      );
+      return shown({ path }, `Wrote ${path}. Edit it, then run \`gsd workflow ${parse(path).name}\`.`);
     }
     case "install": {
-      const path = await install(
-        folderFor(args.project ? requireProject(cwd).root : undefined),
-        named(),
-        context.signal,
-        args.name,
-      );
+      const folder = folderFor(args.project ? requireProject(cwd).root : undefined);
+      const path = await install(folder, named(), context.signal, args.name);
       return show(path, "Installed. It directs an agent in your project, so read it before you run it.\n");
     }
     case "uninstall": {
@@ -186,30 +158,27 @@ async function perform(args: Args, context: Context): Promise<Result> {
     case "skip":
     case "cancel":
       return onRuns(words, args, context);
+    case "run":
+      return (await running()).start(context, named(), words.slice(2), optionsOf(args));
     default:
-      return (await running()).start(
-        context,
-        action === "run" ? named() : action,
-        words.slice(action === "run" ? 2 : 1),
-        optionsOf(args),
-      );
+      return (await running()).start(context, action, words.slice(1), optionsOf(args));
   }
 }
 
-const handling = <Own extends Args>(run: (args: Own, context: Context) => Promise<Result>): Handler<Own, Result> =>
-  handler({
-    async run(args: Own, context) {
-      const restart = context.isRestart && (await findCommand("resume")?.load());
-      const result = restart ? ((await restart.run({} as never, context)) as RunResult) : await run(args, context);
-      if (!("text" in result)) renderRun = (await import("../runs.ts")).renderRun;
-      return result;
-    },
-    render: (result) =>
-      "text" in result
-        ? result.text
-        : [result.account && result.message, renderRun?.(result)].filter(Boolean).join("\n\n"),
-    exitCode: ({ exitCode }) => exitCode,
-  });
+const handling = <Own>(
+  run: (args: Own, context: Context) => Promise<Result>,
+): Handler<Own, Result & { text: string }> => ({
+  async run(args, context) {
+    const result = await (context.isRestart
+      ? (await import("../runs.ts")).resume.run({}, context)
+      : run(args, context));
+    if ("text" in result) return result;
+    const own = (await import("../runs.ts")).renderRun(result);
+    return { ...result, text: [result.account && result.message, own].filter(Boolean).join("\n\n") };
+  },
+  render: ({ text }) => text,
+  exitCode: ({ exitCode }) => exitCode,
+});
 
 export const workflow = handling(perform);
 
@@ -220,14 +189,14 @@ export const start = handling((args: Args, context) => {
 
 export const templates = handling(({ words = [] }: Args, context) => {
   const name = words.at(-1);
-  return perform({ words: name && name !== "list" ? ["info", name] : [] }, context);
+  return perform(
+    { words: !name || name === "list" ? [] : ["info", ...words.slice(words[0] === "info" ? 1 : 0)] },
+    context,
+  );
 });
 
 /** The command that a bundled file defines. Its flags are the file's parameters. */
-export const prompted = (
-  name: string,
-  flags: Record<string, string>,
-): Handler<Args & Record<string, unknown>, Result> =>
+export const prompted = (name: string, flags: string[]): Handler<Args & Record<string, unknown>, Result> =>
   handling(async (args: Args & Record<string, unknown>, context) => {
     const action = sessionAction(name, args);
     if (args.diagnose && (args.words ?? []).length <= 1) {
@@ -236,18 +205,15 @@ export const prompted = (
       if (report) return report;
     }
     if (action) return onRuns(action, args, context, name);
-    const set = Object.entries(flags).flatMap(([flag, param]) =>
-      args[flag] === undefined ? [] : `${param}=${args[flag]}`,
-    );
+    const paramOf = (flag: string): string => flag.replace(/[A-Z]/g, "_$&").toLowerCase();
+    const set = flags.flatMap((flag) => (args[flag] === undefined ? [] : `${paramOf(flag)}=${args[flag]}`));
     const words = [...(args.words ?? []), ...set];
     const root = findProject(context.cwd)?.root;
     const workflow = loadWorkflow(findWorkflow(root, context.cwd, name));
     // What is kept under a name of its own is shown with --show, and made again only with --force.
-    if (workflow.keep && workflow.show && "show" in flags) {
-      const path = join(
-        workflow.keep,
-        fill(workflow.show, { ...defaultsOf(workflow), ...readArguments(workflow, words) }),
-      );
+    if (workflow.keep && workflow.show && flags.includes("show")) {
+      const values = { ...defaultsOf(workflow), ...readArguments(workflow, words) };
+      const path = join(workflow.keep, fill(workflow.show, values));
       const text = readText(join(root ?? context.cwd, path));
       if (args.show && text === undefined) throw new UserError(`There is no ${path} yet. Run this without --show.`);
       if (args.show) return shown({ path, text }, text ?? "");

@@ -1,0 +1,27 @@
+/** Limits on how long work may take, and on how much of it goes on at once. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { runInNewContext } from "node:vm";
+
+/** What `work` gives, or undefined if `ms` pass first. Throws on the signal. */
+export async function within<T>(ms: number, signal: AbortSignal | undefined, work: Promise<T>): Promise<T | undefined> {
+  const over = new AbortController();
+  try {
+    const either = AbortSignal.any(signal ? [signal, over.signal] : [over.signal]);
+    return await Promise.race([work, sleep(Math.min(ms, 2 ** 31 - 1), undefined, { signal: either })]);
+  } finally {
+    over.abort();
+  }
+}
+
+/** Runs code that never yields, such as a pattern that may backtrack without end. Throws after `ms`. */
+export const inTime = <T>(ms: number, job: () => T): T => runInNewContext("job()", { job }, { timeout: ms });
+
+/** Gives a function that runs each job once those before it have ended, well or not. */
+export function oneAtATime(): <T>(job: () => Promise<T>) => Promise<T> {
+  let last: Promise<unknown> = Promise.resolve();
+  return (job) => {
+    const result = last.then(job);
+    last = result.catch(() => undefined);
+    return result;
+  };
+}
