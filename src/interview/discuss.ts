@@ -4,6 +4,7 @@ import Type from "typebox";
 import { criteriaLines, quoted } from "../agent/briefs/material.ts";
 import { bullets } from "../agent/prompts.ts";
 import { readText } from "../config/paths.ts";
+import type { Dialogs } from "../core/dialog.ts";
 import { unitKey } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { expandIds } from "../core/plan.ts";
@@ -55,6 +56,19 @@ async function extendSpec(
   );
 }
 
+/** Only the user can drop a criterion, so each is put to them in the engine's own words. */
+async function dropReplaced({ store }: Crew, dialog: Dialogs, milestone: Milestone, ids: string[]): Promise<string[]> {
+  const [title, options] = ["What you decided replaces this. Drop it?", [{ label: "Keep it" }, { label: "Drop it" }]];
+  const lines: string[] = [];
+  for (const { id, text } of toJudge(milestone).filter((criterion) => ids.includes(criterion.id))) {
+    const full = `${milestone.id}/${id}`;
+    const isDropped = (await dialog({ detail: `${id}: ${text}`, title, options })) === "Drop it";
+    if (isDropped) waive(store, [full], "replaced in a discussion");
+    lines.push(isDropped ? `Dropped ${id}.` : `${id} still stands. To drop it: gsd waive ${full} --reason "<why>"`);
+  }
+  return lines;
+}
+
 export async function discuss(
   crew: Crew,
   { ask, dialog }: Listener,
@@ -74,12 +88,7 @@ export async function discuss(
       .filter((task) => task.id.startsWith(`${own}/`))
       .map((task) => `  - ${task.id} ${task.title} (${task.status})`),
   ]);
-  const {
-    statements = [],
-    guidance = [],
-    replaces,
-    code_context,
-  } = await converse(crew, ask, {
+  const decided = await converse(crew, ask, {
     type,
     subject: topic,
     command: `gsd discuss ${scope}`,
@@ -90,41 +99,29 @@ export async function discuss(
     brief: async (unit) =>
       say("job-discuss", {
         scouting: await scout(crew, [topic, slice?.title, slice?.demo, before.title].join(" ")),
-        ...{ unit: unitKey(unit), topic: topic && quoted(topic), slice: slice && `${slice.id} ${slice.title}` },
+        unit: unitKey(unit),
+        topic: topic && quoted(topic),
+        slice: slice && `${slice.id} ${slice.title}`,
         criteria: clip(criteriaLines(toJudge(before)), 20_000),
         plan: clip(plan.join("\n"), 8000),
         said: bullets(before.guidance),
       }),
-    check(given) {
-      const unknown = expandIds(given.replaces).filter(
-        (old) => !before.criteria.some((criterion) => criterion.id === old),
-      );
+    check({ replaces }) {
+      const unknown = expandIds(replaces).filter((old) => !before.criteria.some((criterion) => criterion.id === old));
       if (unknown.length > 0) throw new UserError(`There is no criterion ${listed(unknown)}.`);
     },
   });
 
+  const { statements = [], guidance = [], replaces, code_context } = decided;
   const milestone = store.milestones.get(id);
   if (milestone.status !== "open" || milestone.delivery?.final) {
-    const decided = [...statements, ...guidance].join(" ");
-    const item = decided && store.notes.add("backlog", decided);
+    const words = [...statements, ...guidance].join(" ");
+    const item = words && store.notes.add("backlog", words);
     endTalk(store, type);
     const ended = `${id} was ${milestone.status === "open" ? "delivered" : milestone.status} meanwhile`;
     return item ? `${ended}, so what you decided is item ${item} of the backlog.` : `${ended}.`;
   }
-  const lines: string[] = [];
-  // Only the user can drop a criterion, so each is put to them in the engine's own words.
-  for (const { id: old, text } of toJudge(milestone).filter((criterion) =>
-    expandIds(replaces).includes(criterion.id),
-  )) {
-    const options = [{ label: "Keep it" }, { label: "Drop it" }];
-    const isDropped =
-      (await dialog({ detail: `${old}: ${text}`, title: "What you decided replaces this. Drop it?", options })) ===
-      "Drop it";
-    if (isDropped) waive(store, [`${id}/${old}`], "replaced in a discussion");
-    lines.push(
-      isDropped ? `Dropped ${old}.` : `${old} still stands. To drop it: gsd waive ${id}/${old} --reason "<why>"`,
-    );
-  }
+  const lines = await dropReplaced(crew, dialog, milestone, expandIds(replaces));
   await extendSpec(crew, milestone, statements, code_context);
   store.db.change({ event: "discussion-ended" }, () => {
     for (const advice of guidance) steer(store, slice ? `For ${slice.id}: ${advice}` : advice, { milestoneId: id });
@@ -149,16 +146,17 @@ export async function discuss(
 /** A quick task's text with what the user decided about it. */
 export async function discussQuick(crew: Crew, { ask }: Listener, task: string, command: string): Promise<string> {
   const type = "discuss-quick";
-  const {
-    statements = [],
-    guidance = [],
-    code_context,
-  } = await converse(crew, ask, {
-    ...{ type, subject: task, command, title: "Studying the task", persona: "interviewer", ending },
+  const decided = await converse(crew, ask, {
+    type,
+    subject: task,
+    command,
+    title: "Studying the task",
+    persona: "interviewer",
+    ending,
     brief: async (unit) =>
       say("job-quick", { scouting: await scout(crew, task), unit: unitKey(unit), task: quoted(task) }),
-    check: () => undefined,
   });
   endTalk(crew.store, type);
+  const { statements = [], guidance = [], code_context } = decided;
   return withCodeContext([task, bullets([...statements, ...guidance])].join("\n\n"), code_context).trim();
 }

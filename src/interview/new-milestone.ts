@@ -30,17 +30,15 @@ const NEW_MILESTONE = "discuss-project";
 /** The milestone of an interview that has only its research left. */
 const MADE_FACT = "interview made";
 
-/** What the interview that was left is about. Once its milestone is finished, there is nothing to go on with. */
-export function leftIdea(store: Store): string | undefined {
-  const made = store.fact<Made | null>(MADE_FACT);
-  const isWanted = made && isUnfinished(store.milestones.get(made.id));
-  return unfinishedSubject(store, NEW_MILESTONE) ?? (isWanted ? made.idea : undefined);
+/** The interview whose milestone exists. Once that is finished, there is nothing to go on with. */
+function madeIn(store: Store): { id: string; idea: string } | undefined {
+  const made = store.fact<{ id: string; idea: string } | null>(MADE_FACT);
+  return made && isUnfinished(store.milestones.get(made.id)) ? made : undefined;
 }
 
-interface Made {
-  id: string;
-  idea: string;
-}
+/** What the interview that was left is about. */
+export const leftIdea = (store: Store): string | undefined =>
+  unfinishedSubject(store, NEW_MILESTONE) ?? madeIn(store)?.idea;
 
 interface Start {
   idea: string;
@@ -85,6 +83,7 @@ export const secretsTool = ({ project, secrets }: Crew, dialog: Dialogs): ExtraT
 async function specify(crew: Crew, { ask, dialog }: Listener, { idea, command }: Start): Promise<string> {
   const { store, project } = crew;
   const needsProject = !existsSync(join(project.root, PROJECT_FILE));
+  const queue = store.milestones.heads().slice(-20);
   const given = await converse(crew, ask, {
     type: NEW_MILESTONE,
     subject: idea,
@@ -95,14 +94,12 @@ async function specify(crew: Crew, { ask, dialog }: Listener, { idea, command }:
     tools: [secretsTool(crew, dialog)],
     brief: async (unit) =>
       say("job-interview", {
-        ...{ scouting: await scout(crew, idea), unit: unitKey(unit), idea: quoted(idea), needsProject },
+        scouting: await scout(crew, idea),
+        unit: unitKey(unit),
+        idea: quoted(idea),
+        needsProject,
         isProject: command === "new-project",
-        queue: bullets(
-          store.milestones
-            .heads()
-            .slice(-20)
-            .map(({ id, title, status }) => `${id} ${title} (${status})`),
-        ),
+        queue: bullets(queue.map(({ id, title, status }) => `${id} ${title} (${status})`)),
       }),
     check({ spec, code_context, project: about }) {
       checkSpec("The spec", withCodeContext(spec, code_context));
@@ -142,9 +139,8 @@ export async function interview(
   isDeep: boolean,
 ): Promise<{ id: string; files: string[] }> {
   const { store } = crew;
-  const made = store.fact<Made | null>(MADE_FACT);
-  const isMade = made?.idea === start.idea && isUnfinished(store.milestones.get(made.id));
-  const milestone = store.milestones.get(isMade ? made.id : await specify(crew, listener, start));
+  const made = madeIn(store);
+  const milestone = store.milestones.get(made?.idea === start.idea ? made.id : await specify(crew, listener, start));
   const notes = isDeep ? await researchProject(crew, milestone, `gsd ${start.command} --deep`) : [];
   store.setFact(MADE_FACT, null);
   return { id: milestone.id, files: [milestone.source, PROJECT_FILE, REQUIREMENTS_FILE, ...notes] };

@@ -9,7 +9,7 @@ export const say = promptsOf<
       "talk/interviewer": "instructions";
       "talk/advisor": "instructions";
       "talk/researcher": "instructions";
-      "talk/scouting": "tree" | "files" | "hits" | "notes" | "depth";
+      "talk/scouting": "tree" | "maps" | "files" | "hits" | "notes" | "depth";
       "job-interview": "scouting" | "unit" | "idea" | "isProject" | "needsProject" | "queue";
       "job-discuss": "scouting" | "unit" | "topic" | "slice" | "criteria" | "plan" | "said";
       "job-quick": "scouting" | "unit" | "task";

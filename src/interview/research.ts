@@ -28,7 +28,11 @@ export async function researchProject(crew: Crew, { id, spec }: Milestone, comma
     if (existsSync(join(project.root, path))) return path;
     const unit = { type: "research-project", id: `research/${id}-${topic}` };
     const end = await runErrand(crew, {
-      ...{ unit, title: `Researching: ${topic}`, role: RESEARCHER, stage: "research", cwd: project.root },
+      unit,
+      title: `Researching: ${topic}`,
+      role: RESEARCHER,
+      stage: "research",
+      cwd: project.root,
       brief: () => say("job-research", { unit: unitKey(unit), spec: quoted(spec), topic: say(`research-${topic}`) }),
       endings: {
         submit_document: async ({ markdown }) => void (await editDocument(crew, path, () => `${markdown.trim()}\n`)),

@@ -1,14 +1,17 @@
 /** What an interviewer is shown of the project before it asks anything. */
+import { globSync } from "node:fs";
 import { join } from "node:path";
 import { Budget, fileTree } from "../agent/briefs/material.ts";
 import { readText } from "../config/paths.ts";
+import { CODEBASE_FILE } from "../core/codebase.ts";
 import { isManifest, relockCommand } from "../core/manifests.ts";
 import { isCodePath, isTestPath } from "../core/test-files.ts";
-import { clip, unique } from "../core/text.ts";
+import { clip, listed, unique } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
 import { say } from "./prompts.ts";
 
 const BRIEF_CHARS = 40_000;
+const MAPS = [CODEBASE_FILE, ".gsd/codebase/*.md", ".planning/codebase/*.md"];
 const FILES = { quick: 2, standard: 5, thorough: 10 };
 
 /** The source files that hold most of the topic's words, rare words counting more. */
@@ -47,6 +50,7 @@ export async function scout(crew: Crew, topic: string): Promise<string> {
   );
   return say("talk/scouting", {
     notes: notes.filter(Boolean).join("\n\n"),
+    maps: listed(globSync(MAPS, { cwd: project.root }).sort(), 20),
     tree: fileTree(paths, 5000),
     files: budget.files(project.root, unique([...basics, ...code.slice(0, FILES[depth]), ...tests.slice(0, 1)]), 8000),
     hits: [...code.slice(0, 20), ...tests.slice(0, 5)].join(", "),

@@ -20,7 +20,7 @@ import { say } from "./prompts.ts";
 import { ASK_USER_QUESTIONS, questionsOf } from "./questions.ts";
 
 /** The start of the id of every conversation's unit. */
-export const TALK = "talk";
+const TALK = "talk";
 const MOST_QUESTIONS = 15;
 
 export interface Talk<Spec extends ToolSpec> {
@@ -36,7 +36,7 @@ export interface Talk<Spec extends ToolSpec> {
   tools?: ExtraTool[];
   brief(unit: AnyUnit): string | Promise<string>;
   /** Throws a `UserError` that says why a result will not do. */
-  check(result: Static<Spec["schema"]>): void;
+  check?(result: Static<Spec["schema"]>): void;
 }
 
 interface Standing {
@@ -116,7 +116,7 @@ async function talkToResult<Spec extends ToolSpec>(
       if (own(store.questions.open(TALK)).length > 0)
         return prompt("refused", { problems: "Wait for the answers first." });
       try {
-        talk.check(given as Static<Spec["schema"]>);
+        talk.check?.(given as Static<Spec["schema"]>);
       } catch (error) {
         if (error instanceof UserError) return prompt("refused", { problems: error.message });
         throw error;

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { parse } from "yaml";
+import JSON5 from "json5";
 import { replaceFile } from "../config/edit.ts";
 import { agentDir, readText } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
@@ -11,10 +11,10 @@ type Entries = Record<string, unknown>;
 
 const piFolder = (): string => join(homedir(), ".pi/agent");
 
-/** Pi allows comments and trailing commas in these files. Without the comments, they are YAML. */
+/** Pi allows comments and trailing commas in these files. */
 function readEntries(file: string): Entries {
   try {
-    return parse((readText(file) ?? "").replace(/("(?:\\.|[^"\\])*")|\/\/.*/g, "$1"), { logLevel: "error" }) ?? {};
+    return JSON5.parse(readText(file)?.trim() || "{}") ?? {};
   } catch {
     // The parser's message would quote the file, which holds keys.
     throw new UserError(`${file} is not valid JSON. Correct it.`);
@@ -51,7 +51,11 @@ export function addServer(name: string, baseUrl: string, ids: string[], contextW
   const kept = old?.models ?? [];
   const compat = { supportsDeveloperRole: false, supportsReasoningEffort: false };
   const provider = {
-    ...{ api: "openai-completions", apiKey: "unused", compat, ...old, baseUrl },
+    api: "openai-completions",
+    apiKey: "unused",
+    compat,
+    ...old,
+    baseUrl,
     models: [
       ...ids.map((id) => ({ ...kept.find((own) => own.id === id), id, ...(contextWindow && { contextWindow }) })),
       ...kept.filter((own) => !ids.includes(own.id)),

@@ -54,22 +54,16 @@ export function setDependencies(store: Store, reference: string, references: str
 export function park(store: Store, reference: string, reason = ""): string {
   const { id, status } = unfinished(store, reference);
   if (status === "parked") return `${id} is parked already.`;
-  store.milestones.patch(
-    id,
-    { event: "parked", text: `Parked. ${reason}`.trim() },
-    { status: "parked", setAside: reason },
-  );
+  const entry = { event: "parked", text: `Parked. ${reason}`.trim() };
+  store.milestones.patch(id, entry, { status: "parked", setAside: reason });
   return `${id} is parked, with all its work. \`gsd unpark ${id}\` takes it up again.`;
 }
 
 export function unpark(store: Store, reference: string): string {
   const { id, status } = unfinished(store, reference);
   if (status !== "parked") throw new UserError(`${id} is not parked.`);
-  store.milestones.patch(
-    id,
-    { event: "unparked", text: "Back in the queue." },
-    { status: "open", setAside: undefined },
-  );
+  const entry = { event: "unparked", text: "Back in the queue." };
+  store.milestones.patch(id, entry, { status: "open", setAside: undefined });
   return `${id} is back in the queue.`;
 }
 

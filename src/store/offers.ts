@@ -1,6 +1,8 @@
 /** Units that wait for a caller: an agent or person who does the work that a model otherwise would. */
 import type { Store } from "./store.ts";
 
+export type Call = { name: string; arguments: object };
+
 export interface Offer {
   attemptId: number;
   unitId: string;
@@ -20,7 +22,7 @@ export interface Offer {
   /** The tools that end the unit. */
   endings: string[];
   isTaken?: boolean;
-  call?: { name: string; arguments: object };
+  call?: Call;
 }
 
 const keyOf = (attemptId: number): string => `offer ${attemptId};`;

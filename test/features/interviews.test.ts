@@ -11,6 +11,7 @@ test("an interview scouts, waits for its answers, and writes the documents that 
     files: {
       "lib/greeting.sh": "greet() { echo hello; }\n",
       "lib/other.sh": "true\n",
+      ".gsd/codebase/STACK.md": "Bash.\n",
       "tracked.env": "A=1\n",
       ...Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`test/greeting-script-${n}.sh`, "# a greeting script\n"])),
     },

@@ -232,6 +232,11 @@ test("callers work side by side, a killed run offers its units again with their 
   await waiting("M001/S01/T01", "M001/S01/T02");
   const taken = await Promise.all([project.json("unit"), project.json("unit")]);
   expect(new Set(taken.map(({ cwd }) => cwd)).size).toBe(2);
+  // A hold ends every session, and their units stay with their callers.
+  await project.gsd(0, "queue", "add", "Another idea");
+  await project.gsd(0, "park", "M002");
+  await waiting("M001/S01/T01", "M001/S01/T02");
+  expect((await project.json("unit", "--list")).map(({ isTaken }) => isTaken)).toEqual([true, true]);
   await call("gsd_unit_call", {
     unitId: "T01",
     tool: "write",

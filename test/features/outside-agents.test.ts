@@ -8,8 +8,8 @@ const agent = (habit = "works") => ({ command: [process.execPath, resolve("test/
 const logOf = ({ home }) =>
   existsSync(join(home, "agent.log"))
     ? readFileSync(join(home, "agent.log"), "utf8")
-        .trim()
         .split("\n")
+        .slice(0, -1)
         .map((line) => JSON.parse(line))
     : [];
 

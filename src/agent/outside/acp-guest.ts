@@ -42,11 +42,8 @@ export class AcpGuest implements Guest {
         const reason = signal?.aborted ? "aborted" : "error";
         if (error instanceof AgentFault && error.status)
           void onResponse?.({ status: error.status, headers: {} }, model);
-        stream.push({
-          type: "error",
-          reason,
-          error: { ...partial(), stopReason: reason, errorMessage: messageOf(error) },
-        });
+        const failed = { ...partial(), errorMessage: messageOf(error) };
+        stream.push({ type: "error", reason, error: { ...failed, stopReason: reason } });
       },
     );
     return stream;

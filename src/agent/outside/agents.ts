@@ -32,7 +32,8 @@ const KNOWN: Record<string, AcpAgent> = {
     npm: "@agentclientprotocol/claude-agent-acp",
     mode: "default",
     ownEnv: () => [
-      ...["ANTHROPIC_*", "CLAUDE_*"],
+      "ANTHROPIC_*",
+      "CLAUDE_*",
       ...(process.env.CLAUDE_CODE_USE_BEDROCK ? ["AWS_*"] : []),
       ...(process.env.CLAUDE_CODE_USE_VERTEX
         ? ["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "CLOUD_ML_REGION", "VERTEX_REGION_*"]

@@ -10,6 +10,9 @@ const POLL_MS = 50;
 /** How a role with no ending call gives its result. */
 const REPLY = { name: "reply", description: "Give your answer.", parameters: Type.Object({ text: Type.String() }) };
 
+/** The attempts that a caller has in hand. One outlasts its sessions: a fix round or a hold starts another. */
+const taken = new Set<number>();
+
 export class CallerGuest implements Guest {
   readonly visit: Visit;
   readonly ownTools = [];
@@ -31,12 +34,19 @@ export class CallerGuest implements Guest {
     const callable = endings.length > 0 ? tools : [...tools, REPLY];
     if (!this.call) store.note({ event: "unit-offered", unitId, text: "Waiting for the caller: gsd unit" });
     putOffer(store, {
-      ...{ attemptId, unitId, type, cwd, endings, pid: process.pid, turn: randomUUID(), instructions: system },
+      attemptId,
+      unitId,
+      type,
+      cwd,
+      endings,
+      pid: process.pid,
+      turn: randomUUID(),
+      instructions: system,
       ...retell(messages),
       news: news.map(({ content }) => contentText(content)).join("\n\n"),
       isError: news.some((message) => message.role === "toolResult" && message.isError),
       tools: callable.map(({ name, description, parameters }) => ({ name, description, parameters })),
-      isTaken: this.call !== undefined,
+      isTaken: this.call !== undefined || taken.has(attemptId),
     });
     this.call = undefined;
     for (let seen = 0; !this.call && !shouldYield(); ) {
@@ -62,6 +72,13 @@ export class CallerGuest implements Guest {
   }
 
   async close(): Promise<void> {
-    dropOffer(this.visit.runner.services.store, this.visit.assignment.attempt.id);
+    const { store } = this.visit.runner.services;
+    const { id, unitId } = this.visit.assignment.attempt;
+    const { isTaken, call } = offerOf(store, id) ?? {};
+    // A caller does not stay to wait for the user's answer.
+    const isAsking = store.questions.open().some((question) => question.unitId === unitId);
+    if ((isTaken || call) && !isAsking) taken.add(id);
+    else taken.delete(id);
+    dropOffer(store, id);
   }
 }

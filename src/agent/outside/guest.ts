@@ -42,7 +42,12 @@ export function replyOf({ model }: Route, content: AssistantMessage["content"], 
   const totalTokens = input + output + cacheRead + cacheWrite;
   const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total };
   return {
-    ...{ role: "assistant", content, api: model.api, provider: model.provider, model: model.id, timestamp: Date.now() },
+    role: "assistant",
+    content,
+    api: model.api,
+    provider: model.provider,
+    model: model.id,
+    timestamp: Date.now(),
     usage: { input, output, cacheRead, cacheWrite, totalTokens, cost },
     stopReason: content.some(({ type }) => type === "toolCall") ? "toolUse" : "stop",
   };

@@ -15,7 +15,10 @@ import { say } from "./prompts.ts";
 import { serveUnit } from "./unit-server.ts";
 
 export const OWN_TOOL: AgentTool = {
-  ...{ name: "own_tool", label: "own_tool", description: "", parameters: Type.Object({}) },
+  name: "own_tool",
+  label: "own_tool",
+  description: "",
+  parameters: Type.Object({}),
   execute: async (_id, args) => ({
     content: [{ type: "text", text: (args as { status: string }).status }],
     details: undefined,
@@ -89,28 +92,22 @@ export class Live {
     };
     this.prompting = opening
       .then(() => this.link.prompt(text))
-      .then(
-        (response) => {
-          const {
-            inputTokens: input = 0,
-            outputTokens: output = 0,
-            cachedReadTokens,
-            cachedWriteTokens,
-          } = response.usage ?? {};
-          const cost = this.dollars.now - this.dollars.before;
-          if (input + output > 0)
-            this.reported = {
-              input,
-              output,
-              cacheRead: cachedReadTokens ?? 0,
-              cacheWrite: cachedWriteTokens ?? 0,
-              cost,
-            };
-          this.dollars.before = this.dollars.now;
-          ended({ response });
-        },
-        (error) => ended({ error }),
-      );
+      .then((response) => ended({ response: this.counted(response) }))
+      .catch((error) => ended({ error }));
+  }
+
+  private counted(response: PromptResponse): PromptResponse {
+    const {
+      inputTokens: input = 0,
+      outputTokens: output = 0,
+      cachedReadTokens,
+      cachedWriteTokens,
+    } = response.usage ?? {};
+    const [cacheRead, cacheWrite] = [cachedReadTokens ?? 0, cachedWriteTokens ?? 0];
+    const cost = this.dollars.now - this.dollars.before;
+    if (input + output > 0) this.reported = { input, output, cacheRead, cacheWrite, cost };
+    this.dollars.before = this.dollars.now;
+    return response;
   }
 
   /** Answers its open calls. What else there is to say goes with the last of them, or else in the next prompt. */

@@ -113,7 +113,10 @@ export class Thread {
       strict: false,
     }).values;
     this.job = startJob(command, words, {
-      ...{ cwd: this.place.cwd, isPerson: true, dialog: this.dialog, onEvent: this.observe },
+      cwd: this.place.cwd,
+      isPerson: true,
+      dialog: this.dialog,
+      onEvent: this.observe,
       env: { ...process.env, ...(model && { GSD_SESSION_MODEL: String(model) }) },
       events: "extension_ui_request,tool_execution_start,tool_execution_end",
       say: (text) => this.show(saying(`${text}\n\n`)),

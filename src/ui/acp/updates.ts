@@ -47,13 +47,11 @@ export function updateOf(event: JobEvent, cwd: string): SessionUpdate | undefine
     const written = toolName === "write" ? [{ oldText: null, newText: String(args.content) }] : [];
     const edits = path ? (Array.isArray(args.edits) ? args.edits : written) : [];
     return {
-      ...{
-        sessionUpdate: "tool_call",
-        toolCallId,
-        status: "in_progress",
-        kind: KINDS[toolName] ?? "other",
-        rawInput: args,
-      },
+      sessionUpdate: "tool_call",
+      toolCallId,
+      status: "in_progress",
+      kind: KINDS[toolName] ?? "other",
+      rawInput: args,
       title: clip(oneLine([unitId, toolName, args.command ?? args.path].filter(Boolean).join(" ")), 200),
       locations: path ? [{ path }] : [],
       content: edits.map(({ oldText, newText }) => ({ type: "diff", path: path as string, oldText, newText })),

@@ -40,7 +40,10 @@ export class Run {
       return answer;
     };
     const job = startJob(named, [...(runsAgents ? ["--timeout=0"] : []), ...words], {
-      ...{ cwd: projectDir, env: process.env, isPerson: false, dialog },
+      cwd: projectDir,
+      env: process.env,
+      isPerson: false,
+      dialog,
       say: (message) => this.observe({ type: "said", message }),
       events: "extension_ui_request,tool_execution_start,cost_update",
       onEvent: (event) => this.observe(event),
@@ -79,15 +82,15 @@ export class Run {
     const [asked] = this.blockers.keys();
     const options = asked?.options?.map(({ label }) => label) ?? [];
     const method = asked?.isConfirmation ? "confirm" : options.length > 0 ? "select" : "input";
-    const status = ending
-      ? (STATUS[ending.exitCode] ?? "error")
-      : asked
-        ? "blocked"
-        : this.hasBegun
-          ? "running"
-          : "starting";
+    const going = asked ? "blocked" : this.hasBegun ? "running" : "starting";
+    const status = ending ? (STATUS[ending.exitCode] ?? "error") : going;
     return {
-      ...{ sessionId, projectDir, status, progress, recentEvents, cost },
+      sessionId,
+      projectDir,
+      status,
+      progress,
+      recentEvents,
+      cost,
       pendingBlocker: asked
         ? { id: String(asked.question?.id), method, message: asked.title, detail: asked.detail, options }
         : null,

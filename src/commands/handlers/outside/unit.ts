@@ -6,7 +6,7 @@ import { EXIT, UserError } from "../../../core/stops.ts";
 import { requireProject } from "../../../git/project.ts";
 import { UNIT_MARKER } from "../../../guard/environment.ts";
 import { Secrets } from "../../../guard/secrets.ts";
-import { isAlive, type Offer, offerOf, openOffers, putOffer } from "../../../store/offers.ts";
+import { type Call, isAlive, type Offer, offerOf, openOffers, putOffer } from "../../../store/offers.ts";
 import { Store } from "../../../store/store.ts";
 import type { Context } from "../../command.ts";
 import { type Shown, showing, shown } from "../../shown.ts";
@@ -27,28 +27,17 @@ type Watch = <T>(look: () => T | undefined) => Promise<T | undefined>;
 const told = (state: string, text: string, isError = false): Shown =>
   shown({ state, text }, text, isError ? EXIT.error : EXIT.done);
 
-const isNamed =
-  (id: string | undefined) =>
-  ({ unitId }: Offer): boolean =>
-    !id || isCalled(unitId, id);
+const isNamed = ({ unitId }: Offer, id: string | undefined): boolean => !id || isCalled(unitId, id);
+const unitsOf = (offers: Offer[]): string => offers.map(({ unitId }) => unitId).join(", ");
 
 function nothingWaits(store: Store, id = ""): string {
-  const taken = openOffers(store).map(({ unitId }) => unitId);
-  const question = store.questions.open()[0];
-  return say("no-unit", {
-    id,
-    taken: taken.join(", "),
-    question: question?.question,
-    isLive: Boolean(store.runs.live()),
-  });
+  const question = store.questions.open()[0]?.question;
+  return say("no-unit", { id, taken: unitsOf(openOffers(store)), question, isLive: Boolean(store.runs.live()) });
 }
 
 async function take(store: Store, watch: Watch, id: string | undefined): Promise<Shown> {
   const isIdle = (): boolean => !store.runs.live() || openOffers(store).length + store.questions.open().length > 0;
-  const free = (): Offer | undefined =>
-    openOffers(store)
-      .filter(isNamed(id))
-      .find(({ isTaken }) => id || !isTaken);
+  const free = (): Offer | undefined => openOffers(store).find((offer) => (id ? isNamed(offer, id) : !offer.isTaken));
   await watch(() => isIdle() || undefined);
   const offer =
     free() &&
@@ -66,29 +55,19 @@ async function take(store: Store, watch: Watch, id: string | undefined): Promise
   return shown({ state: "taken", unitId, type, cwd, instructions, brief, history, tools }, text);
 }
 
-async function call(
-  store: Store,
-  watch: Watch,
-  id: string | undefined,
-  made: NonNullable<Offer["call"]>,
-): Promise<Shown> {
-  const named = (): Offer[] => openOffers(store).filter(isNamed(id));
+async function call(store: Store, watch: Watch, id: string | undefined, made: Call): Promise<Shown> {
+  const named = (): Offer[] => openOffers(store).filter((offer) => isNamed(offer, id));
   // An earlier call of the same unit may still be running.
   const isBusy = (): boolean =>
     store.attempts.open().some((attempt) => {
       const offer = offerOf(store, attempt.id);
-      return offer?.call && isNamed(id)(offer) && isAlive(offer.pid);
+      return offer?.call && isNamed(offer, id) && isAlive(offer.pid);
     });
   await watch(() => named().length > 0 || !isBusy() || undefined);
   if (named().length === 0) return told("none", nothingWaits(store, id), true);
   const offer = store.db.change({ event: "unit-called" }, () => {
     const [found, another] = named();
-    if (another)
-      throw new UserError(
-        `Several units wait. Name one: ${named()
-          .map(({ unitId }) => unitId)
-          .join(", ")}.`,
-      );
+    if (another) throw new UserError(`Several units wait. Name one: ${unitsOf(named())}.`);
     if (found) putOffer(store, { ...found, call: made });
     return found;
   });
@@ -97,13 +76,7 @@ async function call(
   const result = await watch(() => {
     const next = offerOf(store, attemptId);
     const { outcome, reason } = store.attempts.get(attemptId);
-    if (next && next.turn !== turn) {
-      if (!next.isTaken)
-        store.db.change({ event: "unit-taken" }, () =>
-          putOffer(store, { ...(offerOf(store, attemptId) ?? next), isTaken: true }),
-        );
-      return told("open", next.news, next.isError || endings.includes(made.name));
-    }
+    if (next && next.turn !== turn) return told("open", next.news, next.isError || endings.includes(made.name));
     if (outcome)
       return told(outcome, say("unit-closed", { unitId, outcome, reason: reason ?? "" }), outcome !== "accepted");
     const isAsking = store.questions.open().some((question) => question.unitId === unitId);

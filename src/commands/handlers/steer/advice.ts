@@ -130,7 +130,9 @@ async function advise(
       ending: commandsEnding,
       brief: (unit) =>
         say(`job-${job}`, {
-          ...{ state: stateOf(crew.store), unit: unitKey(unit), text: subject && quoted(subject) },
+          state: stateOf(crew.store),
+          unit: unitKey(unit),
+          text: subject && quoted(subject),
           commands: bullets(
             allowed.map((command) => describe(command, command.group === "Steer" && RESHAPING.includes(command.name))),
           ),

@@ -13,10 +13,11 @@ import * as milestones from "../../../steering/queue.ts";
 import { reopen, undoLast } from "../../../steering/undo.ts";
 import type { Store } from "../../../store/store.ts";
 import { activeIds } from "../../../store/workers.ts";
-import { type Context, type Handler, handler } from "../../command.ts";
+import type { Handler } from "../../command.ts";
 import { atDesk, held, namesFile, textOf, whatNext } from "../../desk.ts";
 import { readStore } from "../../open-store.ts";
 import { type Said, said } from "../../said.ts";
+import { showing, shown } from "../../shown.ts";
 import { orderOfText } from "../runs.ts";
 
 /** The effect is worked out again once the run stands still, and shown again if it has changed since the user saw it. */
@@ -114,34 +115,23 @@ async function changeQueue(
   else throw new UserError("Give a milestone and its place: gsd queue move M003 1");
 }
 
-export const queue = handler({
-  async run(args: QueueArgs, context: Context) {
-    const message =
-      (args.action ?? "list") === "list"
-        ? undefined
-        : await atDesk(context, (crew) => changeQueue(crew, args, context.cwd));
-    const { store } = await readStore(context.cwd);
-    const heads = store.milestones.heads();
-    const running = activeIds(store);
-    const entries = heads.filter(isUnfinished).map((head) => ({
-      id: head.id,
-      title: head.title,
-      tasks: head.tasks,
-      waitsFor: awaitedBy(head, heads),
-      status: running.includes(head.id) && head.status === "open" ? "running" : head.status,
-    }));
-    return { message, queue: entries };
-  },
-  render({ message, queue: entries }) {
-    const rows = entries.map(({ id, title, status, tasks, waitsFor }, at) => [
-      `${at + 1}.`,
-      id,
-      waitsFor.length > 0 && status === "open" ? `after ${waitsFor.join(" ")}` : status,
-      tasks.total > 0 ? `${tasks.done}/${tasks.total} tasks` : "not planned",
-      title,
-    ]);
-    return [table(rows) || "The queue is empty. Add to it with `gsd queue add <spec file or idea>`.", message]
-      .filter(Boolean)
-      .join("\n");
-  },
+export const queue = showing(async (args: QueueArgs, context) => {
+  const isChange = (args.action ?? "list") !== "list";
+  const message = isChange ? await atDesk(context, (crew) => changeQueue(crew, args, context.cwd)) : undefined;
+  const { store } = await readStore(context.cwd);
+  const heads = store.milestones.heads();
+  const running = activeIds(store);
+  const entries = heads.filter(isUnfinished).map((head) => {
+    const status = running.includes(head.id) && head.status === "open" ? "running" : head.status;
+    return { id: head.id, title: head.title, tasks: head.tasks, waitsFor: awaitedBy(head, heads), status };
+  });
+  const rows = entries.map(({ id, title, status, tasks, waitsFor }, at) => [
+    `${at + 1}.`,
+    id,
+    waitsFor.length > 0 && status === "open" ? `after ${waitsFor.join(" ")}` : status,
+    tasks.total > 0 ? `${tasks.done}/${tasks.total} tasks` : "not planned",
+    title,
+  ]);
+  const listing = table(rows) || "The queue is empty. Add to it with `gsd queue add <spec file or idea>`.";
+  return shown({ message, queue: entries }, [listing, message].filter(Boolean).join("\n"));
 });

@@ -4,10 +4,11 @@ import * as controls from "../../../engine/controls.ts";
 import type { Crew } from "../../../engine/crew.ts";
 import { unfinished } from "../../../steering/queue.ts";
 import type { Note } from "../../../store/notes.ts";
-import { type Context, handler } from "../../command.ts";
+import type { Context } from "../../command.ts";
 import { atDesk, textOf, whatNext } from "../../desk.ts";
 import { readStore } from "../../open-store.ts";
 import { said } from "../../said.ts";
+import { type Shown, showing, shown } from "../../shown.ts";
 import { orderOfText } from "../runs.ts";
 import { enqueue } from "./milestones.ts";
 
@@ -41,28 +42,19 @@ export const uatAsk = said(({ text, milestone }: { text: string[]; milestone?: s
   }),
 );
 
-type Listing = { message?: string; notes?: Note[] };
+async function listing({ cwd }: Context, kind: Note["kind"], empty: string): Promise<Shown> {
+  const notes = (await readStore(cwd)).store.notes.waiting(kind);
+  const rows = notes.map(({ id, at, text }) => [String(id), new Date(at).toLocaleDateString("sv"), oneLine(text)]);
+  return shown({ notes }, table(rows) || empty);
+}
 
-const renderNotes =
-  (empty: string) =>
-  ({ message, notes = [] }: Listing): string =>
-    message ??
-    (table(notes.map(({ id, at, text }) => [String(id), new Date(at).toLocaleDateString("sv"), oneLine(text)])) ||
-      empty);
-
-const listing = async ({ cwd }: Context, kind: Note["kind"]): Promise<Listing> => ({
-  notes: (await readStore(cwd)).store.notes.waiting(kind),
-});
-
-export const capture = handler({
-  run: ({ text }: { text?: string[] }, context: Context): Promise<Listing> =>
-    text === undefined
-      ? listing(context, "capture")
-      : atDesk(context, async (crew) => {
-          crew.store.notes.add("capture", await kept(crew, text, "The thought is empty."));
-          return { message: `Captured. ${crew.store.notes.waiting("capture").length} waiting for \`gsd triage\`.` };
-        }),
-  render: renderNotes("No capture is waiting."),
+export const capture = showing(({ text }: { text?: string[] }, context) => {
+  if (text === undefined) return listing(context, "capture", "No capture is waiting.");
+  return atDesk(context, async (crew) => {
+    const id = crew.store.notes.add("capture", await kept(crew, text, "The thought is empty."));
+    const message = `Captured. ${crew.store.notes.waiting("capture").length} waiting for \`gsd triage\`.`;
+    return shown({ id, message }, message);
+  });
 });
 
 type BacklogArgs = { action?: "list" | "add" | "promote" | "remove"; what?: string[] };
@@ -80,10 +72,9 @@ async function changeBacklog(crew: Crew, { action, what }: BacklogArgs): Promise
   return message;
 }
 
-export const backlog = handler({
-  run: async (args: BacklogArgs, context: Context): Promise<Listing> =>
-    (args.action ?? "list") === "list"
-      ? listing(context, "backlog")
-      : { message: await atDesk(context, (crew) => changeBacklog(crew, args)) },
-  render: renderNotes("The backlog is empty. Add to it with `gsd backlog add <idea>`."),
+export const backlog = showing(async (args: BacklogArgs, context) => {
+  if ((args.action ?? "list") === "list")
+    return listing(context, "backlog", "The backlog is empty. Add to it with `gsd backlog add <idea>`.");
+  const message = await atDesk(context, (crew) => changeBacklog(crew, args));
+  return shown({ message }, message);
 });
