@@ -9,8 +9,9 @@ import { branchOf, headOf, tailOf, taskUnit, tidyId, unitKey } from "../core/ids
 import { type Milestone, newTask, type Task } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
 import { firstLine, listed, unique } from "../core/text.ts";
+import { wasImportedFinished } from "../core/verdicts.ts";
 import { haltFor, syncBranch } from "../engine/delivery/branch.ts";
-import { begin } from "../engine/files/begin.ts";
+import { begin, beginAgain } from "../engine/files/begin.ts";
 import type { Workshop } from "../engine/workshop.ts";
 import { advance } from "../git/advance.ts";
 import type { Repository } from "../git/repository.ts";
@@ -23,6 +24,8 @@ import { milestoneNamed } from "./queue.ts";
 /** From the top, as a task in a monorepo may change files above its project. */
 const OUTSIDE_GSD = [":/", ":!.gsd"];
 const PATCH = ["diff-tree", "-p", "--binary", "--full-index"];
+
+const isImported = ({ proof }: Task): boolean => proof?.level === "imported";
 
 /** `onto` with one reverting commit for each of `commits`, newest first. Only the paths in `scopes` are reverted. */
 async function reverted(repository: Repository, onto: string, commits: string[], scopes: string[][]): Promise<string> {
@@ -73,11 +76,19 @@ function withTasksReopened(store: Store, before: Milestone, ids: Set<string>, no
     return newTask({ id, title, do: task.do, check, files, covers, depends, kind, behavior, artifacts, links });
   };
   const tasks = before.tasks.map((task) => (ids.has(task.id) ? asPlanned(task) : task));
+  // Imported work has no check, so a planner gives it one first.
+  const rough = new Set(
+    before.tasks.filter((task) => ids.has(task.id) && isImported(task)).map(({ id }) => headOf(id)),
+  );
   return {
     ...milestone,
     tasks,
     guidance: note ? [...before.guidance, note] : before.guidance,
-    slices: before.slices.map((slice) => (slices.has(slice.id) ? { ...slice, tried: false } : slice)),
+    slices: before.slices.map((slice) =>
+      slices.has(slice.id)
+        ? { ...slice, tried: false, sketch: slice.sketch ?? (rough.has(slice.id) ? [] : undefined) }
+        : slice,
+    ),
     reviews: before.reviews.map((review) => ({ ...review, outdated: true })),
     published: before.published && { ...before.published, tasks: before.published.tasks.filter((id) => !ids.has(id)) },
   };
@@ -90,7 +101,8 @@ function withDependants(milestone: Milestone, seeds: Task[]): Task[] {
     [...edges].flatMap(([id, needs]) => needs.map((need) => ({ id, need }))),
     ({ need }) => need,
   );
-  const reached = new Set(seeds.filter(({ status }) => status === "landed").map(({ id }) => id));
+  // The code of imported work stays, so what was built on it still stands.
+  const reached = new Set(seeds.filter((task) => task.status === "landed" && !isImported(task)).map(({ id }) => id));
   for (const need of reached) for (const { id } of dependants.get(need) ?? []) reached.add(id);
   const isBuiltOn = ({ id, status }: Task): boolean => reached.has(id) && status !== "pending" && status !== "dropped";
   return milestone.tasks.filter((task) => seeds.includes(task) || isBuiltOn(task));
@@ -131,15 +143,10 @@ async function adoptViews(
   for (const [at, path] of paths.entries()) views.adopt(path, contents[at] ?? "");
 }
 
-function requireReopenable({ id, status, delivery, target }: Milestone, seeds: Task[], unitId: string): void {
+function requireReopenable({ id, status, delivery }: Milestone, seeds: Task[], unitId: string): void {
   if (status === "discarded") throw new UserError(`${id} is discarded.`);
   if (delivery) throw new UserError(`${id} is being delivered. \`gsd deliver\` finishes that.`);
   if (seeds.length === 0) throw new UserError(`Nothing in ${unitId} has begun. \`gsd read roadmap\` lists the tasks.`);
-  if (seeds.some(({ proof }) => proof?.level === "imported") || (status === "delivered" && !target)) {
-    throw new UserError(
-      `${unitId} was finished before the import, so its commits are not known. Ask for the change with \`gsd quick\`.`,
-    );
-  }
 }
 
 /** Reopens a task or a whole slice. The target branch keeps what it has until the milestone is delivered again. */
@@ -151,6 +158,13 @@ export async function reopen(workshop: Workshop, unitId: string, note?: string):
   const isSeed = (task: Task): boolean =>
     !task.merges && task.status !== "pending" && (task.id === scope || headOf(task.id) === scope);
   requireReopenable(named, named.tasks.filter(isSeed), unitId);
+  if (wasImportedFinished(named)) {
+    return {
+      headline: `This reopens work of ${id}, which was finished before the import. The next run does it again.`,
+      effects: [...named.tasks.filter(isSeed).map((task) => `${task.id} ${task.title}`), "Its code stays."],
+      apply: () => beginAgain(workshop, id).then(async () => (await reopen(workshop, unitId, note)).apply()),
+    };
+  }
   const isDelivered = status === "delivered";
   if (!isDelivered) await begin(workshop, id);
   const milestone = store.milestones.get(id);

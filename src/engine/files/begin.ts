@@ -59,6 +59,15 @@ export async function begin(workshop: Workshop, id: string): Promise<void> {
   store.forgetFacts(filedFact(id));
 }
 
+/** Opens a milestone that was finished before its import. Its work is on the target, whatever branch it has left. */
+export async function beginAgain(workshop: Workshop, id: string): Promise<void> {
+  const { milestones } = workshop.store;
+  const { target, tip } = await targetOf(workshop, milestones.get(id));
+  const place = await startAt(workshop, tip);
+  await writeDocuments(workshop, [id]);
+  milestones.patch(id, { event: "milestone-begun" }, { status: "open", commit: undefined, target, ...place });
+}
+
 /** Reads the checkout's plans at the start of a run. Returns the new ids of the milestones that had to give theirs up. */
 export async function takeInForRun(workshop: Workshop): Promise<Map<string, string>> {
   const { milestones } = workshop.store;
