@@ -13,8 +13,9 @@ export interface ToolKey {
   /** `GSD_<NAME>_URL` replaces it, for a gateway. */
   origin: string;
   headers(key: string): Record<string, string>;
-  /** The path of a cheap GET that needs a valid key. */
+  /** The path of a cheap request that needs a valid key. With `probeBody` it is a POST. */
   probe: string;
+  probeBody?: object;
 }
 
 const bearer = (key: string): Record<string, string> => ({ authorization: `Bearer ${key}` });
@@ -47,6 +48,25 @@ export const TOOL_KEYS = {
     origin: "https://generativelanguage.googleapis.com",
     headers: (key) => ({ "x-goog-api-key": key }),
     probe: "/v1beta/models?pageSize=1",
+  },
+  firecrawl: {
+    title: "Firecrawl",
+    variable: "FIRECRAWL_API_KEY",
+    purpose: "web search",
+    signUp: "https://www.firecrawl.dev",
+    origin: "https://api.firecrawl.dev",
+    headers: bearer,
+    probe: "/v2/team/credit-usage",
+  },
+  ollama_search: {
+    title: "Ollama's web search",
+    variable: "OLLAMA_API_KEY",
+    purpose: "web search",
+    signUp: "https://ollama.com/settings/keys",
+    origin: "https://ollama.com",
+    headers: bearer,
+    probe: "/api/web_search",
+    probeBody: { query: "test", max_results: 1 },
   },
   jina: {
     title: "Jina Reader",
@@ -126,9 +146,15 @@ export async function testToolKey(
   name: ToolKeyName,
   key: string,
 ): Promise<{ status: "valid" | "invalid" | "unknown"; detail: string }> {
-  const { probe, headers } = TOOL_KEYS[name];
+  const { probe, probeBody, headers }: ToolKey = TOOL_KEYS[name];
   try {
-    const options = { headers: headers(key), redirect: "error" as const, signal: AbortSignal.timeout(PROBE_MS) };
+    const post = probeBody && { method: "POST", body: JSON.stringify(probeBody) };
+    const options = {
+      ...post,
+      headers: headers(key),
+      redirect: "error" as const,
+      signal: AbortSignal.timeout(PROBE_MS),
+    };
     const response = await fetch(serviceUrl(name, probe.replace("{key}", key)), options);
     const { ok, status } = response;
     // Slack answers a wrong token with 200.

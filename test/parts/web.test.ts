@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test, vi } from "vitest";
+import { Models } from "../../src/agent/models.ts";
 import { testToolKey, toolKey } from "../../src/config/tool-keys.ts";
 import { listsHost, reachOf } from "../../src/guard/addresses.ts";
 import { untrusted } from "../../src/tools/untrusted.ts";
@@ -46,6 +47,33 @@ const services = () =>
         },
       });
     }
+    if (route === "POST /v2/search") {
+      const web = [{ title: "Firecrawl hit", url: "https://d.example/", description: "Found" }];
+      return signed("authorization", "Bearer f", { success: true, data: { web } });
+    }
+    if (route === "POST /api/web_search") {
+      const results = [{ title: "Ollama hit", url: "https://e.example/", content: "Found" }];
+      return signed("authorization", "Bearer o", { results });
+    }
+    if (route === "POST /v1/messages") {
+      const events = [
+        { type: "message_start", message: { id: "m", usage: { input_tokens: 1000, output_tokens: 0 } } },
+        {
+          type: "content_block_start",
+          index: 0,
+          content_block: { type: "server_tool_use", id: "s", name: "web_search" },
+        },
+        { type: "content_block_delta", index: 0, delta: { type: "input_json_delta", partial_json: "{}" } },
+        { type: "content_block_stop", index: 0 },
+        { type: "content_block_start", index: 1, content_block: { type: "text", text: "" } },
+        { type: "content_block_delta", index: 1, delta: { type: "text_delta", text: "So says https://f.example/" } },
+        { type: "content_block_stop", index: 1 },
+        { type: "message_delta", delta: { stop_reason: "end_turn" }, usage: { output_tokens: 10 } },
+        { type: "message_stop" },
+      ];
+      const stream = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join("");
+      return [200, { "content-type": "text/event-stream" }, stream];
+    }
     if (route === "GET /api/v2/libs/search") {
       return {
         results:
@@ -56,7 +84,12 @@ const services = () =>
     if (path.startsWith("/https://")) return signed("authorization", "Bearer j", `Title: Rendered\n\n${path}`);
   });
 const at = ({ url }) =>
-  Object.fromEntries(["BRAVE", "TAVILY", "GOOGLE", "JINA", "CONTEXT7"].map((name) => [`GSD_${name}_URL`, url]));
+  Object.fromEntries(
+    ["BRAVE", "TAVILY", "GOOGLE", "FIRECRAWL", "OLLAMA_SEARCH", "JINA", "CONTEXT7"].map((name) => [
+      `GSD_${name}_URL`,
+      url,
+    ]),
+  );
 
 test("search asks the chosen provider, or the next one with a key, and sends no secret", async () => {
   const service = await services();
@@ -80,6 +113,35 @@ test("search asks the chosen provider, or the next one with a key, and sends no 
     await testToolKey("google", "g"),
   ];
   expect(statuses.map(({ status }) => status)).toEqual(["valid", "invalid", "unknown"]);
+});
+
+test("Firecrawl, Ollama and Anthropic's own search are asked when they are chosen", async () => {
+  const service = await services();
+  const keys = { TAVILY_API_KEY: "t", FIRECRAWL_API_KEY: "f", OLLAMA_API_KEY: "o" };
+  const runner = async () => ({ models: await Models.load(host.preferences, {}), services: { checkBudget() {} } });
+  const { use, host, root } = await web({ ...at(service), ...keys }, {}, runner);
+  const anthropic = { baseUrl: service.url, apiKey: "a", api: "anthropic-messages", models: [{ id: "claude-x" }] };
+  put(join(root, "home/.gsd/agent/models.json"), JSON.stringify({ providers: { anthropic } }));
+  const ask = async (provider) => {
+    host.preferences.search_provider = provider;
+    return [
+      await use("web_search", { query: "x", count: 20, since: "week" }),
+      JSON.parse(service.requests.at(-1).body),
+    ];
+  };
+  expect(await ask("firecrawl")).toEqual([
+    expect.stringContaining("Firecrawl hit"),
+    { query: "x", limit: 20, tbs: "qdr:w" },
+  ]);
+  expect(await ask("ollama")).toEqual([expect.stringContaining("Ollama hit"), { query: "x", max_results: 10 }]);
+  expect((await testToolKey("ollama_search", "o")).status).toBe("valid");
+  expect((await ask("native"))[0]).toContain("Tavily hit");
+  host.model = () => "anthropic/claude-x";
+  expect(await ask("native")).toMatchObject([
+    expect.stringContaining("f.example"),
+    { tools: [{ name: "web_search" }] },
+  ]);
+  expect(host.store.attempts.spend("M001").input).toBe(1000);
 });
 
 test("a search with Gemini is paid for from the budget", async () => {

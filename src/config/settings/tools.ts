@@ -9,7 +9,7 @@ export const TOOL_SETTINGS = {
   search_provider: setting(
     oneOf("auto", "brave", "tavily", "gemini", "ollama", "native", "firecrawl"),
     "auto",
-    "Who searches the web. `auto`, and the last three too, take the first of Tavily, Brave and Gemini that has a key.",
+    "Who searches the web. `auto` takes the first that has a key. `native` is Anthropic's own search, and `auto` for other models.",
   ),
   "sandbox.allow_private_hosts": setting(
     list,

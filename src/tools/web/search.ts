@@ -1,4 +1,4 @@
-import { calculateCost, type Usage } from "@earendil-works/pi-ai";
+import { calculateCost, contentText, type Usage } from "@earendil-works/pi-ai";
 import type { Host } from "../../agent/toolbox.ts";
 import { TOOL_KEYS, toolKey } from "../../config/tool-keys.ts";
 import { charged } from "../../core/budget.ts";
@@ -40,6 +40,46 @@ const tavily: Engine = async ({ query, count, since }, caller) => {
   return { hits: (reply.results ?? []).map((hit) => ({ ...hit, text: hit.content })) };
 };
 
+const firecrawl: Engine = async ({ query, count, since }, caller) => {
+  const reply: { data?: { web?: { title: string; url: string; description?: string }[] } } = JSON.parse(
+    await callService("firecrawl", "/v2/search", caller, { query, limit: count, tbs: since && `qdr:${since[0]}` }),
+  );
+  return { hits: (reply.data?.web ?? []).map((hit) => ({ ...hit, text: hit.description })) };
+};
+
+const ollama_search: Engine = async ({ query, count }, caller) => {
+  const reply: { results?: { title: string; url: string; content?: string }[] } = JSON.parse(
+    await callService("ollama_search", "/api/web_search", caller, { query, max_results: Math.min(count, 10) }),
+  );
+  return { hits: (reply.results ?? []).map((hit) => ({ ...hit, text: hit.content })) };
+};
+
+function record({ store: { attempts }, unit: { id } }: Host, model: string, { cost, ...tokens }: Usage): void {
+  const unit = { type: "web-search", id: `${headOf(id)}/search` };
+  attempts.record(attempts.resume(unit, "Search the web"), model, charged({ ...tokens, cost: cost.total }), "");
+  attempts.close(unit, "accepted");
+}
+
+/** Anthropic's own search, by the session's model and with its login. Undefined for any other provider's model. */
+async function native({ query, since }: Query, { signal }: Caller, host: Host): Promise<Found | undefined> {
+  const [name = "", id] = /^anthropic\/(.+)/.exec(host.model() ?? "") ?? [];
+  const { models, services } = await host.runner();
+  const model = id && models.runtime.getModel("anthropic", id);
+  if (!model) return undefined;
+  services.checkBudget();
+  const messages = [{ role: "user" as const, content: prompt("ask", { query, since }), timestamp: Date.now() }];
+  const tools = [{ type: "web_search_20250305", name: "web_search", max_uses: 3 }];
+  const onPayload = (payload: unknown): object => ({ ...(payload as object), tools });
+  const { content, usage, errorMessage } = await models.runtime.completeSimple(
+    model,
+    { messages },
+    { signal, onPayload },
+  );
+  record(host, name, usage);
+  if (errorMessage) throw new Error(prompt("failed", { who: "Anthropic", why: errorMessage }));
+  return { answer: contentText(content), hits: [], usage };
+}
+
 interface GeminiReply {
   candidates?: {
     content?: { parts?: { text?: string }[] };
@@ -62,11 +102,7 @@ const google: Engine = async ({ query, count, since }, caller, host) => {
   const usage = { ...tokens, totalTokens, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 } };
   const model = models.runtime.getModel("google", GEMINI_MODEL);
   if (model) calculateCost(model, usage);
-  const { attempts } = host.store;
-  const unit = { type: "web-search", id: `${headOf(host.unit.id)}/search` };
-  const attempt = attempts.resume(unit, "Search with Gemini");
-  attempts.record(attempt, `google/${GEMINI_MODEL}`, charged({ ...tokens, cost: usage.cost.total }), "");
-  attempts.close(unit, "accepted");
+  record(host, `google/${GEMINI_MODEL}`, usage);
   const sources = (groundingMetadata?.groundingChunks ?? []).slice(0, count);
   return {
     answer: content?.parts?.map(({ text = "" }) => text).join(""),
@@ -75,12 +111,14 @@ const google: Engine = async ({ query, count, since }, caller, host) => {
   };
 };
 
-const ENGINES = { tavily, brave, google };
+const ENGINES = { tavily, brave, google, firecrawl, ollama_search };
 type Name = keyof typeof ENGINES;
 
 /** Asks the chosen provider. With none chosen, each that has a key is tried until one answers. */
 export async function search(query: Query, caller: Caller, host: Host): Promise<{ text: string; usage?: Usage }> {
-  const chosen = caller.preferences.search_provider.replace("gemini", "google");
+  const chosen = caller.preferences.search_provider.replace("gemini", "google").replace("ollama", "ollama_search");
+  const own = chosen === "native" && (await native(query, caller, host));
+  if (own) return { text: untrusted("anthropic", own.answer ?? ""), usage: own.usage };
   const wanted = (chosen in ENGINES ? [chosen] : Object.keys(ENGINES)) as Name[];
   const failures: string[] = [];
   for (const name of wanted.filter((each) => toolKey(each))) {
