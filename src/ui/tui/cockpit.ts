@@ -197,9 +197,9 @@ export class Cockpit {
 
   async perform([name = "next", ...words]: string[], given: ExtensionCommandContext): Promise<void> {
     const isTui = given.mode === "tui";
-    const command = findCommand(
-      isTui && name === "status" && !words.includes("--json") ? "visualize" : name.replace(/^--help$/, "help"),
-    );
+    // With nothing for the dashboard to show, `status` says what to do, such as to migrate.
+    const isDashboard = isTui && name === "status" && this.watch.board && !words.includes("--json");
+    const command = findCommand(isDashboard ? "visualize" : name.replace(/^--help$/, "help"));
     if (!command) throw noSuchCommand(name);
     if (words[0] === "--help") return this.stage.say(helpOn(name));
     const forwarded =
@@ -216,10 +216,10 @@ export class Cockpit {
         words.filter((word) => word !== "--follow"),
         given,
       );
-    if (isTui && command.name === "next") return stepMode(this, words);
     if (isTui && command.name === "answer" && words.length === 0) return this.answerAll();
     const wasOpen = this.watch.board?.state !== "delivered";
-    this.report(await this.run(command.name, words));
+    if (isTui && command.name === "next") await stepMode(this, words);
+    else this.report(await this.run(command.name, words));
     const isDelivered = wasOpen && this.watch.board?.state === "delivered";
     if (isTui && isDelivered && this.watch.preferences?.auto_visualize) await this.dashboard();
   }

@@ -1,8 +1,11 @@
 /** One unit at a time, with a word from the user between them. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { readArguments } from "../../commands/arguments.ts";
 import type { Command } from "../../commands/command.ts";
 import { COMMON_FLAGS, flagName, RUN_FLAGS } from "../../commands/flags.ts";
 import { progressOf } from "../../commands/report/progress.ts";
+import { renderRoadmap, roadmapOf } from "../../commands/report/roadmap.ts";
 import { findCommand } from "../../commands/table/all.ts";
 import { EXIT } from "../../core/stops.ts";
 import type { Store } from "../../store/store.ts";
@@ -32,6 +35,7 @@ function upNext(store: Store | undefined): string | undefined {
 const CHOICES = [
   { label: "Take this step" },
   { label: "Run the rest", description: "Auto mode; escape pauses it" },
+  { label: "Show the plan" },
   { label: "Discuss first" },
   { label: "Open the dashboard" },
   { label: "Stop here" },
@@ -49,24 +53,24 @@ function readWords(words: string[]): { flags: string[]; isAimed: boolean } {
 }
 
 export async function stepMode(cockpit: Cockpit, words: string[]): Promise<void> {
-  const { watch, stage } = cockpit;
+  const { watch, stage, cwd } = cockpit;
   if (cockpit.driving || watch.store?.runs.live()) return cockpit.dashboard();
   const heads = watch.store?.milestones.heads() ?? [];
   const { flags, isAimed } = readWords(words);
-  const inHand = (): string[] => {
-    const id = watch.store && progressOf(watch.store).progress.activeMilestone?.id;
-    return id ? [`--resume=${id}`, ...flags] : flags;
+  const activeId = (): string | undefined => watch.store && progressOf(watch.store).progress.activeMilestone?.id;
+  const inHand = (id = activeId()): string[] => (id ? [`--resume=${id}`, ...flags] : flags);
+  const showPlan = (id = activeId()): void => {
+    if (watch.store && id) stage.say(renderRoadmap(roadmapOf(watch.store, id)));
   };
-  const isFresh = words.length === 0 && !heads.some(({ status }) => status === "open");
-  for (
-    let command = isFresh ? "new-milestone" : "next", given = isAimed ? words : inHand();
-    ;
-    command = "next", given = inHand()
-  ) {
+  // Plans of GSD v1 are work too, of which `next` says how to import it.
+  const hasWork = heads.length > 0 ? heads.some(({ status }) => status === "open") : existsSync(join(cwd, ".planning"));
+  let [command, given] = [words.length > 0 || hasWork ? "next" : "new-milestone", isAimed ? words : inHand()];
+  for (; ; [command, given] = ["next", inHand()]) {
     const seen = watch.store?.journalEnd() ?? 0;
     const ending = await cockpit.run(command, given);
     if (ending.exitCode !== EXIT.done || command !== "next" || !upNext(watch.store)) cockpit.report(ending);
     const finished = watch.store?.journalOf(RESULTS).findLast(({ id }) => id > seen);
+    if (finished?.event === "planned") showPlan(finished.unitId);
     for (let choice: string | undefined; choice !== "Take this step"; ) {
       const next = ending.exitCode === EXIT.done && upNext(watch.store);
       if (!next) return;
@@ -76,6 +80,7 @@ export async function stepMode(cockpit: Cockpit, words: string[]): Promise<void>
         options: CHOICES,
       });
       if (choice === "Run the rest") return cockpit.report(await cockpit.run("auto", isAimed ? inHand() : flags));
+      if (choice === "Show the plan") showPlan();
       if (choice === "Discuss first") cockpit.report(await cockpit.run("discuss"));
       if (choice === "Open the dashboard") await cockpit.dashboard();
       if (!choice || choice === "Stop here") return;
