@@ -24,11 +24,12 @@ export function loopRefusal(preferences: Preferences, messages: Message[], call:
   if (preferences["tool_call_loop_guard.identical_args.enabled"] && last.length === most && isRepeat)
     return prompt("repeated");
 
+  const usual = preferences["tool_call_loop_guard.repeated_tool.default_cap"];
+  const repeatable = preferences["tool_call_loop_guard.repeated_tool.repeatable_cap"];
   const isGuarded =
-    preferences["tool_call_loop_guard.repeated_tool.enabled"] &&
+    (preferences["tool_call_loop_guard.repeated_tool.enabled"] ?? Boolean(usual ?? repeatable)) &&
     !preferences["tool_call_loop_guard.repeated_tool.exempt_tools"].includes(call.name);
-  const count =
-    preferences[`tool_call_loop_guard.repeated_tool.${REPEATABLE.includes(call.name) ? "repeatable" : "default"}_cap`];
+  const count = REPEATABLE.includes(call.name) ? (repeatable ?? 15) : (usual ?? 6);
   const streak = results.length - 1 - results.findLastIndex(({ toolName }) => toolName !== call.name);
   return isGuarded && streak >= count ? filesPrompt("same-tool", { tool: call.name, count }) : undefined;
 }

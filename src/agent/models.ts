@@ -86,7 +86,8 @@ export class Models {
       if (!chosen) standard ??= chatDefault(models.catalog, models.settings);
       models.stages.set(stage, chosen ?? models.byTokenProfile(stage, (await standard) as AnyModel));
     }
-    // A wrong name among the tiers is refused now too.
+    // A wrong name among the tiers, or the supervisor's, is refused now too.
+    models.routesFor("execution", preferences["auto_supervisor.model"]);
     for (const tier of TIERS) models.routesAt("execution", tier, "coding", true);
     return models;
   }

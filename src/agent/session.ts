@@ -81,7 +81,9 @@ export class Session {
       if (hasEnded(transcript.messages, this.endings)) return { kind: "accepted" };
       const end = this.limitReached(attempt) ?? (await this.nudge(attempt));
       if (end) return end;
-      const route = await this.runner.providers.choose(routes, signal, assignment.shouldYield);
+      const supervisor = store.attempts.get(attempt.id).returns.overtime && preferences["auto_supervisor.model"];
+      const offered = supervisor ? this.runner.models.routesFor("execution", supervisor) : routes;
+      const route = await this.runner.providers.choose(offered, signal, assignment.shouldYield);
       if (!route) return { kind: "yielded" };
       await this.runner.providers.pace(route, preferences.min_request_interval_ms, signal);
       checkBudget();

@@ -1,6 +1,6 @@
 /** Reads the store for what a person would want to know after a bad night. */
 import { unitKey } from "../core/ids.ts";
-import { clip, dollars, plural } from "../core/text.ts";
+import { clip, dollars, indent, plural } from "../core/text.ts";
 import type { Store } from "../store/store.ts";
 
 export interface Anomaly {
@@ -83,3 +83,10 @@ function* ofJournal(store: Store): Generator<Anomaly> {
 }
 
 export const findAnomalies = (store: Store): Anomaly[] => [...ofRuns(store), ...ofAttempts(store), ...ofJournal(store)];
+
+export const describeAnomalies = (anomalies: Anomaly[]): string =>
+  anomalies
+    .map(({ summary, detail = "", see }) =>
+      [summary, indent(detail), see && `  See: ${see}`].filter(Boolean).join("\n"),
+    )
+    .join("\n\n") || "Nothing unusual is on record.";

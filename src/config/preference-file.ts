@@ -4,15 +4,14 @@ import { Check } from "typebox/schema";
 import { isMap, isNode, LineCounter, parseDocument, visit } from "yaml";
 import { UserError } from "../core/stops.ts";
 import { listed } from "../core/text.ts";
-import { INERT, INTERNAL, type Preferences, RENAMED, SETTINGS, type SettingKey } from "./settings/table.ts";
+import { INERT, type Preferences, RENAMED, SETTINGS, type SettingKey } from "./settings/table.ts";
 
 export interface Place {
   file: string;
   line: number;
 }
 
-/** `internal` is a switch for machinery that only GSD 2 has. `unbuilt` belongs to a feature that gsd lacks. */
-export type InertKey = Place & { key: string; reason: "internal" | "unbuilt" };
+export type InertKey = Place & { key: string };
 
 export interface PreferenceFile {
   values: Partial<Preferences>;
@@ -100,8 +99,7 @@ function readInto(found: PreferenceFile, file: string, yaml: string): void {
     const key = Object.hasOwn(RENAMED, given) ? (RENAMED[given] ?? given) : given;
     const at = `${file}:${line}`;
     if (key !== given) found.warnings.push(`${at}: ${given} is deprecated, and is read as ${key}.`);
-    const reason = INTERNAL.includes(key) ? "internal" : "unbuilt";
-    if (INERT.includes(key)) return void found.inert.push({ key, file, line, reason });
+    if (INERT.includes(key)) return void found.inert.push({ key, file, line });
     // A chat's ids are digits, and may be more than a number can hold.
     if (/^remote_questions\.(channel_id|allowed_users)$/.test(key) && isNode(node))
       visit(node, {

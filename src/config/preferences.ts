@@ -41,7 +41,7 @@ function readFirst(files: string[]): PreferenceFile {
 function merged(key: string, inherited: unknown, own: unknown): unknown {
   if (!Array.isArray(inherited) || !Array.isArray(own)) return own ?? inherited;
   if (BY_NAME.includes(key)) return [...new Map([...inherited, ...own].map((hook) => [hook.name, hook])).values()];
-  return ADDITIVE.includes(key as SettingKey) ? unique([...inherited, ...own]) : own;
+  return ADDITIVE.includes(key) ? unique([...inherited, ...own]) : own;
 }
 
 /** Without `root`, the project's file is left out. */

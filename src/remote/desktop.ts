@@ -18,8 +18,10 @@ export const cmux = (...args: string[]): Promise<string | undefined> => run("cmu
 
 export const isInCmux = (): boolean => Boolean(process.env.CMUX_WORKSPACE_ID);
 
-export const usesCmux = (preferences: Preferences, part: "notifications" | "sidebar" | "splits" | "browser"): boolean =>
-  isInCmux() && preferences["cmux.enabled"] && preferences[`cmux.${part}`];
+export const usesCmux = (
+  preferences: Preferences,
+  part: "notifications" | "sidebar" | "splits" | "browser" | "vault" | "resume",
+): boolean => isInCmux() && preferences["cmux.enabled"] && preferences[`cmux.${part}`];
 
 const hasDesktop = ({ DISPLAY, WAYLAND_DISPLAY, TERM_PROGRAM }: NodeJS.ProcessEnv): boolean =>
   Boolean(process.platform === "darwin" ? TERM_PROGRAM : DISPLAY || WAYLAND_DISPLAY);

@@ -21,7 +21,7 @@ async function npm(cwd: string, args: string[], signal: AbortSignal): Promise<st
 }
 
 /** The commit that the running code was built from, and the repository that it came from. */
-const origin = (): { url?: string; commit?: string } =>
+export const origin = (): { url?: string; commit?: string } =>
   JSON.parse(readText(join(PACKAGE_DIR, "build/gsd/origin.json")) ?? "{}");
 
 async function updateClone(say: (text: string) => void, signal: AbortSignal): Promise<string | undefined> {

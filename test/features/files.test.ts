@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { Store } from "../../src/store/store.ts";
-import { bash, done } from "../support/model.ts";
-import { exits, frontMatter, gate, newProject, uniqueSleep } from "../support/project.ts";
+import { bash, call, done, task } from "../support/model.ts";
+import { exits, frontMatter, gate, newProject, uniqueSleep, until } from "../support/project.ts";
 import { planOf, todoProject } from "../support/todo.ts";
 
 const M1 = ".gsd/milestones/M001";
@@ -122,4 +122,54 @@ test("an interrupted gtd names itself, keeps its edits through a clean-up, and e
   await project.gtd(0);
   expect((await project.gsd(0, "cleanup")).stdout).toContain("gsd-todo");
   expect((await project.gtd(0, "--help")).stdout).toMatch(/--verbose, -v +Show thinking/);
+});
+
+test.each([
+  ["a finished milestone", "x"],
+  ["an open milestone", " "],
+])("an imported task of %s is reopened, given a check and proven, and its neighbours stay finished", async (_, box) => {
+  const roadmap = `# M001: Scripts\n\n## Slices\n- [x] **S01: One**\n- [${box}] **S02: Two** \`depends:[S01]\`\n  > After this: b runs\n`;
+  const project = await newProject({
+    files: {
+      [ROADMAP]: roadmap,
+      [PLAN]: "## Tasks\n- [x] **T01: Add a**\n  Mind the quotes.\n- [x] **T02: Add z**\n",
+      [`${M1}/slices/S01/tasks/T01-SUMMARY.md`]: "**It was added**\n",
+      [`${M1}/slices/S02/S02-PLAN.md`]: `## Tasks\n- [${box}] **T01: Add b**\n  - Verify: bash test/b.test.sh\n`,
+      "src/a.sh": "echo wrong\n",
+    },
+    script: ({ type }) =>
+      type === "refine-slice"
+        ? [call("submit_plan", { slices: [{ id: "S01", tasks: [task("T01", "a", [], { do: undefined })] }] })]
+        : undefined,
+  });
+  await project.gsd(1, "undo-task", "M001/S01/T01");
+  expect((await project.json("read", "progress")).milestones.done).toBe(box === "x" ? 1 : 0);
+  await project.gsd(0, "undo-task", "M001/S01/T01", "--note", "It prints the wrong word.", "--yes");
+  expect((await project.json("query")).next).toMatchObject({ unitType: "refine-slice", unitId: "M001/S01" });
+  await project.gsd(0, "auto");
+  expect(project.model.of("execute-task").map(({ name }) => name)).toEqual(box === "x" ? ["a"] : ["a", "b"]);
+  expect(project.model.of("execute-task")[0].brief).toMatch(/It prints the wrong word[\s\S]*Mind the quotes/);
+  expect([project.sh("bash src/a.sh"), project.sh("git status --porcelain")]).toEqual(["a", ""]);
+  expect(project.read(`${M1}/imported/M001-ROADMAP.md`)).toBe(roadmap);
+  project.sh("rm -r .git/gsd");
+  const [{ status, slices }] = (await project.json("read", "roadmap")).milestones;
+  expect([status, ...slices[0].tasks.map((one) => one.status)]).toEqual(["delivered", "landed", "imported"]);
+});
+
+test("the supervisor's model takes over an attempt that is told to wrap up, and a cap on one tool needs no switch", async () => {
+  const project = await newProject({
+    preferences: {
+      models: { planning: "local/model", execution: "local/model" },
+      auto_supervisor: { soft_timeout_minutes: 0.00001, model: "local/spare" },
+      tool_call_loop_guard: { repeated_tool: { repeatable_cap: 1 } },
+    },
+    script: ({ type, turn }) => (type === "execute-task" && turn < 2 ? [bash(`echo turn ${turn}`)] : undefined),
+  });
+  await project.gsd(0, "next", "spec.md");
+  const run = project.start(["next"]);
+  await until(() => project.model.of("execute-task").length > 2);
+  run.kill();
+  const [first, second, third] = project.model.of("execute-task");
+  expect([first, second].map(({ body }) => JSON.parse(body).model)).toEqual(["model", "spare"]);
+  expect([second.news, third.news]).toEqual([expect.stringContaining("turn 0"), expect.not.stringContaining("turn 1")]);
 });

@@ -82,7 +82,7 @@ function load(global, project) {
 }
 
 test("each value has its origin, a mode yields to both files, and keys with no effect are told apart", () => {
-  const team = load({ budget_ceiling: 3, uok: { enabled: true } }, { mode: "team", cmux: { vault: true } });
+  const team = load({ budget_ceiling: 3, uok: { enabled: true } }, { mode: "team", git: { snapshots: true } });
   expect(team.values.unique_milestone_ids).toBe(true);
   expect(team.origins).toMatchObject({
     unique_milestone_ids: "mode",
@@ -90,8 +90,8 @@ test("each value has its origin, a mode yields to both files, and keys with no e
     budget_ceiling: { file: expect.stringContaining("home/PREFERENCES.md"), line: 2 },
   });
   expect(team.inert).toMatchObject([
-    { key: "uok", line: 3, reason: "internal" },
-    { key: "cmux.vault", line: 4, reason: "unbuilt" },
+    { key: "uok", line: 3 },
+    { key: "git.snapshots", line: 4 },
   ]);
   expect(load({ unique_milestone_ids: false }, { mode: "team" }).values.unique_milestone_ids).toBe(false);
 });

@@ -42,6 +42,12 @@ export async function withGitHub(project, branch = "trunk") {
       if (data.query.includes("ReadyForReview")) lists.issues[data.variables.id.slice(1) - 1].draft = false;
       return { data: { repositoryOwner: { projectV2: { id: "P1" } } } };
     }
+    if (pathname === "/search/issues") {
+      const [, type, terms] = /^repo:acme\/app is:(issue|pull-request) in:title (.*)/.exec(query.get("q"));
+      const isHit = ({ title, head }) =>
+        (type === "issue") === !head && terms.split(" OR ").some((term) => title.toLowerCase().includes(term));
+      return { items: lists.issues.filter(isHit).map(shown) };
+    }
     const [kind, id, part] = pathname.replace(/^\/(repos\/acme\/app\/)?/, "").split("/");
     const name = kind === "pulls" ? "issues" : kind;
     const item = lists[name]?.[id - 1];

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { BIN, until } from "./project.ts";
 
-export function openTerminal(project, args = "", { columns = 80, rows = 24, env = {} } = {}) {
+export function openTerminal(project, args = "", { columns = 80, rows = 24, env = {}, prefix = "" } = {}) {
   const socket = `${project.root}/${randomUUID().slice(0, 6)}`;
   const tmux = (...words) =>
     execFileSync("tmux", ["-S", socket, "-f", "/dev/null", ...words], {
@@ -13,7 +13,7 @@ export function openTerminal(project, args = "", { columns = 80, rows = 24, env 
       env: { ...project.env, LANG: "C.UTF-8", SHELL: "/bin/sh", ...env },
       encoding: "utf8",
     });
-  const command = `'${process.execPath}' '${BIN}' ${args}; echo exit $?; sleep 600`;
+  const command = `${prefix} '${process.execPath}' '${BIN}' ${args}; echo exit $?; sleep 600`;
   tmux(
     "set",
     "-s",

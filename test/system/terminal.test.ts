@@ -1,6 +1,6 @@
 // Needs tmux.
 import { once } from "node:events";
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, globSync, readFileSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -56,6 +56,7 @@ test("a whole project in the chat: interview, step, auto, steer, Escape and resu
 
   await terminal.press("Enter");
   await terminal.shows("Next: build M001/S01/T01 Add a");
+  await terminal.shows("$ bash test/c.test.sh");
   await terminal.press("Enter");
   await terminal.shows("Finished: M001/S01/T01 Landed Add a");
   expect(project.model.of("execute-task", "b")).toEqual([]);
@@ -353,4 +354,45 @@ test("at 80x24, a long question keeps its options and keys, and a long title lea
   await terminal.shows("Run: /gsd new-project");
   await terminal.type("/gsd auto spec.md");
   await terminal.shows(/T01 Add a .*… +bash echo looking/);
+});
+
+test("in a project of GSD v1, the chat's status and step mode both point to migrate", async () => {
+  const terminal = await openChat(await newProject({ files: { ".planning/ROADMAP.md": "- [ ] Phase 1: One\n" } }));
+  await terminal.type("/gsd status");
+  await terminal.shows(/gsd\s+migrate/);
+  await terminal.type("/clear");
+  await terminal.hides("migrate");
+  await terminal.type("/gsd");
+  await terminal.shows(/gsd\s+migrate/);
+});
+
+test("cmux is told how to reopen the pane's chat, and its Vault gets a record without the chat's words", async () => {
+  const project = await newProject({
+    preferences: { cmux: { enabled: true, resume: true, vault: true } },
+    script: () => "Noted.",
+  });
+  const [log, vault] = [join(project.root, "cmux.log"), join(project.home, ".gsd/cmux/vault")];
+  put(join(project.root, "bin/cmux"), `#!/bin/sh\necho "$*" >> ${log}\n`);
+  put(log, "");
+  const calls = () => readFileSync(log, "utf8").split("\n").filter(Boolean);
+  const inCmux = `env -u TMUX CMUX_WORKSPACE_ID=w PATH='${project.root}/bin':"$PATH"`;
+  const first = await openChat(project, { prefix: inCmux });
+  await until(() => calls().length > 0);
+  const [, file] = /^surface resume set --checkpoint (\S+) .* -- env .*gsd\.js --session \1$/.exec(calls()[0]);
+  await first.type("/exit");
+  await first.shows("exit 0");
+
+  // A chat that had saved nothing yet opens too.
+  const second = await openChat(project, { prefix: inCmux }, `--session ${file}`);
+  await second.type("remember the pelican");
+  await second.shows("Noted.");
+  await until(() => globSync(`${vault}/*.jsonl`).length > 0);
+  const record = JSON.parse(readFileSync(globSync(`${vault}/*.jsonl`)[0], "utf8"));
+  expect(record).toEqual({ sessionId: file, cwd: project.dir, title: "gsd in repo" });
+  await second.type("/exit");
+  await second.shows("exit 0");
+
+  await project.gsd(0, "cmux", "resume", "off");
+  await (await openChat(project, { prefix: inCmux }, `--session ${file}`)).shows("remember the pelican");
+  await until(() => calls().at(-1) === `surface resume clear --checkpoint ${file}`);
 });

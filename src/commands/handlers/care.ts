@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { conclude, examine } from "../../care/doctor.ts";
-import { findAnomalies } from "../../care/forensics.ts";
+import { describeAnomalies, findAnomalies } from "../../care/forensics.ts";
+import { fileIssue } from "../../care/issue.ts";
 import { examineMachine } from "../../care/machine/health.ts";
 import { readTranscript } from "../../care/transcript.ts";
 import { loadPreferences } from "../../config/preferences.ts";
@@ -9,6 +10,7 @@ import { EXIT, UserError } from "../../core/stops.ts";
 import { indent, megabytes, table } from "../../core/text.ts";
 import { loosenings, TRUST_FACT } from "../../engine/workshop.ts";
 import { requireProject } from "../../git/project.ts";
+import { Secrets } from "../../guard/secrets.ts";
 import { storeFile } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
 import { trustServers } from "../../tools/mcp/servers.ts";
@@ -32,15 +34,19 @@ export const doctor = handler({
 });
 
 export const forensics = handler({
-  async run(_: unknown, { cwd }: Context) {
-    return { anomalies: findAnomalies((await openStore(cwd)).store) };
+  async run({ issue: title, ...wish }: { issue?: string; repo?: string; anyway?: boolean }, context: Context) {
+    if (title === undefined && (wish.repo || wish.anyway)) throw new UserError("--repo and --anyway go with --issue.");
+    const { project, store } = await openStore(context.cwd);
+    const anomalies = findAnomalies(store);
+    if (title === undefined) return { anomalies };
+    const preferences = loadPreferences(project.root).values;
+    const sender = { project, preferences, secrets: new Secrets(process.env, project.root), signal: context.signal };
+    return {
+      anomalies,
+      url: await fileIssue(sender, { title, ...wish }, describeAnomalies(anomalies), context.confirm),
+    };
   },
-  render: ({ anomalies }) =>
-    anomalies
-      .map(({ summary, detail, see }) =>
-        [summary, indent([detail, see && `See: ${see}`].filter(Boolean).join("\n"))].filter(Boolean).join("\n"),
-      )
-      .join("\n\n") || "Nothing unusual is on record.",
+  render: ({ anomalies, url }) => url ?? describeAnomalies(anomalies),
 });
 
 export const logs = handler({

@@ -82,7 +82,7 @@ export const remote = said(async (args: RemoteArgs, context) => {
   ]);
 });
 
-const CMUX_PARTS = ["notifications", "sidebar", "splits", "browser"] as const;
+const CMUX_PARTS = ["notifications", "sidebar", "splits", "browser", "vault", "resume"] as const;
 
 export const cmux = said(async ({ part = "status", value }: { part?: string; value?: string }, { cwd }) => {
   const key = CMUX_PARTS.find((known) => known === part);

@@ -18,7 +18,13 @@ export const MAINTAIN: Command[] = [
     name: "forensics",
     group: "Maintain",
     summary: "What went wrong in past runs, and where to read more",
-    args: {},
+    args: {
+      issue: { type: "text", doc: "Report it to gsd's makers under this title, once you have seen the text" },
+      repo: { type: "text", doc: "Where to, as owner/name (default: where this copy came from)" },
+      anyway: { type: "flag", doc: "File it although forensics_dedup finds others like it" },
+    },
+    destroys: true,
+    variant: ({ issue }) => ({ forPeople: issue !== undefined }),
     load: async () => (await care()).forensics,
   }),
   command({

@@ -50,12 +50,12 @@ export const WEB: Command[] = [
   command({
     name: "cmux",
     group: "Settings",
-    summary: "Use the cmux terminal's notifications, sidebar, splits and browser",
+    summary: "Use the cmux terminal's notifications, sidebar, splits, browser and saved chats",
     args: {
       part: {
         type: "text",
         positional: true,
-        choices: ["status", "on", "off", "notifications", "sidebar", "splits", "browser"],
+        choices: ["status", "on", "off", "notifications", "sidebar", "splits", "browser", "vault", "resume"],
         doc: "What to show or switch (default: status)",
       },
       value: { type: "text", positional: true, choices: ["on", "off"], doc: "For one part" },

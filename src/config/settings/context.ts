@@ -9,9 +9,6 @@ const skillRules = kind(
   Type.Array(Type.Object({ when: Type.String(), use: names, prefer: names, avoid: names })),
   "a list of {when, use, prefer, avoid}",
 );
-const modes = oneOf("auto", "suggest", "off");
-/** Files that GSD 2 wrote may hold `{}` here. */
-const discovery = { ...modes, schema: Type.Union([modes.schema, Type.Object({}, { additionalProperties: false })]) };
 
 export const CONTEXT_SETTINGS = {
   "context_management.observation_masking": setting(flag, true, "Hide old tool output once a session is long."),
@@ -46,6 +43,10 @@ export const CONTEXT_SETTINGS = {
   prefer_skills: setting(list, [], "Skills that models are told to try first."),
   avoid_skills: setting(list, [], "Skills and optional tools that no model is offered."),
   skill_rules: setting(skillRules, [], "Which skills to load in which situation, given in your own words."),
-  skill_discovery: setting(discovery, "suggest", "Offer, name or ignore the bundled skills that fit the project."),
+  skill_discovery: setting(
+    oneOf("auto", "suggest", "off"),
+    "suggest",
+    "Offer, name or ignore the bundled skills that fit the project.",
+  ),
   skill_staleness_days: setting(count(0), 60, "A skill last used longer ago loses its line. 0: never."),
 };

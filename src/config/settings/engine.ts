@@ -1,5 +1,5 @@
 import Type from "typebox";
-import { amount, count, flag, kind, list, oneOf, optional, setting, text } from "./kinds.ts";
+import { amount, count, flag, kind, list, model, oneOf, optional, setting, text } from "./kinds.ts";
 
 export const ENGINE_SETTINGS = {
   version: setting(count(1), 1, "The version of this format."),
@@ -59,6 +59,7 @@ export const ENGINE_SETTINGS = {
   per_unit_cost_cap_usd: setting(amount, 10, "An attempt ends when it has cost this much."),
   per_unit_turn_cap: setting(count(1), 200, "An attempt ends after this many turns."),
   "auto_supervisor.soft_timeout_minutes": setting(amount, 20, "An attempt is told to wrap up."),
+  "auto_supervisor.model": optional(model, "Takes the attempt over from then on. Unset: its own model goes on."),
   "auto_supervisor.idle_timeout_minutes": setting(amount, 10, "A silent request is sent again."),
   "auto_supervisor.stalled_tool_timeout_minutes": optional(
     amount,
@@ -74,12 +75,14 @@ export const ENGINE_SETTINGS = {
   "tool_call_loop_guard.enabled": setting(flag, true, "Refuse tool calls that go round in circles."),
   "tool_call_loop_guard.identical_args.enabled": setting(flag, true, "Refuse a call that keeps giving one result."),
   "tool_call_loop_guard.identical_args.max_consecutive_calls": setting(count(1), 2, "How many such calls are run."),
-  "tool_call_loop_guard.repeated_tool.enabled": setting(flag, false, "Refuse long runs of calls to one tool."),
-  "tool_call_loop_guard.repeated_tool.default_cap": setting(count(1), 6, "Calls in a row."),
-  "tool_call_loop_guard.repeated_tool.repeatable_cap": setting(
+  "tool_call_loop_guard.repeated_tool.enabled": optional(
+    flag,
+    "Refuse long runs of calls to one tool. Unset: only where a cap is set.",
+  ),
+  "tool_call_loop_guard.repeated_tool.default_cap": optional(count(1), "Calls in a row. Unset: 6."),
+  "tool_call_loop_guard.repeated_tool.repeatable_cap": optional(
     count(1),
-    15,
-    "The same for the file tools, `search` and `bash`.",
+    "The same for the file tools, `search` and `bash`. Unset: 15.",
   ),
   "tool_call_loop_guard.repeated_tool.exempt_tools": setting(list, [], "Tools with no such cap."),
 

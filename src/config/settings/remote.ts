@@ -19,4 +19,6 @@ export const REMOTE_SETTINGS = {
   "cmux.sidebar": setting(flag, true, "Show a run's progress in its sidebar."),
   "cmux.splits": setting(flag, false, "Follow each run in a split of its own."),
   "cmux.browser": setting(flag, false, "Open reports and the web interface in its browser."),
+  "cmux.vault": setting(flag, false, "[List saved chats](terminal.md#cmux) in its Vault."),
+  "cmux.resume": setting(flag, false, "Let it reopen a pane's chat when it restarts."),
 };

@@ -32,13 +32,10 @@ export type SettingKey = keyof typeof SETTINGS;
 export type Preferences = { [Key in SettingKey]: (typeof SETTINGS)[Key]["fallback"] };
 
 const words = (text: string): string[] => text.split(/\s+/);
-const isDefined = (key: string): boolean => Object.keys(SETTINGS).some((own) => `${own}.`.startsWith(`${key}.`));
 
 /** Lists to which the project's file adds. */
 export const ADDITIVE = words(`custom_instructions verification_commands always_use_skills prefer_skills avoid_skills
-  skill_rules disabled_model_providers codebase.exclude_patterns sandbox.env sandbox.allow_write`).filter(
-  isDefined,
-) as SettingKey[];
+  skill_rules disabled_model_providers codebase.exclude_patterns sandbox.env sandbox.allow_write`);
 
 /** Lists in which the project's entry takes the place of the global one of the same `name`. */
 export const BY_NAME = words("post_unit_hooks pre_dispatch_hooks");
@@ -59,13 +56,8 @@ export const RENAMED: Record<string, SettingKey> = {
   "reactive_execution.subagent_model": "models.execution",
 };
 
-/** Switches for machinery that only GSD 2 has. */
-export const INTERNAL = words(`uok experimental gate_evaluation safety_harness copilot_catalog enhanced_verification
+/** Switches for machinery that only GSD 2 has. They are accepted, with all that is below them, and have no effect. */
+export const INERT = words(`uok experimental gate_evaluation safety_harness copilot_catalog enhanced_verification
   enhanced_verification_pre enhanced_verification_post enhanced_verification_strict verification_reuse_exec_evidence
-  git.snapshots git.absorb_snapshot_commits git.merge_to_main stale_commit_threshold_minutes auto_supervisor.model
+  git.snapshots git.absorb_snapshot_commits git.merge_to_main stale_commit_threshold_minutes
   reactive_execution.isolation_mode`);
-
-const OF_FEATURES = words("forensics_dedup cmux.vault cmux.resume");
-
-/** Keys of GSD 2 that are accepted, with all that is below them, and have no effect. */
-export const INERT = [...INTERNAL, ...OF_FEATURES].filter((key) => !isDefined(key));

@@ -1,5 +1,6 @@
 import { type ExtensionAPI, main } from "@earendil-works/pi-coding-agent";
 import { offerAsking } from "./asking.ts";
+import { cmuxExtension } from "./cmux.ts";
 import { editorExtension } from "./editor.ts";
 import { engineExtension, stage } from "./engine.ts";
 import { prepareLaunch } from "./launch.ts";
@@ -46,6 +47,7 @@ export async function chat(argv: string[]): Promise<void> {
     tools: toolsExtension,
     prompt: systemPromptExtension,
     lanes: lanesExtension,
+    cmux: cmuxExtension,
     // Last, as it starts commands that no other extension has refused.
     switches: chatGuardsExtension,
   });

@@ -114,11 +114,7 @@ export const showConfig = {
   render({ settings, inert, warnings }: ReturnType<typeof configuration>): string {
     const rows = [
       ...settings.map(({ key, value, origin }) => [key, clip(shown(value), 60), placeOf(origin)]),
-      ...inert.map((entry) => [
-        entry.key,
-        entry.reason === "internal" ? "no effect: an internal of GSD 2" : "no effect: gsd lacks the feature",
-        placeOf(entry),
-      ]),
+      ...inert.map((entry) => [entry.key, "no effect: an internal of GSD 2", placeOf(entry)]),
     ];
     return [table(rows) || "Everything is at its default. `gsd show-config --all` lists those.", ...warnings].join(
       "\n",
