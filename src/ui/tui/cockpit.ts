@@ -32,7 +32,6 @@ export class Cockpit {
   /** Each with the time at which it started. */
   readonly jobs = new Map<Job, number>();
   readonly cwd: string;
-  private readonly startedAt = performance.timeOrigin;
 
   constructor(stage: Stage, cwd: string) {
     this.stage = stage;
@@ -86,13 +85,7 @@ export class Cockpit {
     const { store } = this.watch;
     if (!store) return this.stage.say("No milestone yet. /gsd starts one.");
     await this.stage.context?.ui.custom<void>(
-      (tui, theme, _keys, close) =>
-        new Dashboard(store, milestoneId, {
-          paint: themed(theme),
-          rows: () => tui.terminal.rows,
-          redraw: () => tui.requestRender(),
-          close,
-        }),
+      (tui, theme, _keys, close) => new Dashboard(store, milestoneId, tui, themed(theme), close),
       { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%", anchor: "top-left" } },
     );
   }
@@ -126,6 +119,8 @@ export class Cockpit {
     const ending = await job.ended;
     this.jobs.delete(job);
     await this.watch.refresh();
+    if (name === "mcp" && !ending.exitCode && /^(enable|disable|import|delete)$/.test(words[0] ?? ""))
+      ending.text += "\n/reload brings that into this chat.";
     if (command.group === "Settings") await this.takeUpModels(command);
     return ending;
   }
@@ -148,7 +143,7 @@ export class Cockpit {
 
   /** A command about the chat itself runs here, where the chat is. */
   private async runHere(command: Command, words: string[], given: ExtensionCommandContext): Promise<void> {
-    const { stage, cwd, startedAt } = this;
+    const { stage, cwd } = this;
     const { json, ...args } = readArguments(command, { ...command.args, json: COMMON_FLAGS.json }, words);
     const setting = () => ({
       system: given.getSystemPrompt(),
@@ -156,7 +151,9 @@ export class Cockpit {
     });
     let isShown = false;
     const context: Partial<Context> = {
-      ...{ cwd, startedAt, dialog: stage.dialog },
+      cwd,
+      startedAt: performance.timeOrigin,
+      dialog: stage.dialog,
       chat: () => chatOf(given.sessionManager, () => given.model?.contextWindow, setting()),
       async resumeChat(path) {
         isShown = true;
@@ -205,17 +202,9 @@ export class Cockpit {
     const forwarded =
       words.length > 0 &&
       command.forwards?.(readArguments(command, { ...COMMON_FLAGS, ...command.args }, words) as never);
-    if (forwarded)
-      return this.perform(
-        forwarded.filter((word) => word !== "--"),
-        given,
-      );
-    if (command.needsChat)
-      return this.runHere(
-        command,
-        words.filter((word) => word !== "--follow"),
-        given,
-      );
+    const without = (all: string[], unwanted: string): string[] => all.filter((word) => word !== unwanted);
+    if (forwarded) return this.perform(without(forwarded, "--"), given);
+    if (command.needsChat) return this.runHere(command, without(words, "--follow"), given);
     if (isTui && command.name === "answer" && words.length === 0) return this.answerAll();
     const wasOpen = this.watch.board?.state !== "delivered";
     if (isTui && command.name === "next") await stepMode(this, words);

@@ -1,6 +1,6 @@
 /** The whole-screen view: the tree, any unit's transcript as it grows, the journal, the costs and the queue. */
 import { statSync } from "node:fs";
-import { type Component, matchesKey } from "@earendil-works/pi-tui";
+import { type Component, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { readTranscript } from "../../care/transcript.ts";
 import { renderStop } from "../../commands/report/account.ts";
 import { type Board, boardOf, figuresOf } from "../../commands/report/board.ts";
@@ -19,18 +19,13 @@ const ACTIVITY_ENTRIES = 500;
 const FOLDED_LINES = 6;
 const ROLE_TONES: Record<string, Tone> = { user: "dim", assistant: "accent", toolResult: "text" };
 
-export interface Screen {
-  paint: Paint;
-  rows(): number;
-  redraw(): void;
-  close(): void;
-}
-
 export class Dashboard implements Component {
   readonly capturesViewportInput = true;
   readonly dispose: () => void;
   private readonly store: Store;
-  private readonly screen: Screen;
+  private readonly tui: TUI;
+  private readonly paint: Paint;
+  private readonly close: () => void;
   private board: Board | undefined;
   private tab = 0;
   /** The unit under the cursor. Until the user moves it, it is on the first that is active. */
@@ -41,12 +36,14 @@ export class Dashboard implements Component {
   private offset = 0;
   private page = { key: "", lines: [] as string[] };
 
-  constructor(store: Store, milestoneId: string | undefined, screen: Screen) {
+  constructor(store: Store, milestoneId: string | undefined, tui: TUI, paint: Paint, close: () => void) {
     this.store = store;
-    this.screen = screen;
+    this.tui = tui;
+    this.paint = paint;
+    this.close = close;
     this.dispose = poll(() => {
       this.board = boardOf(store, milestoneId);
-      screen.redraw();
+      tui.requestRender();
     });
   }
 
@@ -84,10 +81,10 @@ export class Dashboard implements Component {
   }
 
   handleInput(data: string): void {
-    const page = this.screen.rows() - 8;
+    const page = this.tui.terminal.rows - 8;
     const keys: [keys: string, act: () => void][] = [
-      ["escape", () => (this.isReading ? this.turnTo(0) : this.screen.close())],
-      ["q ctrl+c ctrl+alt+g", () => this.screen.close()],
+      ["escape", () => (this.isReading ? this.turnTo(0) : this.close())],
+      ["q ctrl+c ctrl+alt+g", () => this.close()],
       ["up k", () => this.move(-1)],
       ["down j", () => this.move(1)],
       ["pageUp", () => this.move(-page)],
@@ -102,7 +99,7 @@ export class Dashboard implements Component {
       ...TABS.map((_, at): [string, () => void] => [String(at + 1), () => this.turnTo(at)]),
     ];
     keys.find(([names]) => names.split(" ").some((name) => matchesKey(data, name as "a")))?.[1]();
-    this.screen.redraw();
+    this.tui.requestRender();
   }
 
   private cached(key: unknown[], make: () => string[]): string[] {
@@ -111,8 +108,7 @@ export class Dashboard implements Component {
   }
 
   private transcript(width: number): string[] {
-    const { store, unitId } = this;
-    const { paint } = this.screen;
+    const { store, unitId, paint } = this;
     const attempt = store.attempts.under(unitId).findLast((candidate) => candidate.unitId === unitId);
     const size = attempt && statSync(transcriptFile(store.db.stateDir, attempt), { throwIfNoEntry: false })?.size;
     if (!attempt || !size) return [paint("dim", `${unitId} has no transcript.`)];
@@ -149,17 +145,12 @@ export class Dashboard implements Component {
     }
     const notes = (kind: "capture" | "backlog"): string[][] =>
       store.notes.waiting(kind).map(({ id, text }) => [String(id), oneLine(text)]);
+    const heads = store.milestones.heads();
+    const milestones = heads.map(({ id, status, tasks, title }) => [id, status, `${tasks.done}/${tasks.total}`, title]);
+    const questions = board.questions.map(({ id, unitId, question }) => [String(id), unitId, oneLine(question)]);
     return [
-      ...section(
-        "Milestones",
-        store.milestones
-          .heads()
-          .map(({ id, status, tasks, title }) => [id, status, `${tasks.done}/${tasks.total}`, title]),
-      ),
-      ...section(
-        "Questions",
-        board.questions.map(({ id, unitId, question }) => [String(id), unitId, oneLine(question)]),
-      ),
+      ...section("Milestones", milestones),
+      ...section("Questions", questions),
       ...board.stops.map(renderStop),
       ...section("Captures", notes("capture")),
       ...section("Backlog", notes("backlog")),
@@ -173,14 +164,10 @@ export class Dashboard implements Component {
   }
 
   private body(board: Board, width: number, height: number): string[] {
-    const { paint } = this.screen;
+    const { paint, cursor } = this;
     if (this.isReading) return this.scrolled(this.transcript(width), height);
-    if (this.tab !== 0)
-      return this.scrolled(
-        this.cached([this.tab, width, this.store.journalEnd()], () => wrap(paint("text", this.text(board)), width)),
-        height,
-      );
-    const { cursor } = this;
+    const page = (): string[] => wrap(paint("text", this.text(board)), width);
+    if (this.tab !== 0) return this.scrolled(this.cached([this.tab, width, this.store.journalEnd()], page), height);
     const { from, shown } = windowOf(board.rows, cursor, height);
     const left = width < WIDE ? width : Math.floor(width * 0.45);
     const tree = shown.map(
@@ -196,9 +183,8 @@ export class Dashboard implements Component {
   }
 
   render(full: number): string[] {
-    const { board } = this;
-    const { paint } = this.screen;
-    const [width, rows] = [full - 2, this.screen.rows()];
+    const { board, paint } = this;
+    const [width, rows] = [full - 2, this.tui.terminal.rows];
     const rule = paint("dim", "─".repeat(width));
     const tabs = TABS.map((name, at) =>
       at === this.tab ? paint("accent", `[${name}]`) : paint("dim", ` ${name} `),

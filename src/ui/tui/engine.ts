@@ -10,6 +10,7 @@ import { wordsOf } from "../job.ts";
 import { Cockpit } from "./cockpit.ts";
 import { crop, themed } from "./paint.ts";
 import { Stage } from "./stage.ts";
+import { tell } from "./surroundings.ts";
 
 const TAGLINE = "/gsd builds something with you · /gsd auto spec.md builds a spec · /gsd help";
 
@@ -61,11 +62,8 @@ function takeScreen(context: ExtensionContext, cockpit: Cockpit): void {
 
 function requireModel(context: ExtensionContext): void {
   if (context.modelRegistry.getAvailable().length > 0) return;
-  if (context.hasUI) context.ui.notify(noModelHelp(), "warning");
-  else {
-    console.error(noModelHelp());
-    process.exit(1);
-  }
+  tell(context, noModelHelp(), "warning");
+  if (!context.hasUI) process.exit(1);
 }
 
 export function engineExtension(pi: ExtensionAPI): void {
@@ -110,7 +108,7 @@ export function engineExtension(pi: ExtensionAPI): void {
     },
     handler: (line, context) => perform(wordsOf(line), context),
   });
-  const shorthands = { dashboard: "visualize", worktree: "worktree", wt: "worktree" };
+  const shorthands = { dashboard: "visualize", worktree: "worktree", wt: "worktree", mcp: "mcp", subagent: "subagent" };
   for (const [name, command] of Object.entries(shorthands)) {
     pi.registerCommand(name, {
       description: findCommand(command)?.summary,

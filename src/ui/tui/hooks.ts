@@ -5,16 +5,16 @@ import { messageOf } from "../../core/text.ts";
 import { distrust, loadHooks } from "../../hooks/config.ts";
 import type { Dispatcher } from "../../hooks/dispatch.ts";
 import { Store } from "../../store/store.ts";
-import { surroundingsOf } from "./surroundings.ts";
+import { surroundingsOf, tell } from "./surroundings.ts";
 
 /** Fires the shell hooks for what happens in the chat itself. */
 export function hooksExtension(pi: ExtensionAPI): void {
   let dispatcher: Dispatcher | undefined;
   /** Why the hooks could not be read. A guard may be among them, so no tool runs until that is mended. */
   let broken: string | undefined;
-  pi.on("session_start", async (_, { cwd, hasUI, ui }) => {
-    const warn = (text: string): void => (hasUI ? ui.notify(text, "warning") : console.error(text));
-    const here = surroundingsOf(cwd);
+  pi.on("session_start", async (_, context) => {
+    const warn = (text: string): void => tell(context, text, "warning");
+    const here = surroundingsOf(context.cwd);
     const { root } = here.project;
     const project = here.isRepository ? here.project : undefined;
     let store: Store | undefined;

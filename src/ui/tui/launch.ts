@@ -14,9 +14,8 @@ async function enterWorktree(argv: string[]): Promise<string[]> {
   const inline = argv[at]?.split("=")[1];
   const following = inline === undefined && /^[^-@\s]\S*$/.test(argv[at + 1] ?? "") ? argv[at + 1] : undefined;
   const name = inline ?? following ?? `chat-${randomBytes(2).toString("hex")}`;
-  const worktrees = await (await import("../../care/side-worktrees.ts")).SideWorktrees.open(
-    requireProject(process.cwd()),
-  );
+  const { SideWorktrees } = await import("../../care/side-worktrees.ts");
+  const worktrees = await SideWorktrees.open(requireProject(process.cwd()));
   const known = (await worktrees.list()).find((worktree) => worktree.name === name);
   process.chdir(known?.path ?? (await worktrees.create(name)));
   return argv.toSpliced(at, following ? 2 : 1);

@@ -5,14 +5,12 @@ import { isExpiredAwsLogin, isOllama, ollamaWindow, refreshAws, tierFields } fro
 import { memoryPrompt } from "../../agent/recall.ts";
 import { isDisabled, nameOf, standIn } from "../../agent/routing/catalog.ts";
 import type { Preferences } from "../../config/settings/table.ts";
-import { printable } from "../../core/text.ts";
-import { surroundingsOf } from "./surroundings.ts";
+import { surroundingsOf, tell } from "./surroundings.ts";
 
 /** Pi's prompt and tools leave next to nothing of a smaller window. */
 const SMALLEST_USEFUL_TOKENS = 16_000;
 
-const say = ({ hasUI, ui }: ExtensionContext, text: string): void =>
-  hasUI ? ui.notify(printable(text), "warning") : console.error(printable(text));
+const say = (context: ExtensionContext, text: string): void => tell(context, text, "warning");
 
 export function providersExtension(pi: ExtensionAPI): void {
   let preferences: Preferences | undefined;

@@ -11,6 +11,12 @@ const TYPING_POLL_MS = 200;
 /** A dialog that the user did not ask for ignores keys for this long, as they were meant for something else. */
 const DEAF_MS = 500;
 
+function withPiDialogs({ ui }: ExtensionContext, dialog: Dialog, signal?: AbortSignal): Promise<string | undefined> {
+  const text = printable([dialog.detail, dialog.title].filter(Boolean).join("\n"));
+  const labels = (dialog.options ?? []).map(({ label }) => label);
+  return labels.length > 0 ? ui.select(text, labels, { signal }) : ui.input(text, undefined, { signal });
+}
+
 export class Stage {
   pi!: ExtensionAPI;
   /** Absent between one session and the next. */
@@ -57,21 +63,6 @@ export class Stage {
     if (text) this.show([[[tone, text.replace(/(?<=`|: +|then |or )gsd (?=[a-z]|--help)/g, "/gsd ")]]]);
   }
 
-  private async withPiDialogs(
-    { ui }: ExtensionContext,
-    { title, detail, options = [] }: Dialog,
-    signal?: AbortSignal,
-  ): Promise<string | undefined> {
-    const text = printable([detail, title].filter(Boolean).join("\n"));
-    return options.length > 0
-      ? ui.select(
-          text,
-          options.map(({ label }) => label),
-          { signal },
-        )
-      : ui.input(text, undefined, { signal });
-  }
-
   private async open(dialog: Dialog, signal: AbortSignal | undefined, isUnasked: boolean): Promise<string | undefined> {
     const isBusy = (): boolean =>
       !this.context ||
@@ -81,7 +72,7 @@ export class Stage {
     if (!context || signal?.aborted) return undefined;
     if (!context.hasUI && dialog.isConfirmation && !dialog.question)
       this.say(`${dialog.detail}\nConfirm it with --yes.`);
-    if (context.mode !== "tui") return this.withPiDialogs(context, dialog, signal);
+    if (context.mode !== "tui") return withPiDialogs(context, dialog, signal);
     const [short, before] = fitted(dialog);
     this.say(before);
     const hearsFrom = Date.now() + (isUnasked ? DEAF_MS : 0);

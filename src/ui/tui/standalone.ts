@@ -61,14 +61,6 @@ export async function showDashboard(store: Store, milestoneId: string | undefine
   const { Dashboard } = await import("./dashboard.ts");
   const tui = new TuiAltScreen(new ProcessTerminal(), false, undefined, { mouse: false });
   let dashboard: InstanceType<typeof Dashboard> | undefined;
-  await show(tui, signal, (close) => {
-    dashboard = new Dashboard(store, milestoneId, {
-      paint: plain,
-      rows: () => tui.terminal.rows,
-      redraw: () => tui.requestRender(),
-      close,
-    });
-    return dashboard;
-  });
+  await show(tui, signal, (close) => (dashboard = new Dashboard(store, milestoneId, tui, plain, close)));
   dashboard?.dispose();
 }

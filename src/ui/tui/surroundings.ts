@@ -1,7 +1,9 @@
 /** What the chat's extensions share. Each part is found when it is first asked for, and kept until the session ends. */
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { loadPreferences } from "../../config/preferences.ts";
 import type { Preferences } from "../../config/settings/table.ts";
 import { UserError } from "../../core/stops.ts";
+import { printable } from "../../core/text.ts";
 import { findProject, type Project } from "../../git/project.ts";
 import { Secrets } from "../../guard/secrets.ts";
 import { folderAsProject } from "../../tools/place.ts";
@@ -48,3 +50,7 @@ export function surroundingsOf(cwd: string): Surroundings {
 
 /** `/new` and `/reload` look again. */
 export const forgetSurroundings = (): void => kept.clear();
+
+/** On the screen, or on standard error where there is none. */
+export const tell = ({ hasUI, ui }: ExtensionContext, text: string, level: "info" | "warning" = "info"): void =>
+  hasUI ? ui.notify(printable(text), level) : console.error(printable(text));

@@ -11,8 +11,8 @@ import { type LoadedPreferences, loadPreferences } from "../../config/preference
 import { messageOf } from "../../core/text.ts";
 import { locate } from "../../guard/paths.ts";
 import { backgrounded } from "./guards.ts";
-import { surroundingsOf } from "./surroundings.ts";
-import { registerToolCommands, tell } from "./tool-commands.ts";
+import { registerJobs } from "./jobs.ts";
+import { surroundingsOf, tell } from "./surroundings.ts";
 
 const messagesOf = ({ sessionManager }: ExtensionContext): ReturnType<Host["messages"]> =>
   convertToLlm(sessionManager.getBranch().flatMap((entry) => (entry.type === "message" ? [entry.message] : [])));
@@ -77,13 +77,8 @@ async function kitsOf(pi: ExtensionAPI, site: Site): Promise<Kit[]> {
     .getMcpServers()
     .map(({ name, config, extensionPath: file }) => ({ name, definition: { ...config }, file, needsTrust: false }));
   const taken = [...own.map(({ name }) => name), ...site.preferences["tools.disabled"]];
-  return [
-    ...own,
-    ...registered
-      .filter(isEnabled)
-      .map(kitOf)
-      .filter(({ name }) => !taken.includes(name)),
-  ];
+  const kits = registered.filter(isEnabled).map(kitOf);
+  return [...own, ...kits.filter(({ name }) => !taken.includes(name))];
 }
 
 export function toolsExtension(pi: ExtensionAPI): void {
@@ -92,7 +87,7 @@ export function toolsExtension(pi: ExtensionAPI): void {
   let toolbox: Toolbox | undefined;
   let host: Awaited<ReturnType<typeof openHost>> | undefined;
 
-  registerToolCommands(pi, () => [...(toolbox?.running() ?? []), ...backgrounded], ending.signal);
+  registerJobs(pi, () => [...(toolbox?.running() ?? []), ...backgrounded]);
   // This tells Pi that the servers which extensions register are looked after. They are read with the kits.
   pi.on("mcp_servers_change", () => undefined);
   pi.on("before_agent_start", async (_, context) => {

@@ -53,12 +53,8 @@ export function widgetLines(
   if (size === "min") {
     const { id, state, tasks, questions } = board;
     const waiting = questions.length > 0 ? paint("warning", ` · ${plural(questions.length, "question")}`) : "";
-    return [
-      crop(
-        `${paint("accent", `${id} ${state}${tasks.total > 0 ? ` ${tasks.done}/${tasks.total}` : ""}`)}${waiting}${paint("dim", ` · ${figures}`)}`,
-        width,
-      ),
-    ];
+    const progress = paint("accent", `${id} ${state}${tasks.total > 0 ? ` ${tasks.done}/${tasks.total}` : ""}`);
+    return [crop(progress + waiting + paint("dim", ` · ${figures}`), width)];
   }
   const room = Math.max(3, Math.floor(rows / 3) - 2);
   const isWhole = size === "full" && board.rows.length <= room;
