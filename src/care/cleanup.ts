@@ -23,16 +23,13 @@ function sizeOf(path: string): number {
     : (stat?.size ?? 0);
 }
 
-const files = (noun: string, paths: string[]): Leftover[] =>
-  paths.length === 0
-    ? []
-    : [
-        {
-          what: plural(paths.length, noun),
-          bytes: paths.reduce((sum, path) => sum + sizeOf(path), 0),
-          remove: () => void paths.map((path) => rmSync(path, { recursive: true, force: true })),
-        },
-      ];
+function files(noun: string, paths: string[]): Leftover[] {
+  const bytes = paths.reduce((sum, path) => sum + sizeOf(path), 0);
+  const remove = (): void => void paths.map((path) => rmSync(path, { recursive: true, force: true }));
+  return paths.length > 0 ? [{ what: plural(paths.length, noun), bytes, remove }] : [];
+}
+
+const matching = (cwd: string, glob: string): string[] => globSync(glob, { cwd }).map((name) => join(cwd, name));
 
 /** Only what can be made again or is history. A worktree with unsaved edits is never among them. */
 export function findLeftovers(project: Project, store: Store, isRunning = store.runs.live() !== undefined): Leftover[] {
@@ -50,31 +47,21 @@ export function findLeftovers(project: Project, store: Store, isRunning = store.
       remove: () => worktree.remove(),
     })),
     ...files("delivered transcript", transcripts.filter(existsSync)),
-    ...files(
-      "command log",
-      globSync("*.log", { cwd: logsDir(stateDir) }).map((name) => join(logsDir(stateDir), name)),
-    ),
-    ...files(
-      "temporary folder",
-      globSync("tmp/*", { cwd: stateDir }).map((name) => join(stateDir, name)),
-    ),
+    ...files("command log", matching(logsDir(stateDir), "*.log")),
+    ...files("temporary folder", matching(stateDir, "tmp/*")),
   ];
 }
 
-/** Runs `job` with no run going, and none able to start. */
-export function withoutRun<T>({ stateDir }: Project, job: () => T): T {
+/** Until the end of the block that uses this, no run is going on and none can start. */
+export function lockOutRuns({ stateDir }: Project): Disposable {
   const unlock = tryLock(runLockFile(stateDir), 100);
   if (!unlock) throw new UserError("A run is going on in this project. Wait for it, or end it with `gsd stop`.");
-  try {
-    return job();
-  } finally {
-    unlock();
-  }
+  return { [Symbol.dispose]: unlock };
 }
 
-export const applyCleanup = (project: Project, store: Store): Leftover[] =>
-  withoutRun(project, () => {
-    const leftovers = findLeftovers(project, store, false);
-    for (const leftover of leftovers) leftover.remove();
-    return leftovers;
-  });
+export function applyCleanup(project: Project, store: Store): Leftover[] {
+  using _lock = lockOutRuns(project);
+  const leftovers = findLeftovers(project, store, false);
+  for (const leftover of leftovers) leftover.remove();
+  return leftovers;
+}

@@ -11,7 +11,7 @@ import { Repository } from "../git/repository.ts";
 import { Sandbox } from "../guard/sandbox.ts";
 import { backupFile, DamagedStore, storeFile } from "../store/database.ts";
 import { Store } from "../store/store.ts";
-import { withoutRun } from "./cleanup.ts";
+import { lockOutRuns } from "./cleanup.ts";
 
 export interface Issue {
   severity: "error" | "warning" | "info";
@@ -32,7 +32,9 @@ export interface Examination {
  * The damaged file is kept. Work that landed after the copy was made is still on its branch, where the next run finds
  * it.
  */
-function restoreStore({ stateDir }: Project): string {
+function restoreStore(project: Project): string {
+  using _lock = lockOutRuns(project);
+  const { stateDir } = project;
   const file = storeFile(stateDir);
   const aside = backupFile(stateDir, `damaged-${Date.now()}`);
   for (const suffix of ["-wal", "-shm", "-journal", ""]) {
@@ -75,7 +77,7 @@ export async function examine(cwd: string, fix: boolean, checksModel = true): Pr
         return openChecked();
       } catch (error) {
         if (!fix || !(error instanceof DamagedStore)) throw error;
-        fixesApplied.push(withoutRun(project, () => restoreStore(project)));
+        fixesApplied.push(restoreStore(project));
         return openChecked();
       }
     });
@@ -89,15 +91,12 @@ export async function examine(cwd: string, fix: boolean, checksModel = true): Pr
       }
       const pool = openPool(new Repository(project), store);
       const unused = store.milestones.heads().some(isUnfinished) ? 0 : pool.idle().length;
-      if (unused > 0 && fix) await withoutRun(project, () => pool.drain());
-      if (unused > 0 && fix) fixesApplied.push(`Removed ${plural(unused, "worktree")} that no work needs.`);
-      else if (unused > 0) {
-        report(
-          "warning",
-          "worktrees",
-          `${plural(unused, "worktree")} that no work needs. \`gsd doctor --fix\` removes them.`,
-        );
-      }
+      const what = `${plural(unused, "worktree")} that no work needs.`;
+      if (unused > 0 && fix) {
+        using _lock = lockOutRuns(project);
+        await pool.drain();
+        fixesApplied.push(`Removed ${what}`);
+      } else if (unused > 0) report("warning", "worktrees", `${what} \`gsd doctor --fix\` removes them.`);
     }
   }
   return conclude(project?.root ?? cwd, issues, fixesApplied);
@@ -106,12 +105,5 @@ export async function examine(cwd: string, fix: boolean, checksModel = true): Pr
 export function conclude(basePath: string, issues: Issue[], fixesApplied: string[]): Examination {
   const count = (severity: Issue["severity"]): number => issues.filter((issue) => issue.severity === severity).length;
   const summary = `${count("error") === 0 ? "Healthy" : "Not healthy"}: ${plural(count("error"), "error")}, ${plural(count("warning"), "warning")}.`;
-  return {
-    ok: count("error") === 0,
-    basePath,
-    generatedAt: new Date().toISOString(),
-    summary,
-    issues,
-    fixesApplied,
-  };
+  return { ok: count("error") === 0, basePath, generatedAt: new Date().toISOString(), summary, issues, fixesApplied };
 }

@@ -42,30 +42,20 @@ export class SideWorktrees {
     return new SideWorktrees(new Repository(requireProject(first.path)), first.branch);
   }
 
+  private async describe(path: string, branch: string): Promise<SideWorktree> {
+    const { repository } = this;
+    const [main, own] = [this.main, branch].map((name) => `refs/heads/${name}`);
+    const commits = Number(await repository.run(["rev-list", "--count", `${main}..${own}`]));
+    const stat = (await repository.run(["diff", "--shortstat", `${main}...${own}`])).trim();
+    const status = ["status", "--porcelain", "-unormal", "--ignore-submodules=none"];
+    const isDirty = existsSync(path) && (await new Git(path).run(status)) !== "";
+    const state = isDirty ? "uncommitted" : commits > 0 ? "unmerged" : "clean";
+    return { name: branch.slice(PREFIX.length), branch, path, commits, stat, state };
+  }
+
   async list(): Promise<SideWorktree[]> {
-    const { repository, main } = this;
-    const own = (await repository.checkouts()).slice(1).filter(({ branch }) => branch?.startsWith(PREFIX));
-    return Promise.all(
-      own.map(async ({ path, branch = "" }) => {
-        const commits = Number(
-          await repository.run(["rev-list", "--count", `refs/heads/${main}..refs/heads/${branch}`]),
-        );
-        const stat = (
-          await repository.run(["diff", "--shortstat", `refs/heads/${main}...refs/heads/${branch}`])
-        ).trim();
-        const isDirty =
-          existsSync(path) &&
-          (await new Git(path).run(["status", "--porcelain", "-unormal", "--ignore-submodules=none"])) !== "";
-        return {
-          name: branch.slice(PREFIX.length),
-          branch,
-          path,
-          commits,
-          stat,
-          state: isDirty ? "uncommitted" : commits > 0 ? "unmerged" : "clean",
-        };
-      }),
-    );
+    const own = (await this.repository.checkouts()).slice(1).filter(({ branch }) => branch?.startsWith(PREFIX));
+    return Promise.all(own.map(({ path, branch = "" }) => this.describe(path, branch)));
   }
 
   /** The name may be left out when there is only one. */

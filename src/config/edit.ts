@@ -1,26 +1,14 @@
-import { existsSync, mkdirSync, realpathSync, renameSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
 import { Document, isMap, parseDocument } from "yaml";
 import { UserError } from "../core/stops.ts";
-import { gsdHome, readText } from "./paths.ts";
-import { parsePreferences } from "./preferences.ts";
+import { readText, writeWhole } from "./paths.ts";
+import { parsePreferences, preferencesFile, type Scope } from "./preferences.ts";
 
-/** The global file, or that of the project at `root`. */
-export type Scope = "global" | { root: string };
+export { preferencesFile };
 
-export function preferencesFile(scope: Scope): string {
-  const folder = scope === "global" ? gsdHome() : join(scope.root, ".gsd");
-  const [usual, lower] = [join(folder, "PREFERENCES.md"), join(folder, "preferences.md")];
-  return !existsSync(usual) && existsSync(lower) ? lower : usual;
-}
-
-/** Replaces a file in one step, so that a crash leaves the old one or the new. A link keeps pointing at it. */
-export function replaceFile(path: string, content: string, mode?: number): void {
-  const file = existsSync(path) ? realpathSync(path) : path;
-  mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(`${file}.part`, content, { mode });
-  renameSync(`${file}.part`, file);
-}
+/** For the user's own files, which may be links. A link keeps pointing at it. */
+export const replaceFile = (path: string, content: string, mode?: number): void =>
+  writeWhole(existsSync(path) ? realpathSync(path) : path, content, mode);
 
 function put(document: Document, key: string, value: unknown): void {
   const path = document.has(key) ? [key] : key.split(".");

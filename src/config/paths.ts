@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 
 /** Two folders up, from `src/config` and from the bundle in `build/gsd` alike. */
 export const PACKAGE_DIR = resolve(import.meta.dirname, "../..");
@@ -17,6 +17,15 @@ export function readText(path: string): string | undefined {
     if (["ENOENT", "ENOTDIR", "EISDIR"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
     throw error;
   }
+}
+
+/** Replaces a file in one step, so that a crash leaves the old one or the new. */
+export function writeWhole(file: string, content: string, mode?: number): void {
+  mkdirSync(dirname(file), { recursive: true });
+  // What a crash or a checkout has left under this name may have another mode, or be a link.
+  rmSync(`${file}.part`, { force: true });
+  writeFileSync(`${file}.part`, content, { mode });
+  renameSync(`${file}.part`, file);
 }
 
 /** The top of the checkout, given a project's place in it. `folder` is where the project lies in its repository. */

@@ -1,4 +1,5 @@
 /** Merges the defaults, the mode's defaults, the global file and the project's. */
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { unique } from "../core/text.ts";
@@ -30,13 +31,20 @@ export interface LoadedPreferences {
   warnings: string[];
 }
 
-const namesIn = (folder: string): string[] => [join(folder, "PREFERENCES.md"), join(folder, "preferences.md")];
+/** The global file, or that of the project at `root`. */
+export type Scope = "global" | { root: string };
+
+/** The file that is read, and so the one to write: a new one under the usual name would hide it. */
+export function preferencesFile(scope: Scope): string {
+  const folder = scope === "global" ? gsdHome() : join(scope.root, ".gsd");
+  const usual = join(folder, "PREFERENCES.md");
+  const oldest = scope === "global" ? [join(homedir(), ".pi/agent/gsd-preferences.md")] : [];
+  return [usual, join(folder, "preferences.md"), ...oldest].find(existsSync) ?? usual;
+}
+
 const isUnder = (key: string, group: string): boolean => `${key}.`.startsWith(`${group}.`);
 
-function readFirst(files: string[]): PreferenceFile {
-  const file = files.find((candidate) => readText(candidate) !== undefined);
-  return parsePreferences(file ?? "", (file && readText(file)) ?? "");
-}
+const read = (file: string): PreferenceFile => parsePreferences(file, readText(file) ?? "");
 
 function merged(key: string, inherited: unknown, own: unknown): unknown {
   if (!Array.isArray(inherited) || !Array.isArray(own)) return own ?? inherited;
@@ -46,8 +54,8 @@ function merged(key: string, inherited: unknown, own: unknown): unknown {
 
 /** Without `root`, the project's file is left out. */
 export function loadPreferences(root: string | undefined): LoadedPreferences {
-  const global = readFirst([...namesIn(gsdHome()), join(homedir(), ".pi/agent/gsd-preferences.md")]);
-  const project = readFirst(root && join(root, ".gsd") !== gsdHome() ? namesIn(join(root, ".gsd")) : []);
+  const global = read(preferencesFile("global"));
+  const project = root && join(root, ".gsd") !== gsdHome() ? read(preferencesFile({ root })) : parsePreferences("", "");
   const replaced = BLOCKS.filter((block) => Object.keys(project.values).some((key) => isUnder(key, block)));
   const mode = project.values.mode ?? global.values.mode;
   const warnings = [...global.warnings, ...project.warnings];

@@ -116,6 +116,7 @@ export const TOOL_KEYS = {
 } satisfies Record<string, ToolKey>;
 
 export type ToolKeyName = keyof typeof TOOL_KEYS;
+export const TOOL_KEY_NAMES = Object.keys(TOOL_KEYS) as ToolKeyName[];
 
 const PROBE_MS = 15_000;
 

@@ -1,5 +1,5 @@
 /** Reads GSD 2's `gsd.db`, or the export of it in `state-manifest.json`. */
-import { copyFileSync, existsSync, mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdtempDisposableSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
@@ -50,17 +50,16 @@ const list = (value: unknown): string[] => textsOf(decoded(value));
 
 /** SQLite writes beside a database in WAL mode even to read it, so a copy is opened. A failure comes back as text. */
 export function readDatabase(file: string): Tables | string {
-  const folder = mkdtempSync(join(tmpdir(), "gsd-import-"));
+  using folder = mkdtempDisposableSync(join(tmpdir(), "gsd-import-"));
+  const copy = join(folder.path, "copy");
   try {
-    for (const end of ["", "-wal"]) if (existsSync(file + end)) copyFileSync(file + end, join(folder, `copy${end}`));
-    using sqlite = new DatabaseSync(join(folder, "copy"), { readOnly: true });
+    for (const end of ["", "-wal"]) if (existsSync(file + end)) copyFileSync(file + end, copy + end);
+    using sqlite = new DatabaseSync(copy, { readOnly: true });
     const names = sqlite.prepare("SELECT name FROM sqlite_master WHERE type = 'table'").all();
     const present = TABLES.filter((table) => names.some(({ name }) => name === table));
     return Object.fromEntries(present.map((table) => [table, sqlite.prepare(`SELECT * FROM ${table}`).all()]));
   } catch (error) {
     return messageOf(error);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
   }
 }
 
@@ -96,34 +95,33 @@ function taskOf(row: Row): OldTask {
   };
 }
 
+/** The columns that hold text, under the names given for them. */
+const filled = (row: Row, columns: Record<string, string>): [name: string, value: string][] =>
+  Object.entries(columns).flatMap(([name, column]) => (text(row[column]) ? [[name, text(row[column])]] : []));
+
+const REQUIREMENT_COLUMNS = {
+  Class: "class",
+  Status: "status",
+  Description: "description",
+  "Why it matters": "why",
+  Source: "source",
+  "Primary owning slice": "primary_owner",
+  "Supporting slices": "supporting_slices",
+  Validation: "validation",
+  Notes: "notes",
+};
+
 function requirementsOf(rows: Row[]): string {
-  const columns = {
-    Class: "class",
-    Status: "status",
-    Description: "description",
-    "Why it matters": "why",
-    Source: "source",
-    "Primary owning slice": "primary_owner",
-    "Supporting slices": "supporting_slices",
-    Validation: "validation",
-    Notes: "notes",
-  };
   const entries = rows.map((row) => {
-    const fields = Object.entries(columns).flatMap(([name, column]) =>
-      text(row[column]) ? `- ${name}: ${oneLine(text(row[column]))}` : [],
-    );
+    const fields = filled(row, REQUIREMENT_COLUMNS).map(([name, value]) => `- ${name}: ${oneLine(value)}`);
     return [`### ${text(row.id)}`, ...fields].join("\n");
   });
   return blocks("# Requirements", ...entries);
 }
 
-function documentsOf({
-  artifacts = [],
-  assessments = [],
-  slices = [],
-  tasks = [],
-  requirements = [],
-}: Tables): Map<string, string> {
+function documentsOf(tables: Tables): Map<string, string> {
+  const { artifacts = [], assessments = [], slices = [], tasks = [], requirements = [] } = tables;
+  const placeOf = (path: string): string => `.gsd/${path.replaceAll("\\", "/").replace(/^(.*\/)?\.gsd\//, "")}`;
   const live = requirements.filter((row) => !row.superseded_by);
   const entries: [string, unknown][] = [
     [".gsd/REQUIREMENTS.md", live.length > 0 && requirementsOf(live)],
@@ -135,12 +133,7 @@ function documentsOf({
       taskView(text(row.milestone_id), `${text(row.slice_id)}/${text(row.id)}`, "SUMMARY"),
       row.full_summary_md || row.narrative,
     ]),
-    ...[...artifacts, ...assessments].map((row): [string, unknown] => [
-      `.gsd/${text(row.path)
-        .replaceAll("\\", "/")
-        .replace(/^(.*\/)?\.gsd\//, "")}`,
-      row.full_content,
-    ]),
+    ...[...artifacts, ...assessments].map((row): [string, unknown] => [placeOf(text(row.path)), row.full_content]),
   ];
   // A path comes from outside, and may only name a plan file.
   const isPlanFile = (path: string): boolean =>
@@ -149,6 +142,24 @@ function documentsOf({
     entries.flatMap(([path, content]) => (isPlanFile(path) && text(content) ? [[path, `${text(content)}\n`]] : [])),
   );
 }
+
+/** By the letter of an id, or else by category. */
+const MEMORY_KINDS: Record<string, NewMemory["kind"]> = {
+  D: "decision",
+  K: "rule",
+  L: "lesson",
+  architecture: "decision",
+  gotcha: "lesson",
+  environment: "lesson",
+};
+const DECISION_COLUMNS = {
+  scope: "scope",
+  when: "when_context",
+  choice: "choice",
+  why: "rationale",
+  revisable: "revisable",
+  madeBy: "made_by",
+};
 
 /** Newer versions keep a decision as a memory that has the decision's columns. */
 function memoriesOf({ decisions = [], memories = [] }: Tables): NewMemory[] {
@@ -159,27 +170,8 @@ function memoriesOf({ decisions = [], memories = [] }: Tables): NewMemory[] {
   const byId = new Map(rows.map((row) => [row.sourceDecisionId ?? row.sourceKnowledgeId ?? row.id, row]));
   return [...byId].flatMap(([key, row]): NewMemory[] => {
     const id = /^[DKPL]\d+$/.test(text(key)) ? text(key) : undefined;
-    const kinds = {
-      D: "decision",
-      K: "rule",
-      P: "pattern",
-      L: "lesson",
-      architecture: "decision",
-      gotcha: "lesson",
-      environment: "lesson",
-    } as const;
-    const kind = kinds[(id?.[0] ?? text(row.category)) as keyof typeof kinds] ?? "pattern";
-    const columns = {
-      scope: row.scope,
-      when: row.when_context,
-      choice: row.choice,
-      why: row.rationale,
-      revisable: row.revisable,
-      madeBy: row.made_by,
-    };
-    const details = Object.fromEntries(
-      Object.entries(columns).flatMap(([name, value]) => (text(value) ? [[name, text(value)]] : [])),
-    );
+    const kind = MEMORY_KINDS[id?.[0] ?? text(row.category)] ?? "pattern";
+    const details = Object.fromEntries(filled(row, DECISION_COLUMNS));
     const words = text(row.decision) || text(row.content);
     return words && !row.superseded_by
       ? [{ id, kind, text: words, details, at: Date.parse(text(row.created_at)) || undefined }]

@@ -1,6 +1,7 @@
 /** Reads GSD 2's markdown, in the nested layout and the flat one. */
 import { numbered, tidyId } from "../core/ids.ts";
 import { listed, unique } from "../core/text.ts";
+import { blocks } from "../views/document.ts";
 import { byName } from "../views/folder.ts";
 import { dependsOf, type Item, linesOf, pathsOf, pointsOf, readOutline, sectionOf, titleOf } from "../views/outline.ts";
 import { bodyOf, frontValue, textsOf } from "./front-matter.ts";
@@ -55,13 +56,12 @@ type Documents = (key: string) => string | undefined;
 function taskOf(documents: Documents, sliceId: string, id: string, item: Item | undefined): OldTask {
   const [plan = "", summary] = ["PLAN", "SUMMARY"].map((kind) => documents(`${sliceId}/${id} ${kind}`));
   const lines = linesOf(bodyOf(plan));
-  const [entry, body] = [
-    item?.text
-      .join("\n")
-      .replace(/^ {1,2}/gm, "")
-      .trim() ?? "",
-    withoutTitle(plan),
-  ];
+  const entry = (item?.text ?? [])
+    .join("\n")
+    .replace(/^ {1,2}/gm, "")
+    .trim();
+  const body = withoutTitle(plan);
+  const outputs = sectionOf(lines, "Expected Output").match(/`[^`\s]+`/g);
   const all = [...lines, ...linesOf(entry)];
   const doneWhen = item?.fields.get("done when") ?? /\bDone when:\** *(.+)/i.exec(`${entry}\n${body}`)?.[1];
   const squeezed = (text: string): string => text.replace(/\s/g, "");
@@ -70,12 +70,7 @@ function taskOf(documents: Documents, sliceId: string, id: string, item: Item | 
     title: item?.title || titleOf(lines) || titleOf(linesOf(summary ?? "")),
     progress: item?.isTicked || summary !== undefined ? "done" : "open",
     text: [!squeezed(body).includes(squeezed(entry)) && entry, body].filter(Boolean).join("\n\n"),
-    files: pathsOf(
-      item?.fields.get("files") ??
-        sectionOf(lines, "Expected Output")
-          .match(/`[^`\s]+`/g)
-          ?.join(),
-    ),
+    files: pathsOf(item?.fields.get("files") ?? outputs?.join()),
     verify: item?.fields.get("verify") || sectionOf(lines, "Verification"),
     doneWhen: pointsOf(doneWhen ?? sectionOf(all, "Must-Haves")),
     summary: oneLiner(summary ?? ""),
@@ -89,6 +84,8 @@ function sliceOf(documents: Documents, filed: string[], item: Item, remarks: str
   const tasks = unique([...entries.keys(), ...filed]).map((task) => taskOf(documents, id, task, entries.get(task)));
   const open = tasks.filter(({ progress }) => progress === "open").map((task) => task.id);
   if (isTicked && open.length > 0) remarks.push(`${id} is ticked and ${listed(open)} are not. All count as finished.`);
+  const remark = item.text.join("\n").trim();
+  const notes = ["CONTEXT", "CONTINUE"].map((kind) => bodyOf(documents(`${id} ${kind}`) ?? ""));
   return {
     id,
     title: item.title && item.title !== id ? item.title : title,
@@ -97,13 +94,7 @@ function sliceOf(documents: Documents, filed: string[], item: Item, remarks: str
     goal: sectionOf(rest, "Goal"),
     depends: dependsOf(item),
     mustHaves: pointsOf(sectionOf(rest, "Must-Haves")),
-    background: [
-      item.text.join("\n").trim() && `${id}: ${item.text.join("\n").trim()}`,
-      bodyOf(documents(`${id} CONTEXT`) ?? ""),
-      bodyOf(documents(`${id} CONTINUE`) ?? ""),
-    ]
-      .join("\n\n")
-      .trim(),
+    background: blocks(remark && `${id}: ${remark}`, ...notes).trim(),
     tasks,
   };
 }

@@ -5,7 +5,7 @@ import { type Criterion, type Milestone, newMilestone, newTask, type Slice, type
 import { isOutside } from "../core/plan.ts";
 import { applySpec, type Wanted } from "../core/spec-change.ts";
 import { oneLine, unique } from "../core/text.ts";
-import { milestoneView } from "../views/document.ts";
+import { blocks, bullets, milestoneView, section } from "../views/document.ts";
 import { commandIn } from "./command.ts";
 
 export type Progress = "open" | "done" | "skipped";
@@ -56,8 +56,7 @@ export interface OldMilestone {
 const STATUS = { open: "open", done: "delivered", parked: "parked", skipped: "discarded" } as const;
 
 const isOpen = ({ progress }: { progress: string }): boolean => progress === "open";
-const part = (heading: string, points: string[]): string[] =>
-  points.length > 0 ? [heading, points.map((point) => `- ${oneLine(point)}`).join("\n")] : [];
+const part = (heading: string, points: string[]): string => section(heading, bullets(points));
 const aimsOf = ({ mustHaves, demo, goal }: OldSlice): string[] =>
   mustHaves.length > 0 ? mustHaves : [demo || goal].filter(Boolean);
 
@@ -65,14 +64,14 @@ const aimsOf = ({ mustHaves, demo, goal }: OldSlice): string[] =>
 function specOf({ title, vision, criteria, context, slices }: OldMilestone): string {
   const open = slices.filter(isOpen);
   const background = [vision, context?.text, ...open.map((slice) => slice.background)].filter(Boolean).join("\n\n");
-  return [
-    ...part("## Success Criteria", criteria.length > 0 || open.length > 0 ? criteria : [vision || title]),
+  return blocks(
+    part("Success Criteria", criteria.length > 0 || open.length > 0 ? criteria : [vision || title]),
     ...open.flatMap((slice) => [
-      ...part(`## ${slice.id}`, aimsOf(slice).length > 0 ? aimsOf(slice) : [slice.title]),
-      ...slice.tasks.filter(isOpen).flatMap((task) => part(`## ${slice.id}/${task.id}`, task.doneWhen)),
+      part(slice.id, aimsOf(slice).length > 0 ? aimsOf(slice) : [slice.title]),
+      ...slice.tasks.filter(isOpen).map((task) => part(`${slice.id}/${task.id}`, task.doneWhen)),
     ]),
-    ...(background ? [`<!-- Background\n\n${background.replaceAll("-->", "->")}\n-->`] : []),
-  ].join("\n\n");
+    background && `<!-- Background\n\n${background.replaceAll("-->", "->")}\n-->`,
+  ).slice(0, -1);
 }
 
 function tasksOf(slice: OldSlice, idsUnder: (section: string) => string[]): Task[] {
@@ -126,7 +125,7 @@ function sliceOf(old: OldSlice, tasks: Task[], known: Set<string>, aims: string[
 
 /** A milestone with no slices is planned from its CONTEXT, or else from the little that is known of it. */
 function unplanned(milestone: Milestone, { context, vision, criteria }: OldMilestone, owned: Wanted[]): Milestone {
-  const spec = (context?.text ?? [vision, ...part("## Success Criteria", criteria)].join("\n\n")).trim();
+  const spec = (context?.text ?? blocks(vision, part("Success Criteria", criteria))).trim();
   const { statements } = cutSpec(spec);
   if (statements.length > 0) {
     return applySpec({ ...milestone, spec, source: context?.path ?? milestone.source }, [], [...statements, ...owned])
@@ -145,7 +144,12 @@ export function toMilestone(old: OldMilestone, owned: Wanted[]): Milestone {
   const { id, progress, dependsOn, research } = old;
   const isOver = progress === "done" || progress === "skipped";
   const milestone = newMilestone({
-    ...{ id, dependsOn, research, imported: true, status: STATUS[progress], setAside: old.reason },
+    id,
+    dependsOn,
+    research,
+    imported: true,
+    status: STATUS[progress],
+    setAside: old.reason,
     title: oneLine(old.title) || id,
     source: `text:imported-${id}`,
     target: isOver ? "" : (old.target ?? ""),
@@ -154,7 +158,7 @@ export function toMilestone(old: OldMilestone, owned: Wanted[]): Milestone {
   if (!isOver && old.slices.length === 0) return unplanned(milestone, old, owned);
 
   const olds = old.slices.map((slice) => (isOver && isOpen(slice) ? { ...slice, progress } : slice));
-  const spec = isOver ? part("## Success Criteria", old.criteria).join("\n\n") : specOf(old);
+  const spec = isOver ? part("Success Criteria", old.criteria) : specOf(old);
   const statements = isOver
     ? old.criteria.map((text) => ({ text, section: "Success Criteria" }))
     : cutSpec(spec).statements;

@@ -1,6 +1,6 @@
 /** The first run: a provider, a model and tool keys. Escape skips a step. */
 import { Accounts, type ModelEntry } from "../agent/accounts.ts";
-import { TOOL_KEYS, type ToolKeyName, toolKey } from "../config/tool-keys.ts";
+import { TOOL_KEY_NAMES, TOOL_KEYS, toolKey } from "../config/tool-keys.ts";
 import type { Dialogs } from "../core/dialog.ts";
 import { UserError } from "../core/stops.ts";
 import { listed, messageOf, tokenCount } from "../core/text.ts";
@@ -124,17 +124,11 @@ export async function chooseModel(
 }
 
 async function chooseKeys({ dialog }: Guide): Promise<void> {
-  const names = (Object.keys(TOOL_KEYS) as ToolKeyName[]).filter((name) => !toolKey(name));
+  const names = TOOL_KEY_NAMES.filter((name) => !toolKey(name));
   const options = names.map((name) => ({ label: TOOL_KEYS[name].title, description: TOOL_KEYS[name].purpose }));
-  const choice =
-    names.length > 0
-      ? await dialog({
-          detail: "Step 3 of 3",
-          title: "Do you have keys for any of these? None is needed.",
-          options,
-          multiple: true,
-        })
-      : "";
+  if (names.length === 0) return;
+  const title = "Do you have keys for any of these? None is needed.";
+  const choice = await dialog({ detail: "Step 3 of 3", title, options, multiple: true });
   for (const name of names.filter((candidate) => choice?.split(", ").includes(TOOL_KEYS[candidate].title))) {
     const { title, signUp, variable } = TOOL_KEYS[name];
     const key = (await dialog({ detail: `From ${signUp}`, title: `The key for ${title}`, secret: variable }))?.trim();
@@ -149,12 +143,8 @@ export async function runWizard(guide: Guide, only?: "provider" | "model" | "key
   if (provider === undefined) return;
   if ((only ?? "model") === "model") {
     const accounts = await Accounts.open();
-    await chooseModel(
-      accounts,
-      accounts.models().filter((model) => !provider || model.provider === provider),
-      guide.dialog,
-      "Step 2 of 3",
-    );
+    const models = accounts.models().filter((model) => !provider || model.provider === provider);
+    await chooseModel(accounts, models, guide.dialog, "Step 2 of 3");
   }
   if ((only ?? "keys") === "keys") await chooseKeys(guide);
 }

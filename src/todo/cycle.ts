@@ -9,7 +9,6 @@ import type { Worktree } from "../git/worktree.ts";
 import { build } from "./build.ts";
 import { blocked, commitEdits, land, requireCommit } from "./commits.ts";
 import { atDesk, briefParts, converse, giveUp, release, type Sitting, sitDown } from "./desk.ts";
-import { treeWithout } from "./edits.ts";
 import { kindOf, nextStep, type Step } from "./history.ts";
 import { itemsOf, openItems, saysAnything, withoutNewTicks } from "./items.ts";
 import { type Job, openJob, say } from "./job.ts";
@@ -42,7 +41,8 @@ async function take(job: Job, step: Step, position: Position & { head: string })
   const { crew, repository, config } = job;
   const { head, text = "" } = position;
   if (step.kind !== "plan" && step.kind !== "build") {
-    const tree = await treeWithout(repository, head, config.file);
+    // Nothing is grafted in the plan file's place.
+    const tree = await repository.treeWith(head, new Map(), new Map([[config.file, {}]]));
     return requireCommit(job, { kind: "cleanup", tree, subject: SUBJECTS.cleanup(config.file) }, head);
   }
   const feature = crew.options.milestoneId;

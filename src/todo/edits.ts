@@ -1,5 +1,5 @@
 /** Sorts the user's uncommitted edits into commits, hunk by hunk. Their files and index are only read. */
-import { cpSync, existsSync, lstatSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, lstatSync, mkdtempDisposableSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { UserError } from "../core/stops.ts";
@@ -95,47 +95,35 @@ async function snapshot(git: Git, base: string, env: OwnIndex, warnings: string[
   return run(["write-tree"]);
 }
 
-async function withOwnIndex<T>(job: (env: OwnIndex) => Promise<T>): Promise<T> {
-  const folder = mkdtempSync(join(tmpdir(), "gsd-index-"));
-  return job({ GIT_INDEX_FILE: join(folder, "index") }).finally(() => rmSync(folder, { recursive: true }));
+/** The files that differ between two trees, as a commit's subject names them. */
+async function changedFiles(git: Git, from: string, to: string): Promise<string[]> {
+  const changes = await git.run(["diff-tree", "-r", "-z", "-M", "--name-status", "--ignore-submodules=none", from, to]);
+  const entries = [...changes.matchAll(/R\d+\0([^\0]+)\0([^\0]+)|\w\0([^\0]+)/g)];
+  return entries.map(([, old, renamed, path]) => path ?? `${old} -> ${renamed}`);
 }
 
-export const treeWithout = (git: Git, commit: string, path: string): Promise<string> =>
-  withOwnIndex(async (env) => {
-    await git.run(["read-tree", commit], { env });
-    await git.run(["update-index", "--force-remove", "--", path], { env });
-    return git.run(["write-tree"], { env });
-  });
-
 /** The commits that lead from the tree `base` to what is in the checkout. */
-export const sortEdits = (git: Git, base: string, file: string): Promise<{ drafts: Draft[]; warnings: string[] }> =>
-  withOwnIndex(async (env) => {
-    const [drafts, warnings]: [Draft[], string[]] = [[], []];
-    const tip = (): string => drafts.at(-1)?.tree ?? base;
-    const add = async (kind: Kind, label: string, given?: string): Promise<void> => {
-      const tree = given ?? (await git.run(["write-tree"], { env }));
-      const changes = await git.run([
-        "diff-tree",
-        "-r",
-        "-z",
-        "-M",
-        "--name-status",
-        "--ignore-submodules=none",
-        tip(),
-        tree,
-      ]);
-      const files = [...changes.matchAll(/R\d+\0([^\0]+)\0([^\0]+)|\w\0([^\0]+)/g)].map(
-        ([, from, to, path]) => path ?? `${from} -> ${to}`,
-      );
-      if (files.length > 0) drafts.push({ kind, tree, files, subject: `${label} ${listed(files, 3)}` });
-    };
-    const whole = await snapshot(git, base, env, warnings);
-    if (whole === base) return { drafts, warnings };
-    await git.run(["read-tree", base], { env });
-    await stage(git, base, whole, [file], env);
-    await ((await git.resolve(`${base}:${file}`)) ? add("human", "feedback: edit") : add("seed", "seed: add"));
-    const isApart = await stageMarked(git, tip(), whole, env);
-    await add("human", "feedback: notes in", isApart ? undefined : whole);
-    await add("fix", "fix: change", whole);
-    return { drafts, warnings };
-  });
+export async function sortEdits(
+  git: Git,
+  base: string,
+  file: string,
+): Promise<{ drafts: Draft[]; warnings: string[] }> {
+  using folder = mkdtempDisposableSync(join(tmpdir(), "gsd-index-"));
+  const env = { GIT_INDEX_FILE: join(folder.path, "index") };
+  const [drafts, warnings]: [Draft[], string[]] = [[], []];
+  const tip = (): string => drafts.at(-1)?.tree ?? base;
+  const add = async (kind: Kind, label: string, given?: string): Promise<void> => {
+    const tree = given ?? (await git.run(["write-tree"], { env }));
+    const files = await changedFiles(git, tip(), tree);
+    if (files.length > 0) drafts.push({ kind, tree, files, subject: `${label} ${listed(files, 3)}` });
+  };
+  const whole = await snapshot(git, base, env, warnings);
+  if (whole === base) return { drafts, warnings };
+  await git.run(["read-tree", base], { env });
+  await stage(git, base, whole, [file], env);
+  await ((await git.resolve(`${base}:${file}`)) ? add("human", "feedback: edit") : add("seed", "seed: add"));
+  const isApart = await stageMarked(git, tip(), whole, env);
+  await add("human", "feedback: notes in", isApart ? undefined : whole);
+  await add("fix", "fix: change", whole);
+  return { drafts, warnings };
+}

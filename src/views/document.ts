@@ -1,9 +1,10 @@
-import Type, { type Static, type TSchema } from "typebox";
+import Type, { type Static, type TObject, type TSchema } from "typebox";
 import { Errors } from "typebox/schema";
 import { parseDocument, stringify, visit } from "yaml";
 import { headOf, tailOf } from "../core/ids.ts";
 import { type Milestone, TASK_KINDS } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
+import { oneLine } from "../core/text.ts";
 
 export const VIEWS_DIR = ".gsd/milestones";
 
@@ -86,10 +87,21 @@ export const FRONT = {
 
 export type Front<Kind extends keyof typeof FRONT> = Static<(typeof FRONT)[Kind]>;
 
+/** Only the keys that a schema names, in its order. */
+export const fieldsOf = <Schema extends TObject>(schema: Schema, source: Static<Schema>): Static<Schema> =>
+  Object.fromEntries(Object.keys(schema.properties).map((key) => [key, Object(source)[key]])) as Static<Schema>;
+
+export const bullets = (items: string[]): string => items.map((item) => `- ${oneLine(item)}`).join("\n");
+export const section = (title: string, body: string): string => body && `## ${title}\n\n${body}`;
+export const box = (isDone: boolean): string => (isDone ? "[x]" : "[ ]");
+
 export const blocks = (...parts: (string | false | undefined)[]): string => `${parts.filter(Boolean).join("\n\n")}\n`;
 
 export const withFront = (front: object, body: string): string =>
   `---\n${stringify(front, { lineWidth: 0, blockQuote: false, aliasDuplicateObjects: false })}---\n\n${body}`;
+
+/** The front matter, with its two rules. */
+export const frontOf = (content: string): string => /^---\n[\s\S]*?\n---\n/.exec(content)?.[0] ?? "";
 
 export function readDocument<Schema extends TSchema>(
   path: string,
@@ -97,8 +109,8 @@ export function readDocument<Schema extends TSchema>(
   schema: Schema,
   advice = "Correct the file, or restore it from git.",
 ): { front: Static<Schema>; body: string } {
-  const [head = "", yaml = ""] = /^---\n([\s\S]*?\n)---\n\n?/.exec(content) ?? [];
-  const document = parseDocument(yaml);
+  const head = frontOf(content);
+  const document = parseDocument(head.slice(4, -4));
   const refuse = (problem: string): UserError => new UserError(`${path}: ${problem}. ${advice}`);
   if (document.errors[0]) throw refuse(document.errors[0].message.split("\n")[0] ?? "");
   visit(document, {
@@ -109,7 +121,7 @@ export function readDocument<Schema extends TSchema>(
   const front: unknown = document.toJS();
   const [, [error]] = Errors(schema, front);
   if (error) throw refuse(`the front matter${error.instancePath.replaceAll("/", " > ")} ${error.message}`);
-  return { front: front as Static<Schema>, body: content.slice(head.length) };
+  return { front: front as Static<Schema>, body: content.slice(head.length).replace(/^\n/, "") };
 }
 
 /** A body is `# Id: Title`, an empty line and free text. */

@@ -6,23 +6,11 @@ import { type Milestone, newTask, type Slice, type Task } from "../core/model.ts
 import { expandIds, isOutside, referenceProblems } from "../core/plan.ts";
 import { UserError } from "../core/stops.ts";
 import { listed, unique } from "../core/text.ts";
-import { notesOn } from "./document.ts";
+import { frontOf, notesOn } from "./document.ts";
 import { linesUnder, otherFields, type Versions, withIds, wordsIn } from "./edited-text.ts";
 import { dependsOf, type Item, inCode, type Outline, pathsOf, pointsOf, readOutline, sectionOf } from "./outline.ts";
 import { parseTaskPlan } from "./parse.ts";
 
-const TASK_FIELDS = [
-  "title",
-  "do",
-  "check",
-  "kind",
-  "covers",
-  "depends",
-  "files",
-  "behavior",
-  "artifacts",
-  "links",
-] as const;
 const STRUCTURE = /^(# |\*\*(Demo|Covers):\*\*|#+ (Slices|Tasks|Notes|Assumptions|Success Criteria)$|<\/?tasks>)/i;
 
 const LABEL = /^(files|verify|depends|demo|after|this|notes|tasks|slices|assumptions|sketch|from|uses)$/;
@@ -33,6 +21,13 @@ const each = <A, B>({ base, edited, now }: Versions<A>, read: (version: A) => B)
   now: read(now),
 });
 const unquoted = (code = ""): string => code.replace(/^(`+) ?(.*?) ?\1$/s, "$2").trim();
+const inSlice = (sliceId: string, needs: string[]): string[] =>
+  needs.map((need) => (need.startsWith("T") ? `${sliceId}/${need}` : need));
+
+function requireInside(id: string, { files = [], artifacts = [], links = [] }: Partial<Task>): void {
+  const paths = [...files, ...artifacts, ...links.map(({ from }) => from)];
+  if (paths.some(isOutside)) throw new UserError(`${id} names a path outside the project`);
+}
 
 export class Edit {
   milestone: Milestone;
@@ -91,12 +86,7 @@ export class Edit {
   private patchTask(id: string, fields: Partial<Task>): void {
     const task = this.milestone.tasks.find((candidate) => candidate.id === id);
     if (!task || Object.keys(fields).length === 0) return;
-    const paths = [
-      ...(fields.files ?? []),
-      ...(fields.artifacts ?? []),
-      ...(fields.links ?? []).map(({ from }) => from),
-    ];
-    if (paths.some(isOutside)) throw new UserError(`${id} names a path outside the project`);
+    requireInside(id, fields);
     if (isSettled(task) || task.status === "ready" || (task.status === "checking" && !task.stuck)) {
       this.conflicts.push(
         `${id} is ${task.status === "dropped" ? "dropped" : "done"}: add a task, or a > line for the planner`,
@@ -232,7 +222,7 @@ export class Edit {
           title: item.title,
           files: pathsOf(item.fields.get("files")),
           check: unquoted(item.fields.get("verify")),
-          depends: dependsOf(item).map((need) => (need.startsWith("T") ? `${sliceId}/${need}` : need)),
+          depends: inSlice(sliceId, dependsOf(item)),
         })),
       );
       const { fields: labelled } = versions.edited;
@@ -255,7 +245,7 @@ export class Edit {
 
   /** A task with no usable check makes its slice a sketch again, so that the planner completes it. */
   private addTask(id: string, { title = id, check = "", ...fields }: Partial<Task>, words: string[]): void {
-    if (fields.files?.some(isOutside)) throw new UserError(`${id} names a path outside the project`);
+    requireInside(id, fields);
     const isUsable = check !== "" && !this.checkProblem(check);
     const text = [title, ...words, !isUsable && check && `Verify: ${check}`].filter(Boolean).join("\n");
     const task = newTask({ ...fields, id, title, do: text, check: isUsable ? check : "" });
@@ -267,18 +257,17 @@ export class Edit {
 
   private taskPlan(id: string, texts: Versions): void {
     const tasks = each(texts, (text) => parseTaskPlan(`the plan of ${id}`, text, id, ""));
-    const fields = each(tasks, (task) => ({
-      ...(Object.fromEntries(TASK_FIELDS.map((key) => [key, task[key]])) as Partial<Task>),
+    const fields = each(tasks, ({ status: _status, dropReason: _reason, plannedCheck: _planned, ...task }) => ({
+      ...task,
       title: task.title || tasks.base.title,
       do: task.do.trim(),
       covers: expandIds(task.covers),
-      depends: expandIds(task.depends).map((need) => (need.startsWith("T") ? `${headOf(id)}/${need}` : need)),
+      depends: inSlice(headOf(id), expandIds(task.depends)),
     }));
     const keys = each(texts, (text) =>
       String(
-        text
-          .split("\n---", 1)[0]
-          ?.match(/^\w+(?=:)/gm)
+        frontOf(text)
+          .match(/^\w+(?=:)/gm)
           ?.sort(),
       ),
     );

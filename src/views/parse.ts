@@ -2,9 +2,18 @@
 import { type Milestone, newMilestone, newTask, type Review, type Slice, type Task } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
-import { FRONT, milestoneIdOf, milestoneView, readDocument, sliceView, taskView, titled } from "./document.ts";
+import {
+  FRONT,
+  fieldsOf,
+  milestoneIdOf,
+  milestoneView,
+  readDocument,
+  sliceView,
+  taskView,
+  titled,
+} from "./document.ts";
 import { byName } from "./folder.ts";
-import { dependsOf, type Item, readOutline } from "./outline.ts";
+import { dependsOf, type Item, readOutline, sectionOf } from "./outline.ts";
 
 type Read = (path: string) => string | undefined;
 
@@ -14,35 +23,19 @@ export const saysDelivered = (summary = ""): boolean => /^delivered: true\r?$/m.
 
 export const asSaved = (text: string): string => text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
 
-const sectionOf = (body: string, title: string): string =>
-  body.split(/^## /m).find((part) => part.startsWith(`${title}\n`)) ?? "";
-
 function required(read: Read, path: string): string {
   const content = read(path);
   if (content === undefined) throw new UserError(`${path} is missing. Restore it from git.`);
   return content;
 }
 
-/** What a task's plan may say. Fields are named one by one, so that a stray key such as `status` never reaches it. */
+/** What a task's plan may say. A stray key, such as `status`, never reaches the task. */
 export function parseTaskPlan(path: string, content: string, id: string, advice?: string): Task {
   const { front, body } = readDocument(path, content, FRONT.taskPlan, advice);
-  const { kind, check, planned_check: plannedCheck, covers, depends, files, behavior, artifacts, links } = front;
+  const { planned_check: plannedCheck, dropped, ...plan } = fieldsOf(FRONT.taskPlan, front);
   const { title, text } = titled(body);
-  const task = newTask({
-    id,
-    title,
-    do: text,
-    kind,
-    check,
-    plannedCheck,
-    covers,
-    depends,
-    files,
-    behavior,
-    artifacts,
-    links,
-  });
-  return front.dropped === undefined ? task : { ...task, status: "dropped", dropReason: front.dropped };
+  const task = newTask({ ...plan, id, title, do: text, plannedCheck });
+  return dropped === undefined ? task : { ...task, status: "dropped", dropReason: dropped };
 }
 
 function parseTask(read: Read, milestoneId: string, id: string, isImported: boolean): Task {
@@ -105,7 +98,10 @@ function parseMilestone(read: Read, id: string, contextPath: string): Milestone 
     Object.entries(front.known_failures).map(([command, names]) => [command, { names, output: "" }]),
   );
   return newMilestone({
-    ...{ id, slices, tasks, guidance },
+    id,
+    slices,
+    tasks,
+    guidance,
     title: titled(roadmap).title,
     kind: id.startsWith("Q") ? "quick" : "spec",
     source: front.spec,
@@ -119,7 +115,7 @@ function parseMilestone(read: Read, id: string, contextPath: string): Milestone 
     scaffold: front.scaffold,
     criteria: front.criteria,
     lastCriterion: front.last_criterion,
-    assumptions: [...sectionOf(roadmap, "Assumptions").matchAll(/^- (.*)$/gm)].map(([, line = ""]) => line),
+    assumptions: [...sectionOf(roadmap.split("\n"), "Assumptions").matchAll(/^- (.*)$/gm)].map(([, line = ""]) => line),
     research: read(milestoneView(id, "RESEARCH"))?.replace(/\n$/, ""),
     reviews: parseReviews(read, id, isImported),
   });

@@ -5,17 +5,26 @@ import { headOf, tailOf } from "../core/ids.ts";
 import type { Criterion, Milestone, Slice, Task } from "../core/model.ts";
 import { fenced, oneLine, unique } from "../core/text.ts";
 import { currentReview, declaredChanges, proofTable, unmetOf } from "../core/verdicts.ts";
-import { blocks, type Front, milestoneView, notesOn, sliceView, specView, taskView, withFront } from "./document.ts";
+import {
+  blocks,
+  box,
+  bullets,
+  FRONT,
+  type Front,
+  fieldsOf,
+  milestoneView,
+  notesOn,
+  section,
+  sliceView,
+  specView,
+  taskView,
+  withFront,
+} from "./document.ts";
 
-const bullets = (items: string[]): string => items.map((item) => `- ${oneLine(item)}`).join("\n");
-const section = (title: string, body: string): string => body && `## ${title}\n\n${body}`;
-const box = (done: boolean): string => (done ? "[x]" : "[ ]");
 const cell = (text: string): string => oneLine(text).replaceAll("|", "\\|");
 const code = (text: string): string => (text.includes("`") ? `\`\` ${oneLine(text)} \`\`` : `\`${oneLine(text)}\``);
 const statement = ({ id, text, removed }: Criterion): string => `${id}: ${removed ? "No longer: " : ""}${text}`;
 const landed = (tasks: Task[]): Task[] => tasks.filter(({ status }) => status === "landed");
-const summaries = (tasks: Task[]): string =>
-  bullets(landed(tasks).map(({ id, title, report }) => `**${id}: ${title}** ${report?.summary ?? ""}`));
 
 function context(milestone: Milestone): string {
   const { id, title, source, baseline, setup, criteria, spec } = milestone;
@@ -30,15 +39,7 @@ function context(milestone: Milestone): string {
     known_failures: Object.fromEntries(
       Object.entries(baseline?.known ?? {}).map(([command, { names }]) => [command, names]),
     ),
-    criteria: criteria.map(({ id, text, code, section, state, removed, waived }) => ({
-      id,
-      text,
-      code,
-      section,
-      state,
-      removed,
-      waived,
-    })),
+    criteria: criteria.map((criterion) => fieldsOf(FRONT.context.properties.criteria.items, criterion)),
   };
   return withFront(front, `# ${id}: ${title}\n\n${spec}\n`);
 }
@@ -59,14 +60,13 @@ function roadmap(milestone: Milestone, finished: Set<Slice>): string {
 }
 
 function slicePlan(milestone: Milestone, slice: Slice, tasks: Task[]): string {
-  const entry = (task: Task): string =>
-    [
-      `- ${box(task.status === "landed")} **${tailOf(task.id)}: ${task.title}**${task.status === "dropped" ? " (dropped)" : task.proof?.level === "imported" ? " (imported)" : ""}`,
-      task.files.length > 0 && `  - Files: ${task.files.map(code).join(", ")}`,
-      task.check && `  - Verify: ${code(task.check)}`,
-    ]
+  const entry = ({ id, title, status, proof, files, check }: Task): string => {
+    const badge = status === "dropped" ? " (dropped)" : proof?.level === "imported" ? " (imported)" : "";
+    const fields = [files.length > 0 && `Files: ${files.map(code).join(", ")}`, check && `Verify: ${code(check)}`];
+    return [`- ${box(status === "landed")} **${tailOf(id)}: ${title}**${badge}`, ...fields]
       .filter(Boolean)
-      .join("\n");
+      .join("\n  - ");
+  };
   return blocks(
     `# ${slice.id}: ${slice.title}`,
     slice.demo && `**Demo:** ${slice.demo}`,
@@ -90,6 +90,7 @@ export function uatScript(milestone: Milestone, slice: Slice): string {
       behavior.length > 0 && `Try:\n\n${bullets(behavior)}`,
     ).trimEnd();
   });
+  const { setup } = milestone;
   const checks = unique(tasks.map(({ check }) => check).filter(Boolean));
   const unproven = tasks
     .filter(({ proof }) => proof?.level === "unverified")
@@ -97,34 +98,16 @@ export function uatScript(milestone: Milestone, slice: Slice): string {
   return blocks(
     `# ${slice.id}: ${slice.title} — UAT`,
     section("UAT Type", "- UAT mode: live-runtime"),
-    section(
-      "Preconditions",
-      milestone.setup ? fenced(milestone.setup, "sh") : "The project's dependencies are installed.",
-    ),
-    section(
-      "Smoke Test",
-      [slice.demo, checks.length > 0 && fenced(checks.join("\n"), "sh")].filter(Boolean).join("\n\n"),
-    ),
+    section("Preconditions", setup ? fenced(setup, "sh") : "The project's dependencies are installed."),
+    section("Smoke Test", blocks(slice.demo, checks.length > 0 && fenced(checks.join("\n"), "sh")).trimEnd()),
     section("Test Cases", cases.join("\n\n")),
     section("Not Proven By This UAT", bullets(unproven)),
   );
 }
 
 function taskPlan(task: Task): string {
-  const { kind, check, covers, depends, files, behavior, artifacts, links } = task;
   const dropped = task.status === "dropped" ? (task.dropReason ?? "") : undefined;
-  const front: Front<"taskPlan"> = {
-    kind,
-    check,
-    planned_check: task.plannedCheck,
-    covers,
-    depends,
-    files,
-    behavior,
-    artifacts,
-    links,
-    dropped,
-  };
+  const front = fieldsOf(FRONT.taskPlan, { ...task, planned_check: task.plannedCheck, dropped });
   return withFront(front, `# ${tailOf(task.id)}: ${task.title}\n\n${task.do}\n`);
 }
 
@@ -140,6 +123,12 @@ function taskSummary(milestone: Milestone, { id, title, report, proof, replaces 
   };
   const place = { id: tailOf(id), parent: headOf(id), milestone: milestone.id };
   return withFront({ ...place, ...front }, `# ${tailOf(id)}: ${title}\n\n${report?.summary ?? ""}\n`);
+}
+
+/** Of a milestone or a slice. */
+function summary({ id, title }: Milestone | Slice, tasks: Task[], front: object): string {
+  const told = landed(tasks).map((task) => `**${task.id}: ${task.title}** ${task.report?.summary ?? ""}`);
+  return withFront({ id, ...front }, blocks(`# ${id}: ${title}`, section("What Happened", bullets(told))));
 }
 
 function validation(milestone: Milestone): string | undefined {
@@ -166,7 +155,7 @@ function validation(milestone: Milestone): string | undefined {
 
 /** Every view of a milestone, by its path in the project. */
 export function renderViews(milestone: Milestone, onlySlices?: Set<string>): Map<string, string> {
-  const { id, title, research } = milestone;
+  const { id, status, research } = milestone;
   const finished = new Set(finishedSlices(milestone));
   const bySlice = tasksBySlice(milestone);
   const views = new Map<string, string>();
@@ -177,19 +166,14 @@ export function renderViews(milestone: Milestone, onlySlices?: Set<string>): Map
     add(milestoneView(id, "VALIDATION"), validation(milestone));
     add(
       milestoneView(id, "SUMMARY"),
-      milestone.status === "delivered" &&
-        withFront(
-          { id, delivered: true },
-          blocks(`# ${id}: ${title}`, section("What Happened", summaries(milestone.tasks))),
-        ),
+      status === "delivered" && summary(milestone, milestone.tasks, { delivered: true }),
     );
   }
   for (const slice of milestone.slices.filter((candidate) => onlySlices?.has(candidate.id) ?? true)) {
     const tasks = bySlice.get(slice.id) ?? [];
     add(sliceView(id, slice.id, "PLAN"), slicePlan(milestone, slice, tasks));
     if (finished.has(slice)) {
-      const body = blocks(`# ${slice.id}: ${slice.title}`, section("What Happened", summaries(tasks)));
-      add(sliceView(id, slice.id, "SUMMARY"), withFront({ id: slice.id, parent: id, milestone: id }, body));
+      add(sliceView(id, slice.id, "SUMMARY"), summary(slice, tasks, { parent: id, milestone: id }));
       add(sliceView(id, slice.id, "UAT"), uatScript(milestone, slice));
     }
     for (const task of tasks) {

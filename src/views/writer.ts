@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { readText } from "../config/paths.ts";
+import { readText, writeWhole } from "../config/paths.ts";
 import type { Store } from "../store/store.ts";
 import { isEditable, keptAt, milestoneIdOf } from "./document.ts";
+
+export { writeWhole };
 
 const REMEMBERED_RENDERS = 30;
 
@@ -20,13 +22,6 @@ export const hashOf = (content: string): string =>
     .update(content.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n"))
     .digest("base64url");
 
-export function writeWhole(file: string, content: string): void {
-  mkdirSync(dirname(file), { recursive: true });
-  // The next write finds and reuses a part file that a crash left.
-  writeFileSync(`${file}.part`, content);
-  renameSync(`${file}.part`, file);
-}
-
 /** Writes views into the checkout, and knows which files there are its own. */
 export class ViewWriter {
   private readonly root: string;
@@ -35,6 +30,10 @@ export class ViewWriter {
   constructor(root: string, store: Store) {
     this.root = root;
     this.store = store;
+  }
+
+  private read(path: string): string | undefined {
+    return readText(join(this.root, path));
   }
 
   rendered(path: string): Rendered | undefined {
@@ -58,7 +57,7 @@ export class ViewWriter {
   /** Records `views` as renders, and returns those that differ from their files. What was there before is never lost. */
   claim(views: Map<string, string>): [path: string, content: string][] {
     const all = [...views].map(([path, content]) => {
-      const found = readText(join(this.root, path));
+      const found = this.read(path);
       return { path, content, found, isStale: found === undefined || hashOf(found) !== hashOf(content) };
     });
     const due = all.filter(
@@ -89,23 +88,17 @@ export class ViewWriter {
 
   /** Deletes those of these files that are its own, and the folders that this leaves empty. */
   withdraw(paths: string[]): void {
-    for (const path of paths.filter((candidate) =>
-      this.isOurs(candidate, readText(join(this.root, candidate)) ?? ""),
-    )) {
+    const isEmpty = (folder: string): boolean => folder !== "." && readdirSync(join(this.root, folder)).length === 0;
+    for (const path of paths) {
+      if (!this.isOurs(path, this.read(path) ?? "")) continue;
       rmSync(join(this.root, path));
-      for (
-        let folder = dirname(path);
-        folder !== "." && readdirSync(join(this.root, folder)).length === 0;
-        folder = dirname(folder)
-      ) {
-        rmdirSync(join(this.root, folder));
-      }
+      for (let folder = dirname(path); isEmpty(folder); folder = dirname(folder)) rmdirSync(join(this.root, folder));
     }
   }
 
   /** Keeps a hand edit beside its view, and says why it was not adopted. */
   keepAside(path: string, content: string, why: string): void {
-    const isTaken = (copy: string): boolean => (readText(join(this.root, copy)) ?? content) !== content;
+    const isTaken = (copy: string): boolean => (this.read(copy) ?? content) !== content;
     let copy = path.replace(/\.md$/, ".edited.md");
     for (let number = 2; isTaken(copy); number++) copy = path.replace(/\.md$/, `.edited-${number}.md`);
     writeWhole(join(this.root, copy), content);
@@ -114,11 +107,8 @@ export class ViewWriter {
 
   private preserve(path: string, content: string): void {
     const id = milestoneIdOf(path);
-    const isOriginal =
-      id &&
-      !this.rendered(path) &&
-      this.store.milestones.get(id).imported &&
-      (!existsSync(join(this.root, keptAt(path))) || readText(join(this.root, keptAt(path))) === content);
+    const isFirst = id && !this.rendered(path) && (this.read(keptAt(path)) ?? content) === content;
+    const isOriginal = isFirst && this.store.milestones.get(id).imported;
     if (isOriginal) writeWhole(join(this.root, keptAt(path)), content);
     else if (isEditable(path)) this.keepAside(path, content, "It was not adopted, as the file was being written anew.");
     else this.keepAside(path, content, "That file records what happened, so an edit to it changes nothing.");

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { setPreference } from "../../src/config/edit.ts";
 import { loadPreferences, parsePreferences } from "../../src/config/preferences.ts";
 import { UserError } from "../../src/core/stops.ts";
 import { frontMatter, put, temporaryFolder } from "../support/project.ts";
@@ -129,4 +130,13 @@ test("prose around the settings of a section is passed over", () => {
     per_unit_turn_cap: 7,
   });
   expect(warnings).toEqual([expect.stringContaining('"spending"'), expect.stringContaining('"notes"')]);
+});
+
+test("a change goes to the file that is read, also where that is the oldest kind", () => {
+  const home = temporaryFolder();
+  vi.stubEnv("HOME", home).stubEnv("GSD_HOME", "");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  put(join(home, ".pi/agent/gsd-preferences.md"), frontMatter({ budget_ceiling: 3 }));
+  setPreference("global", "language", "German");
+  expect(loadPreferences(undefined).values).toMatchObject({ budget_ceiling: 3, language: "German" });
 });

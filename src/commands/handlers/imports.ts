@@ -2,29 +2,31 @@ import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { quote } from "shell-quote";
+import { lockOutRuns } from "../../care/cleanup.ts";
+import { writeWhole } from "../../config/paths.ts";
 import { nextId } from "../../core/ids.ts";
+import type { Milestone } from "../../core/model.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import { UserError } from "../../core/stops.ts";
 import { listed, plural, table, unique } from "../../core/text.ts";
 import { deliveredOn } from "../../engine/committed.ts";
 import { writeDocuments } from "../../engine/files/begin.ts";
 import { readCheckout, type Site } from "../../engine/files/checkout.ts";
-import { adoptEdit, type EditSite, findEdits, type HandEdit } from "../../engine/files/edits.ts";
+import { adoptEdit, type EditSite, findEdits } from "../../engine/files/edits.ts";
 import { hasRival } from "../../engine/files/rivals.ts";
 import { SEEN_FACT, seenIn } from "../../engine/files/stamp.ts";
 import { jot, takeInFiles } from "../../engine/files/sync.ts";
 import { masked } from "../../engine/views.ts";
 import { findProject, requireProject } from "../../git/project.ts";
 import { frontValue } from "../../imports/front-matter.ts";
-import { type Found, readOldProject } from "../../imports/project.ts";
+import { readOldProject } from "../../imports/project.ts";
 import { convertPlanning } from "../../imports/v1/convert.ts";
-import { runLockFile, tryLock } from "../../store/lock.ts";
 import { headOfMilestone, type MilestoneHead } from "../../store/milestones.ts";
 import { Store } from "../../store/store.ts";
 import { milestoneIdOf, milestoneView, VIEWS_DIR } from "../../views/document.ts";
 import { filesUnder, readPlanFile } from "../../views/folder.ts";
 import { renderViews } from "../../views/render.ts";
-import { ViewWriter, writeWhole } from "../../views/writer.ts";
+import { ViewWriter } from "../../views/writer.ts";
 import { type Context, handler } from "../command.ts";
 import { type Opened, readStore, siteOf } from "../open-store.ts";
 
@@ -52,12 +54,11 @@ function isApproved({ preview, yes }: Approval, sha256: string, command: string)
   return preview !== undefined || Boolean(yes);
 }
 
-/** Runs `job` on the project's store while no run can start. */
-async function alone<T>({ project }: Pick<Opened, "project">, job: (site: Site) => Promise<T>): Promise<T> {
-  const unlock = tryLock(runLockFile(project.stateDir), 0);
-  if (!unlock) throw new UserError("gsd is running in this project. Let it finish, or end it with `gsd stop`.");
-  return job(await siteOf({ project, store: new Store(project.stateDir, true) })).finally(unlock);
-}
+/** The project's store as it is on disk, where `readStore` may only have read the plans into memory. */
+const writable = ({ project }: Opened): Promise<Site> => siteOf({ project, store: new Store(project.stateDir, true) });
+
+const toldSince = (store: Store, id: number): string[] => store.journalAfter(id).map(({ text = "" }) => text);
+const allIn = ({ milestones }: Store): Milestone[] => milestones.heads().map(({ id }) => milestones.get(id));
 
 function renderImport({ command, sha256, applied, milestones, notes }: Import): string {
   const rows = milestones.map(({ id, title, status, slices, tasks }) => [
@@ -113,23 +114,19 @@ export const migrate = handler({
     const left = unique(converted.left.map((file) => file.replace(/\/.*/, "/")));
     const notes = [
       `${plural(files.size, "file")} under ${join(root, ".gsd")}, ${plural(converted.decisions.length, "decision")} and ${plural(converted.backlog.length, "backlog item")}. .planning/ stays as it is.`,
-      ...(left.length > 0
-        ? [`No part of a roadmap, and so not copied: ${plural(converted.left.length, "file")} (${listed(left)}).`]
-        : []),
-      ...(kept.length > 0 ? [`Already there, and not replaced: ${listed(kept)}.`] : []),
-    ];
+      left.length > 0 &&
+        `No part of a roadmap, and so not copied: ${plural(converted.left.length, "file")} (${listed(left)}).`,
+      kept.length > 0 && `Already there, and not replaced: ${listed(kept)}.`,
+    ].filter((note) => note !== false);
     const applied = isApproved(approval, sha256, command);
     if (applied) {
-      await alone(opened, async (site) => {
-        for (const decision of await site.secrets.redactData(converted.decisions)) site.store.memories.add(decision);
-        const backlog = await site.secrets.redactData(converted.backlog);
-        jot(
-          site.store,
-          backlog.map((text) => ({ kind: "backlog", text })),
-        );
-        writeFolders(root, files);
-        await takeInFiles(site);
-      });
+      using _lock = lockOutRuns(opened.project);
+      const site = await writable(opened);
+      for (const decision of await site.secrets.redactData(converted.decisions)) site.store.memories.add(decision);
+      const backlog = converted.backlog.map((text) => ({ kind: "backlog" as const, text }));
+      jot(site.store, await site.secrets.redactData(backlog));
+      writeFolders(root, files);
+      await takeInFiles(site);
     }
     return { command, sha256, applied, milestones: found.map(({ milestone }) => headOfMilestone(milestone)), notes };
   },
@@ -142,59 +139,46 @@ const editSiteOf = (site: Site): EditSite => ({
   earlier: [],
 });
 
-interface Recoverable {
-  found: Found[];
-  edited: { id: string; start: string; edits: HandEdit[] }[];
-  sha256: string;
-}
-
 /** The milestones that no run has begun, as their markdown has them, and the hand edits to the others. */
-async function recoverable(site: Site): Promise<Recoverable> {
-  const { milestones } = site.store;
-  const all = milestones.heads().map(({ id }) => milestones.get(id));
-  const begun = all.filter(({ start, status, imported }) => start || (status === "delivered" && !imported));
+async function recoverable(site: Site) {
+  const begun = allIn(site.store).filter(
+    ({ start, status, imported }) => start || (status === "delivered" && !imported),
+  );
   const { found } = await readCheckout(site, new Set(begun.map(({ id }) => id)), true);
-  const editSite = editSiteOf(site);
   const edited = await Promise.all(
     begun.filter(isUnfinished).map(async (milestone) => {
       const { id, start } = milestone;
-      return { id, start, edits: (await hasRival(site, milestone)) ? [] : await findEdits(editSite, id) };
+      return { id, start, edits: (await hasRival(site, milestone)) ? [] : await findEdits(editSiteOf(site), id) };
     }),
   );
-  return { found, edited, sha256: digestOf([found, edited]) };
+  return { found, edited };
 }
 
 export const recover = handler({
   async run(approval: Approval, { cwd }: Context): Promise<Import> {
     const opened = await readStore(cwd);
     opened.store.milestones.elsewhere = [];
-    const { found, edited, sha256 } = await recoverable(await siteOf(opened));
-    const paths = edited.flatMap(({ edits }) => edits.map(({ path }) => path));
-    const command = "gsd recover";
-    const result = {
-      command,
-      sha256,
-      applied: false,
-      milestones: found.map(({ milestone }) => headOfMilestone(milestone)),
-    };
-    if (found.length + paths.length === 0) return { ...result, sha256: "", notes: [] };
+    const { found, edited } = await recoverable(await siteOf(opened));
     const notes = [
       ...found.flatMap(({ milestone, remarks }) => remarks.map((remark) => `${milestone.id}: ${remark}`)),
-      ...paths.map((path) => `Edited by hand: ${path}`),
+      ...edited.flatMap(({ edits }) => edits.map(({ path }) => `Edited by hand: ${path}`)),
     ];
-    if (!isApproved(approval, sha256, command)) return { ...result, notes };
-    return alone(opened, async (site) => {
-      const { store, repository } = site;
-      const from = store.journalEnd();
-      store.setFact(SEEN_FACT, { ...seenIn(store), markdownFirst: true });
-      await takeInFiles(site);
-      const editSite = editSiteOf(site);
-      for (const { id, start, edits: own } of edited) {
-        const earlier = await deliveredOn(repository, store, start);
-        for (const edit of own) await adoptEdit({ ...editSite, earlier }, id, edit);
-      }
-      return { ...result, applied: true, notes: store.journalAfter(from).map(({ text = "" }) => text) };
-    });
+    const milestones = found.map(({ milestone }) => headOfMilestone(milestone));
+    const sha256 = found.length + notes.length > 0 ? digestOf([found, edited]) : "";
+    const preview = { command: "gsd recover", sha256, applied: false, milestones, notes };
+    if (!sha256 || !isApproved(approval, sha256, preview.command)) return preview;
+
+    using _lock = lockOutRuns(opened.project);
+    const site = await writable(opened);
+    const { store, repository } = site;
+    const from = store.journalEnd();
+    store.setFact(SEEN_FACT, { ...seenIn(store), markdownFirst: true });
+    await takeInFiles(site);
+    for (const { id, start, edits } of edited) {
+      const earlier = await deliveredOn(repository, store, start);
+      for (const edit of edits) await adoptEdit({ ...editSiteOf(site), earlier }, id, edit);
+    }
+    return { ...preview, applied: true, notes: toldSince(store, from) };
   },
   render: renderImport,
 });
@@ -202,38 +186,29 @@ export const recover = handler({
 export const rebuild = handler({
   async run(_: unknown, { cwd }: Context) {
     const opened = await readStore(cwd);
-    const { elsewhere } = opened.store.milestones;
-    return alone(opened, async (site) => {
-      const { project, store, secrets } = site;
-      await takeInFiles(site);
-      const from = store.journalEnd();
-      // What GSD 2 finished and wrote down itself is a record, which a render would only make poorer.
-      const all = store.milestones.heads().map(({ id }) => store.milestones.get(id));
-      const own = all.flatMap(({ id, imported, baseline }) => (imported && !baseline ? [] : id));
-      const recorded = (await readCheckout(site, new Set(own))).found
-        .filter(({ milestone, paths }) => milestone.status === "delivered" && paths.length > 0 && !milestone.baseline)
-        .map(({ milestone }) => milestone.id);
-      const milestones = store.milestones
-        .heads()
-        .filter(
-          ({ id, kind, status, slices }) =>
-            kind === "spec" && status !== "discarded" && slices.total > 0 && ![...elsewhere, ...recorded].includes(id),
-        )
-        .map(({ id }) => store.milestones.get(id));
-      await writeDocuments(
-        site,
-        milestones.filter(({ imported }) => imported).map(({ id }) => id),
-      );
-      const views = new ViewWriter(project.root, store);
-      const written = milestones.flatMap((milestone) => views.write(masked(secrets, renderViews(milestone))));
-      return { written, notes: store.journalAfter(from).map(({ text = "" }) => text) };
-    });
+    using _lock = lockOutRuns(opened.project);
+    const site = await writable(opened);
+    const { project, store, secrets } = site;
+    await takeInFiles(site);
+    const from = store.journalEnd();
+    // What GSD 2 finished and wrote down itself is a record, which a render would only make poorer.
+    const own = allIn(store).flatMap(({ id, imported, baseline }) => (imported && !baseline ? [] : id));
+    const recorded = (await readCheckout(site, new Set(own))).found
+      .filter(({ milestone, paths }) => milestone.status === "delivered" && paths.length > 0 && !milestone.baseline)
+      .map(({ milestone }) => milestone.id);
+    const left = [...opened.store.milestones.elsewhere, ...recorded];
+    const milestones = allIn(store).filter(
+      ({ id, kind, status, slices }) =>
+        kind === "spec" && status !== "discarded" && slices.length > 0 && !left.includes(id),
+    );
+    const imported = milestones.flatMap((milestone) => (milestone.imported ? milestone.id : []));
+    await writeDocuments(site, imported);
+    const views = new ViewWriter(project.root, store);
+    const written = milestones.flatMap((milestone) => views.write(masked(secrets, renderViews(milestone))));
+    return { written, notes: toldSince(store, from) };
   },
-  render: ({ written, notes }) =>
-    [
-      ...notes,
-      written.length > 0
-        ? `Wrote ${plural(written.length, "file")} under .gsd/milestones/.`
-        : "The markdown is up to date.",
-    ].join("\n"),
+  render({ written, notes }) {
+    const wrote = `Wrote ${plural(written.length, "file")} under .gsd/milestones/.`;
+    return [...notes, written.length > 0 ? wrote : "The markdown is up to date."].join("\n");
+  },
 });

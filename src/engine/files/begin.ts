@@ -1,6 +1,7 @@
 /** What a run does before it works on a milestone that came from files. */
 import { existsSync, lstatSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
+import { writeWhole } from "../../config/paths.ts";
 import { branchOf } from "../../core/ids.ts";
 import type { Milestone } from "../../core/model.ts";
 import { isUnfinished } from "../../core/queue.ts";
@@ -8,7 +9,6 @@ import { UserError } from "../../core/stops.ts";
 import { unique } from "../../core/text.ts";
 import { readOldProject } from "../../imports/project.ts";
 import { milestoneIdOf } from "../../views/document.ts";
-import { writeWhole } from "../../views/writer.ts";
 import { startAt } from "../children.ts";
 import { startingPoint } from "../intake.ts";
 import type { Workshop } from "../workshop.ts";

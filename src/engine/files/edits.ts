@@ -11,7 +11,7 @@ import { headOf, taskUnit, unitKey } from "../../core/ids.ts";
 import type { Milestone } from "../../core/model.ts";
 import { UserError } from "../../core/stops.ts";
 import { listed } from "../../core/text.ts";
-import { milestoneView, sliceView, specView, taskView, titled } from "../../views/document.ts";
+import { frontOf, milestoneView, sliceView, specView, taskView, titled } from "../../views/document.ts";
 import { Edit } from "../../views/edit.ts";
 import { splitFeedback, type Versions } from "../../views/edited-text.ts";
 import { renderViews } from "../../views/render.ts";
@@ -70,13 +70,13 @@ export async function findEdits(site: EditSite, id: string, seen = new Map<strin
 /** The rendered copy of a spec is only the spec itself where that has no file of its own. */
 function editSpec(site: EditSite, edit: Edit, { base, edited }: Versions): void {
   const { milestone } = edit;
-  const [was, is] = [base, edited].map((text) => /^(---\n[\s\S]*?\n---\n)([\s\S]*)$/.exec(text) ?? []);
-  if (was?.[1] !== is?.[1]) edit.conflicts.push("its front matter is worked out from the spec");
-  if (is?.[2] === undefined || was?.[2] === is[2]) return;
+  const [was, is] = [base, edited].map((text) => text.slice(frontOf(text).length));
+  if (frontOf(base) !== frontOf(edited)) edit.conflicts.push("its front matter is worked out from the spec");
+  if (!frontOf(edited) || was === is) return;
   if (!milestone.source.startsWith("text:"))
     return void edit.conflicts.push(`it is a copy, so edit ${milestone.source}`);
   try {
-    edit.milestone = withSpec(site, milestone, checkSpec("it", titled(is[2]).text)).milestone;
+    edit.milestone = withSpec(site, milestone, checkSpec("it", titled(is ?? "").text)).milestone;
     edit.changes.push("the spec");
   } catch (error) {
     if (!(error instanceof UserError)) throw error;

@@ -3,7 +3,17 @@ import { posix } from "node:path";
 import { numbered } from "../../core/ids.ts";
 import type { NewMemory } from "../../core/memory.ts";
 import { clip, oneLine, printable, unique } from "../../core/text.ts";
-import { blocks, milestoneView, sliceView, taskView, withFront } from "../../views/document.ts";
+import {
+  blocks,
+  box,
+  bullets,
+  frontOf,
+  milestoneView,
+  section,
+  sliceView,
+  taskView,
+  withFront,
+} from "../../views/document.ts";
 import { byName } from "../../views/folder.ts";
 import { cellsOf, linesOf, pointsOf, sectionOf, titleOf } from "../../views/outline.ts";
 import { commandIn } from "../command.ts";
@@ -29,9 +39,6 @@ interface Plan {
   summary?: string;
 }
 
-const box = (isDone: boolean): string => (isDone ? "[x]" : "[ ]");
-const list = (heading: string, points: string[]): string | false =>
-  points.length > 0 && `## ${heading}\n\n${points.map((point) => `- ${oneLine(point)}`).join("\n")}`;
 /** The tags of a plan are not well-formed XML. */
 const tagged = (text: string, tag: string): string[] =>
   text
@@ -85,43 +92,30 @@ function plansOf({ paths, details, isTicked }: Phase, { read }: Tree): Plan[] {
   return [...written, ...unwritten].sort(([a], [b]) => byName(a, b)).map(([, plan]) => plan);
 }
 
-function taskFiles(id: string, taskId: string, { title, text, summary }: Plan): [string, string | undefined][] {
-  const heading = `# ${taskId.split("/")[1]}: ${clip(oneLine(title), 120)}`;
-  const truths = textsOf(Object(frontValue(text ?? "", "must_haves")).truths);
-  const done = truths.length > 0 ? truths : tagged(text ?? "", "done");
+const headingOf = (id: string, { title }: Plan): string => `${id}: ${clip(oneLine(title), 120)}`;
+
+function taskPlanOf(id: string, plan: Plan, text: string): string {
+  const truths = textsOf(Object(frontValue(text, "must_haves")).truths);
+  const mustHaves = section("Must-Haves", bullets(truths.length > 0 ? truths : tagged(text, "done")));
   // That block only loads the old tool's own prompts.
-  const body = bodyOf(text ?? "").replace(/<execution_context>[\s\S]*?<\/execution_context>\s*/, "");
-  const front = (text ?? "").slice(0, (text ?? "").length - (text ?? "").replace(/^---\n[\s\S]*?\n---\n/, "").length);
-  return [
-    [taskView(id, taskId, "PLAN"), text && front + blocks(heading, list("Must-Haves", done), "## Description", body)],
-    [taskView(id, taskId, "SUMMARY"), summary],
-  ];
+  const body = bodyOf(text).replace(/<execution_context>[\s\S]*?<\/execution_context>\s*/, "");
+  return frontOf(text) + blocks(`# ${headingOf(id, plan)}`, mustHaves, "## Description", body);
 }
 
-function entryOf({ title, isDone, text = "" }: Plan, at: number): string {
-  const files = unique(
-    [
-      ...textsOf(frontValue(text, "files_modified")),
-      ...tagged(text, "files").flatMap((names) => names.split(/[,\n]/)),
-    ].map((path) => path.trim()),
-  );
+/** A plan's lines in its slice's list of tasks. */
+function entryOf(plan: Plan, at: number): string {
+  const { text = "", isDone } = plan;
+  const named = [...textsOf(frontValue(text, "files_modified")), ...tagged(text, "files").join().split(/[,\n]/)];
+  const files = unique(named.map((path) => path.trim())).filter((path) => /^[^\s`]+$/.test(path));
   const commands = tagged(text, "verify").map((verify) =>
     commandIn(unescaped(tagged(verify, "automated")[0] ?? verify)),
   );
-  return [
-    `- ${box(isDone)} **${numbered("T", at + 1)}: ${clip(oneLine(title), 120)}**`,
-    ...(files.length > 0
-      ? [
-          `  - Files: ${files
-            .filter((path) => /^[^\s`]+$/.test(path))
-            .map((path) => `\`${path}\``)
-            .join(", ")}`,
-        ]
-      : []),
-    ...(commands.length > 0 && commands.every(Boolean)
-      ? [`  - Verify: ${commandIn(unique(commands).join("\n"))}`]
-      : []),
-  ].join("\n");
+  const lines = [
+    `- ${box(isDone)} **${headingOf(numbered("T", at + 1), plan)}**`,
+    files.length > 0 && `Files: ${files.map((path) => `\`${path}\``).join(", ")}`,
+    commands.length > 0 && commands.every(Boolean) && `Verify: ${commandIn(unique(commands).join("\n"))}`,
+  ];
+  return lines.filter(Boolean).join("\n  - ");
 }
 
 class Converter {
@@ -150,34 +144,25 @@ class Converter {
       blocks(
         `# ${sliceId}: ${title}`,
         goal && `**Goal:** ${goal}`,
-        list("Must-Haves", pointsOf(sectionOf(phase.details, "Success Criteria"))),
+        section("Must-Haves", bullets(pointsOf(sectionOf(phase.details, "Success Criteria")))),
         "## Tasks",
         plans.map(entryOf).join("\n"),
       ),
     );
     for (const [position, plan] of plans.entries()) {
-      for (const [path, content] of taskFiles(id, `${sliceId}/${numbered("T", position + 1)}`, plan))
-        this.add(path, content);
+      const task = numbered("T", position + 1);
+      this.add(taskView(id, `${sliceId}/${task}`, "PLAN"), plan.text && taskPlanOf(task, plan, plan.text));
+      this.add(taskView(id, `${sliceId}/${task}`, "SUMMARY"), plan.summary);
     }
     const textOf = (kind: string): string[] =>
       phase.paths.filter((path) => new RegExp(`[/-]${kind}\\.md$`).test(path)).map(this.tree.read);
-    this.add(
-      sliceView(id, sliceId, "CONTEXT"),
-      blocks(
-        `# Phase ${phase.number}: ${title}`,
-        phase.details.join("\n").trim(),
-        ...textOf("CONTEXT"),
-        ...textOf("\\.continue-here"),
-      ),
-    );
+    const context = [phase.details.join("\n").trim(), ...textOf("CONTEXT"), ...textOf("\\.continue-here")];
+    this.add(sliceView(id, sliceId, "CONTEXT"), blocks(`# Phase ${phase.number}: ${title}`, ...context));
     for (const kind of ["RESEARCH", "UAT", "VERIFICATION", "VALIDATION", "UI-SPEC", "DISCUSSION-LOG"]) {
       this.add(sliceView(id, sliceId, kind), textOf(kind).join("\n") || undefined);
     }
-    const needs = (
-      sectionOf(phase.details, "Depends on")
-        .replace(/\(.*?\)/g, "")
-        .match(/\d+(?:\.\d+)?/g) ?? []
-    ).map(phaseNumber);
+    const stated = sectionOf(phase.details, "Depends on").replace(/\(.*?\)/g, "");
+    const needs = (stated.match(/\d+(?:\.\d+)?/g) ?? []).map(phaseNumber);
     const depends = release.phases.flatMap(({ number }, other) =>
       other < at && needs.includes(number) ? numbered("S", other + 1) : [],
     );
@@ -188,15 +173,10 @@ class Converter {
     const title = [release.version, release.title || projectName].filter(Boolean).join(" ");
     const slices = release.phases.map((phase, at) => this.slice(id, release, phase, at));
     const front = { migrated_from: release.version || "v1", depends_on: previous ? [previous] : [] };
-    this.add(milestoneView(id, "CONTEXT"), withFront(front, `# ${id}: ${title}\n`));
-    this.add(
-      milestoneView(id, "ROADMAP"),
-      slices.length > 0 && blocks(`# ${id}: ${title}`, "## Slices", slices.join("\n")),
-    );
-    this.add(
-      milestoneView(id, "SUMMARY"),
-      slices.length === 0 && release.isShipped && withFront({ id }, `# ${id}: ${title}\n`),
-    );
+    const heading = `# ${id}: ${title}`;
+    this.add(milestoneView(id, "CONTEXT"), withFront(front, blocks(heading)));
+    if (slices.length > 0) this.add(milestoneView(id, "ROADMAP"), blocks(heading, "## Slices", slices.join("\n")));
+    else if (release.isShipped) this.add(milestoneView(id, "SUMMARY"), withFront({ id }, blocks(heading)));
   }
 }
 
@@ -239,6 +219,7 @@ export function convertPlanning(source: Tree, idFor: (version: string) => string
   const archived = tree.paths.filter((path) => /^milestones\/[^/]*-REQUIREMENTS\.md$/.test(path));
   converter.add(".gsd/PROJECT.md", project || undefined);
   converter.add(".gsd/REQUIREMENTS.md", convertRequirements(["REQUIREMENTS.md", ...archived].map(read), ownerOf));
+  for (const path of tree.paths) if (/^research\/[^/]*\.md$/.test(path)) converter.add(`.gsd/${path}`, read(path));
   const backlog = tree.paths
     .filter((path) => /^todos\/pending\/.*\.md$/.test(path))
     .map(read)

@@ -1,5 +1,6 @@
 /** Works out the milestones and phases of a GSD v1 `.planning/` from its roadmaps, its archive and its folders. */
 import { slug, unique } from "../../core/text.ts";
+import { byName } from "../../views/folder.ts";
 import { cellsOf, inCode, linesOf } from "../../views/outline.ts";
 import { frontValue, textsOf } from "../front-matter.ts";
 import type { Tree } from "../markdown.ts";
@@ -145,8 +146,7 @@ export function releasesOf({ paths, read }: Tree): { releases: Release[]; later:
     if (number) survey.phase(phaseNumber(number), version, name.replaceAll("-", " "), true).paths.push(path);
   }
 
-  const order = new Intl.Collator("en", { numeric: true }).compare;
-  const named = [...survey.releases.values()].sort((a, b) => order(a.version, b.version));
+  const named = [...survey.releases.values()].sort((a, b) => byName(a.version, b.version));
   const stated = VERSION.exec(textsOf(frontValue(read("STATE.md"), "milestone")).join())?.[0];
   const underWay =
     named.find(({ version, isShipped }) => version === stated && !isShipped) ??
@@ -163,7 +163,7 @@ export function releasesOf({ paths, read }: Tree): { releases: Release[]; later:
   }
   const releases = unique([...named, ...phases].map(({ version }) => version ?? "")).map((version) => ({
     ...(survey.releases.get(version) ?? { version, title: "", isShipped: false }),
-    phases: phases.filter((phase) => phase.version === version).sort((a, b) => order(a.number, b.number)),
+    phases: phases.filter((phase) => phase.version === version).sort((a, b) => byName(a.number, b.number)),
   }));
   return { releases, later };
 }

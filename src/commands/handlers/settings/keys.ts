@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { Accounts } from "../../../agent/accounts.ts";
 import { agentDir } from "../../../config/paths.ts";
-import { TOOL_KEYS, type ToolKeyName, testToolKey, toolKey } from "../../../config/tool-keys.ts";
+import { TOOL_KEY_NAMES, TOOL_KEYS, type ToolKeyName, testToolKey, toolKey } from "../../../config/tool-keys.ts";
 import { EXIT, UserError } from "../../../core/stops.ts";
 import { clip, oneLine, table } from "../../../core/text.ts";
 import { Secrets } from "../../../guard/secrets.ts";
@@ -22,13 +22,9 @@ type Args = { action?: "list" | "add" | "rotate" | "remove" | "test" | "doctor";
 
 function keysOf(accounts: Accounts): Key[] {
   const providers = accounts.providers().map(({ id, source }) => ({ name: id, purpose: "models", source }));
-  const tools = (Object.keys(TOOL_KEYS) as ToolKeyName[]).map((name) => {
-    const source = toolKey(name)?.source;
-    return {
-      name,
-      purpose: TOOL_KEYS[name].purpose,
-      source: source === "environment" ? TOOL_KEYS[name].variable : source,
-    };
+  const tools = TOOL_KEY_NAMES.map((name) => {
+    const [{ purpose, variable }, source] = [TOOL_KEYS[name], toolKey(name)?.source];
+    return { name, purpose, source: source === "environment" ? variable : source };
   });
   return [...providers.filter(({ name }) => !(name in TOOL_KEYS)), ...tools];
 }
@@ -37,23 +33,26 @@ async function tested(accounts: Accounts, key: Key): Promise<Key> {
   const tool = key.name in TOOL_KEYS && toolKey(key.name as ToolKeyName);
   const result = tool && (await testToolKey(key.name as ToolKeyName, tool.key));
   const problem = result ? (result.status === "valid" ? undefined : result.detail) : await accounts.test(key.name);
-  return {
-    ...key,
-    works: !problem,
-    problem: problem && clip(oneLine(await new Secrets(process.env).redact(problem)), 120),
-  };
+  const shown = problem && clip(oneLine(await new Secrets(process.env).redact(problem)), 120);
+  return { ...key, works: !problem, problem: shown };
 }
 
-async function store(
-  accounts: Accounts,
-  { name }: Key,
-  { dialog, say, isAttended, readInput }: Context,
-): Promise<boolean> {
+async function store(accounts: Accounts, name: string, context: Context): Promise<boolean> {
+  const { dialog, say, isAttended, readInput } = context;
   if (isAttended && !(name in TOOL_KEYS)) return accounts.login(name, "api_key", dialog, say);
   const key = (isAttended ? await dialog({ title: `The key for ${name}`, secret: name }) : await readInput())?.trim();
   if (!key && !isAttended) throw new UserError(`Give the key on standard input: gsd keys add ${name} < key.txt`);
   if (key) await accounts.storeKey(name, key);
   return Boolean(key);
+}
+
+async function remove(accounts: Accounts, { name, source }: Key, { confirm }: Context): Promise<string> {
+  if (!(await accounts.stored()).includes(name)) {
+    throw new UserError(`No key is stored for ${name}${source ? `; it comes from ${source}` : ""}.`);
+  }
+  await confirm(`This deletes the stored key or login for ${name}.`);
+  await accounts.logout(name);
+  return `Removed the key for ${name}.`;
 }
 
 export const keys = handler({
@@ -68,8 +67,8 @@ export const keys = handler({
     if (action === "test" && named && !named.source)
       throw new UserError(`${named.name} has no key. Add one: gsd keys add ${named.name}`);
     if (action === "test") return { keys: await Promise.all(present.map((key) => tested(accounts, key))) };
-    const stored = await accounts.stored();
     if (action === "doctor") {
+      const stored = await accounts.stored();
       const file = join(agentDir(), "auth.json");
       const isExposed = ((statSync(file, { throwIfNoEntry: false })?.mode ?? 0) & 0o077) !== 0;
       const problemOf = (key: Key): string | undefined => {
@@ -80,28 +79,17 @@ export const keys = handler({
       return { keys: present.map((key) => ({ ...key, problem: problemOf(key) })) };
     }
     if (!named) throw new UserError(`Name the provider or tool: gsd keys ${action} <name>`);
-    if (action !== "remove")
-      return {
-        keys: [],
-        message: (await store(accounts, named, context)) ? `Stored the key for ${named.name}.` : "Nothing was changed.",
-      };
-    if (!stored.includes(named.name))
-      throw new UserError(
-        `No key is stored for ${named.name}${named.source ? `; it comes from ${named.source}` : ""}.`,
-      );
-    await context.confirm(`This deletes the stored key or login for ${named.name}.`);
-    await accounts.logout(named.name);
-    return { keys: [], message: `Removed the key for ${named.name}.` };
+    if (action === "remove") return { keys: [], message: await remove(accounts, named, context) };
+    const isStored = await store(accounts, named.name, context);
+    return { keys: [], message: isStored ? `Stored the key for ${named.name}.` : "Nothing was changed." };
   },
-  render: ({ keys: shown, message }) =>
-    message ??
-    (table(
-      shown.map(({ name, source, purpose, problem, works }) => [
-        name,
-        source ?? "not set",
-        problem ?? (works ? "works" : purpose),
-      ]),
-    ) ||
-      "No key is set. Add one with `gsd setup`."),
+  render({ keys: shown, message }) {
+    const rows = shown.map((key) => [
+      key.name,
+      key.source ?? "not set",
+      key.problem ?? (key.works ? "works" : key.purpose),
+    ]);
+    return message ?? (table(rows) || "No key is set. Add one with `gsd setup`.");
+  },
   exitCode: ({ keys: shown }) => (shown.some(({ problem }) => problem) ? EXIT.error : EXIT.done),
 });

@@ -1,5 +1,5 @@
 import { parseDocument } from "yaml";
-import { type Scope, setPreference } from "../../../config/edit.ts";
+import { setPreference } from "../../../config/edit.ts";
 import { type LoadedPreferences, loadPreferences, type Origin } from "../../../config/preferences.ts";
 import { SETTINGS, type SettingKey } from "../../../config/settings/table.ts";
 import { UserError } from "../../../core/stops.ts";
@@ -36,8 +36,7 @@ function renderEntry({ key, value, origin, written }: Entry): string {
 function write(cwd: string, isGlobal: boolean | undefined, key: SettingKey, value: unknown): Entry {
   const root = isGlobal ? undefined : findProject(cwd)?.root;
   if (!isGlobal && !root) throw new UserError(`${cwd} is not in a project. Add --global to set it for all projects.`);
-  const scope: Scope = root ? { root } : "global";
-  const written = setPreference(scope, key, value);
+  const written = setPreference(root ? { root } : "global", key, value);
   return { ...entryOf(load(cwd), key), written };
 }
 
@@ -50,10 +49,12 @@ function readValue(key: SettingKey, text: string): unknown {
   return document.errors.length > 0 || text.startsWith("*") ? text : document.toJS();
 }
 
-export function choicesOf(key: SettingKey): string[] {
-  const { type, anyOf = [] } = SETTINGS[key].schema as { type?: string; anyOf?: { const?: unknown }[] };
-  return type === "boolean" ? ["true", "false"] : anyOf.flatMap((choice) => choice.const?.toString() ?? []);
-}
+type Shape = { type?: string; const?: string; anyOf?: Shape[] };
+
+const valuesOf = ({ type, const: only, anyOf = [] }: Shape): string[] =>
+  type === "boolean" ? ["true", "false"] : only ? [only] : anyOf.flatMap(valuesOf);
+
+export const choicesOf = (key: SettingKey): string[] => valuesOf(SETTINGS[key].schema);
 
 async function choose({ cwd, dialog }: Context): Promise<[SettingKey, string] | undefined> {
   const { values } = load(cwd);
@@ -80,47 +81,37 @@ export const prefs = handler({
     if (key === undefined) {
       const chosen = context.isAttended && (await choose(context));
       if (chosen) return [write(cwd, global || !findProject(cwd), chosen[0], readValue(...chosen))];
-      return showConfig.run({}, context).settings;
+      return entriesOf(load(cwd));
     }
     const known = KEYS.find((candidate) => candidate === key);
     if (!known)
       throw new UserError(
         `There is no preference "${key}".${didYouMean(key, KEYS)} \`gsd show-config --all\` lists them.`,
       );
-    return [
-      value || unset
-        ? write(cwd, global, known, unset ? undefined : readValue(known, value?.join(" ") ?? ""))
-        : entryOf(load(cwd), known),
-    ];
+    if (unset) return [write(cwd, global, known, undefined)];
+    return [value ? write(cwd, global, known, readValue(known, value.join(" "))) : entryOf(load(cwd), known)];
   },
   render: (entries) => entries.map(renderEntry).join("\n") || "Everything is at its default.",
 });
 
-function configuration(
-  { all }: { all?: boolean },
-  { cwd }: Context,
-): Pick<LoadedPreferences, "inert" | "warnings"> & { settings: Entry[] } {
-  const loaded = load(cwd);
-  const settings = KEYS.map((key) => entryOf(loaded, key)).filter(({ origin }) => all || origin !== "default");
-  return {
-    settings,
-    inert: loaded.inert,
-    warnings: loaded.warnings.filter((warning) => !warning.includes("no effect")),
-  };
-}
+const entriesOf = (loaded: LoadedPreferences, all = false): Entry[] =>
+  KEYS.map((key) => entryOf(loaded, key)).filter(({ origin }) => all || origin !== "default");
 
-export const showConfig = {
-  run: configuration,
-  render({ settings, inert, warnings }: ReturnType<typeof configuration>): string {
-    const rows = [
+export const showConfig = handler({
+  run({ all }: { all?: boolean }, { cwd }: Context) {
+    const loaded = load(cwd);
+    // The keys that have no effect get rows of their own.
+    const warnings = loaded.warnings.filter((warning) => !warning.includes("no effect"));
+    return { settings: entriesOf(loaded, all), inert: loaded.inert, warnings };
+  },
+  render({ settings, inert, warnings }) {
+    const rows = table([
       ...settings.map(({ key, value, origin }) => [key, clip(shown(value), 60), placeOf(origin)]),
       ...inert.map((entry) => [entry.key, "no effect: an internal of GSD 2", placeOf(entry)]),
-    ];
-    return [table(rows) || "Everything is at its default. `gsd show-config --all` lists those.", ...warnings].join(
-      "\n",
-    );
+    ]);
+    return [rows || "Everything is at its default. `gsd show-config --all` lists those.", ...warnings].join("\n");
   },
-};
+});
 
 /** A command for one key. `next` gives the value to write, null to remove the key, or undefined to only show it. */
 const switchFor = <Args extends object>(

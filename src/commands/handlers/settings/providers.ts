@@ -1,6 +1,6 @@
 import { Accounts } from "../../../agent/accounts.ts";
 import { noModelHelp } from "../../../agent/no-model.ts";
-import { TOOL_KEYS, type ToolKeyName, toolKey } from "../../../config/tool-keys.ts";
+import { TOOL_KEY_NAMES, toolKey } from "../../../config/tool-keys.ts";
 import { UserError } from "../../../core/stops.ts";
 import { listed, table } from "../../../core/text.ts";
 import { chooseModel, runWizard } from "../../../setup/wizard.ts";
@@ -14,7 +14,7 @@ export const setup = handler({
     return {
       providers: accounts.providers().flatMap(({ id, source }) => (source ? [{ id, source }] : [])),
       model: accounts.defaultModel,
-      tools: (Object.keys(TOOL_KEYS) as ToolKeyName[]).filter(toolKey),
+      tools: TOOL_KEY_NAMES.filter(toolKey),
     };
   },
   render: ({ providers, model, tools }) =>
@@ -37,11 +37,9 @@ export const model = handler({
     const matches = exact.length > 0 ? exact : all.filter((entry) => entry.name.toLowerCase().includes(wanted));
     const names = matches.map((entry) => entry.name);
     if (matches.length === 0) {
+      const known = all.map((entry) => entry.name);
       throw new UserError(
-        `You can call no model "${name}".${didYouMean(
-          wanted,
-          all.map((entry) => entry.name),
-        )} \`gsd --list-models\` shows them.`,
+        `You can call no model "${name}".${didYouMean(wanted, known)} \`gsd --list-models\` shows them.`,
       );
     }
     if (name && matches.length > 1 && !isAttended)

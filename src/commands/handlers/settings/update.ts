@@ -11,9 +11,9 @@ async function updateModels(): Promise<string> {
   return `The models and prices are up to date. You can call ${plural(accounts.models().length, "model")}.`;
 }
 
-export const update = said(async ({ models, from }: { models?: boolean; from?: string }, { say, signal }) => {
+export const update = said(async ({ models, from }: { models?: boolean; from?: string }, context) => {
   if (models) return updateModels();
-  const commit = await updateCopy(from, say, signal);
+  const commit = await updateCopy(from, context);
   return commit
     ? `Updated to ${commit.slice(0, 7)}. Start gsd again to use it; \`gsd changelog\` says what is new.`
     : "gsd is up to date.";
