@@ -2,8 +2,8 @@
 
 import { spawnSync } from "node:child_process";
 import { cpSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { resolve } from "node:path";
-import { type BuildOptions, build } from "esbuild";
+import { resolve, sep } from "node:path";
+import { type BuildOptions, build, type Plugin } from "rolldown";
 
 const OUT = "build/gsd";
 const PI = "node_modules/@earendil-works/pi-coding-agent";
@@ -27,7 +27,9 @@ const manifestOf = (folder: string): Manifest => JSON.parse(readFileSync(`${fold
 
 /** The licence of every package that went into the bundle. */
 function notices(inputs: string[]): string {
-  const folders = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+  const folders = new Set(
+    inputs.flatMap((path) => /^[^\0]*node_modules\/(@[^/]+\/)?[^/]+/.exec(path.replaceAll(sep, "/"))?.[0] ?? []),
+  );
   const entries = [...folders].sort().map((folder) => {
     const { name, version, license, author } = manifestOf(folder);
     const texts = globSync("{[Ll][Ii][Cc][Ee][Nn],NOTICE}*", { cwd: folder }).map((file) =>
@@ -40,59 +42,64 @@ function notices(inputs: string[]): string {
   return `gsd's bundle contains these packages.\n\n${entries.join(`\n\n${"-".repeat(80)}\n\n`)}\n`;
 }
 
-const common = {
-  bundle: true,
-  platform: "node",
-  format: "esm",
-  target: "node24",
-  outdir: OUT,
-  minifyWhitespace: true,
-  minifySyntax: true,
-  metafile: true,
-  logLevel: "warning",
-  // cosmiconfig names the TypeScript compiler for a loader that we replace.
-  external: [...Object.keys(manifestOf(".").dependencies ?? {}), "typescript"],
-  define: { PI_BUNDLED_NODE: "true" },
-} satisfies BuildOptions;
+/** Gives the files that went into it. Names are kept, so that a stack trace can be read. */
+async function bundle({ output, ...options }: BuildOptions): Promise<string[]> {
+  const result = await build({
+    platform: "node",
+    ...options,
+    output: { dir: OUT, minify: { mangle: false }, charset: "ascii", comments: false, ...output },
+  });
+  return result.output.flatMap((file) => (file.type === "chunk" ? file.moduleIds : []));
+}
+
+const piSchemas: Plugin = {
+  name: "pi-schemas",
+  resolveId: {
+    filter: { id: /^typebox\/compile$/ },
+    handler: (_, importer = "") =>
+      /pi-coding-agent.*\b(theme-schema|keybindings|model-config)\.js$/.test(importer)
+        ? resolve("src/agent/pi-schemas.ts")
+        : null,
+  },
+};
+
+// cosmiconfig names the TypeScript compiler for a loader that we replace.
+const UNBUNDLED = [...Object.keys(manifestOf(".").dependencies ?? {}), "typescript"];
 
 rmSync("build", { recursive: true, force: true });
-const results = await Promise.all([
-  build({
-    ...common,
-    entryPoints: { main: "src/ui/cli/main.ts", "image-resize-worker": `${PI}/dist/utils/image-resize-worker.js` },
-    splitting: true,
-    plugins: [
-      {
-        name: "pi-schemas",
-        setup: (on) =>
-          on.onResolve({ filter: /^typebox\/compile$/ }, ({ importer }) =>
-            /pi-coding-agent.*\b(theme-schema|keybindings|model-config)\.js$/.test(importer)
-              ? { path: resolve("src/agent/pi-schemas.ts") }
-              : undefined,
-          ),
+const inputs = await Promise.all([
+  bundle({
+    input: { main: "src/ui/cli/main.ts", "image-resize-worker": `${PI}/dist/utils/image-resize-worker.js` },
+    external: new RegExp(`^(${UNBUNDLED.join("|")})(/|$)`),
+    // Pi calls `import.meta.resolve` only where it is not bundled.
+    transform: { define: { PI_BUNDLED_NODE: "true", "import.meta.resolve": "undefined" } },
+    plugins: [piSchemas],
+    checks: { ineffectiveDynamicImport: false },
+    output: {
+      // Node loads it in about half the time that it takes for ES modules.
+      format: "cjs",
+      strict: true,
+      // The command table, the store and what reads it are one file, as nearly every command loads them.
+      codeSplitting: {
+        groups: [{ name: "base", test: /src.(ui.cli.(parse|context)|commands.handlers.(query|reading))\.ts$/ }],
       },
-    ],
-    banner: {
-      js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
     },
   }),
-  build({
-    ...common,
-    entryPoints: { "web/app": "src/ui/web/app/app.tsx", "web/style": "src/report/style.css" },
+  bundle({
+    input: { "web/app": "src/ui/web/app/app.tsx" },
     platform: "browser",
-    target: "es2024",
     // The core's text helpers import this for one function, which the page does not use.
-    plugins: [
-      {
-        name: "unused",
-        setup: (on) => on.onResolve({ filter: /^node:util$/ }, () => ({ external: true, sideEffects: false })),
-      },
-    ],
+    external: "node:util",
+    treeshake: { moduleSideEffects: "no-external" },
   }),
   // Pi loads this worker from a data URL, where it can import no package.
-  build({ ...common, external: [], entryPoints: { "codemode-worker": `${PI}/dist/extensions/codemode/worker.js` } }),
+  bundle({
+    input: { "codemode-worker": `${PI}/dist/extensions/codemode/worker.js` },
+    output: { codeSplitting: false },
+  }),
 ]);
 
+cpSync("src/report/style.css", `${OUT}/web/style.css`);
 const isAsset = (path: string): boolean => !/\.(map|ts)$|docs.images/.test(path);
 for (const folder of PI_ASSETS) cpSync(`${PI}/${folder}`, `${OUT}/${folder}`, { recursive: true, filter: isAsset });
 for (const folder of globSync("native/*/prebuilds", { cwd: "node_modules/@earendil-works/pi-tui" })) {
@@ -109,11 +116,8 @@ writeFileSync(`${OUT}/origin.json`, JSON.stringify({ url: url || undefined, comm
 const piManifest = {
   name: "gsd",
   version: manifestOf(PI).version,
-  type: "module",
+  type: "commonjs",
   piConfig: { name: "gsd", configDir: ".gsd" },
 };
 writeFileSync(`${OUT}/package.json`, JSON.stringify(piManifest));
-writeFileSync(
-  "build/THIRD-PARTY-NOTICES.txt",
-  notices(results.flatMap(({ metafile }) => Object.keys(metafile.inputs))),
-);
+writeFileSync("build/THIRD-PARTY-NOTICES.txt", notices(inputs.flat()));

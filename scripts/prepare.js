@@ -5,5 +5,5 @@ import { existsSync } from "node:fs";
 
 const run = (command) => execSync(command, { stdio: ["ignore", 2, 2] });
 
-if (!existsSync("node_modules/esbuild")) run("npm install --global=false --prefix . --ignore-scripts --include=dev");
+if (!existsSync("node_modules/rolldown")) run("npm install --global=false --prefix . --ignore-scripts --include=dev");
 run("npm run --global=false --silent build");

@@ -1,6 +1,7 @@
 /** What the command line lends to a handler. */
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
+import { isatty } from "node:tty";
 import type { Context } from "../../commands/command.ts";
 import { PACKAGE_DIR } from "../../config/paths.ts";
 import type { Dialogs } from "../../core/dialog.ts";
@@ -29,7 +30,7 @@ export async function frontendFor(
   const display = showsProgress ? (await import("./follow.ts")).createDisplay() : undefined;
   const follow = (store: Store): (() => void) => display?.follow(store) ?? (() => undefined);
   const say = supervision?.say ?? display?.say ?? printAside;
-  const hasTerminal = Boolean(process.stdin.isTTY && process.stdout.isTTY) && !isHeadless && !asJson && !supervision;
+  const hasTerminal = !isHeadless && !asJson && !supervision && isatty(0) && isatty(1);
   const screen = () => import("../tui/standalone.ts");
   const onTerminal: Dialogs = async (asked, signal) => {
     const show = async (): Promise<string | undefined> => (await screen()).showDialog(asked, signal);

@@ -1,7 +1,6 @@
 /** The entry point. It loads only what the command line asks for. */
 
 import { readFileSync } from "node:fs";
-import { registerHooks } from "node:module";
 import { join } from "node:path";
 import { enableDebug } from "../../config/debug.ts";
 import { PACKAGE_DIR } from "../../config/paths.ts";
@@ -30,17 +29,6 @@ function cancellation(): AbortSignal {
   };
   for (const event of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(event, cancel);
   return controller.signal;
-}
-
-/** The chat is about a hundred chunks that import each other, and Node would look at the disk for each of those imports. */
-async function loadChat(): Promise<typeof import("../tui/chat.ts")> {
-  const hooks = registerHooks({
-    resolve: (name, context, next) =>
-      name.startsWith("./chunk-")
-        ? { url: new URL(name, context.parentURL).href, format: "module", shortCircuit: true }
-        : next(name, context),
-  });
-  return import("../tui/chat.ts").finally(() => hooks.deregister());
 }
 
 async function runCommand(
@@ -99,7 +87,7 @@ async function dispatch(argv: string[], launcher: Launcher): Promise<number | un
     return (await import("../acp/server.ts")).serveAcp(version(), flags).then(() => EXIT.done);
   }
   if (invocation.kind === "command") return runCommand(invocation, argv, launcher);
-  if (invocation.kind === "chat") return void (await (await loadChat()).chat(argv));
+  if (invocation.kind === "chat") return void (await (await import("../tui/chat.ts")).chat(argv));
   if (invocation.kind === "help") print((await import("../../commands/help.ts")).helpOn(invocation.topic));
   else print(version());
   return EXIT.done;

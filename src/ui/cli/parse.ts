@@ -1,5 +1,5 @@
 import { type Arguments, didYouMean, readArguments, tokensOf } from "../../commands/arguments.ts";
-import type { Argument, Command } from "../../commands/command.ts";
+import type { Command } from "../../commands/command.ts";
 import { COMMON_FLAGS, type Flags, flagName, RUN_FLAGS } from "../../commands/flags.ts";
 import { COMMANDS, findCommand } from "../../commands/table/all.ts";
 import { UserError } from "../../core/stops.ts";
@@ -12,20 +12,29 @@ export type Invocation =
   | { kind: "help"; topic?: string }
   | { kind: "version" | "chat" };
 
+/** Those of the words that are some command's flags. Where commands differ on a flag's type, the first decides. */
+function flagsAmong(words: string[]): Arguments {
+  const tables: Arguments[] = [...COMMANDS.map(({ args }) => args), COMMON_FLAGS, RUN_FLAGS];
+  const names = words.flatMap(
+    (word) => /^--([a-z-]+)/.exec(word)?.[1]?.replace(/-(.)/g, (_, first) => first.toUpperCase()) ?? [],
+  );
+  return Object.fromEntries(
+    names.flatMap((name) => {
+      const flag = tables.find((args) => Object.hasOwn(args, name) && !args[name]?.positional)?.[name];
+      return flag ? [[name, flag]] : [];
+    }),
+  );
+}
+
 /** Flags may come anywhere, so the command is the first word that is not a flag's value. */
 export function parseCommandLine(argv: string[]): Invocation {
   if (argv[0] === "mcp" && ["add", "remove", "list"].includes(argv[1] ?? "")) return { kind: "chat" };
   if (argv[0] === "--web") return parseCommandLine(argv.with(0, "web"));
-  const everyFlag = [...COMMANDS.map(({ args }) => args), COMMON_FLAGS, RUN_FLAGS].flatMap((args) =>
-    Object.entries<Argument>(args),
-  );
-  // Where commands give one flag different types, the first in the table decides whether it takes the next word.
-  const known = Object.fromEntries(
-    everyFlag.toReversed().filter(([name, { positional }]) => !positional && name !== "resume"),
-  );
   const isHeadless = argv[0] === "headless";
   const rest = isHeadless ? argv.slice(1) : argv;
-  const tokens = tokensOf(rest, isHeadless ? { ...known, resume: { type: "text", doc: "" } } : known);
+  // Outside `headless`, a leading --resume is the chat's.
+  const known = flagsAmong(rest.filter((word) => isHeadless || !/^--resume(=|$)/.test(word)));
+  const tokens = tokensOf(rest, known);
   const word = tokens.find((token) => token.kind === "positional");
   const leading = tokens.flatMap((token) =>
     token.kind === "option" && token.index < (word?.index ?? rest.length) ? [token.rawName] : [],
