@@ -7,7 +7,7 @@ import { GSD, type Site, withSite } from "./harness.ts";
 const ratio = (ours: number, theirs: number): string => `${(ours / theirs).toFixed(2)}x`;
 
 /** Stores milestones of 100 tasks, the last of them half done. */
-function fillStore({ dir }: Site, count: number): void {
+export function fillStore({ dir }: Site, count: number): void {
   const store = new Store(join(dir, ".git/gsd"), true);
   for (let number = 1; number <= count; number++) {
     const isOpen = number === count;

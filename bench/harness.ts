@@ -5,7 +5,8 @@ import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { serve, streamReply } from "../src/demo/chat-server.ts";
-import { replyTo, specOf, type Workload } from "./workload.ts";
+import { Bill } from "./bill.ts";
+import { replyTo, specOf, suiteOf, type Workload } from "./workload.ts";
 
 export const GSD = resolve("bin/gsd.js");
 export const PI = resolve("node_modules/.bin/pi");
@@ -15,16 +16,38 @@ export const PATH = process.env.PATH?.split(delimiter)
   .filter((folder) => !folder.includes("node_modules"))
   .join(delimiter);
 
-const RECORD_MEMORY = `process.on("exit", () => {
-  if (!process.execArgv.includes("--test")) require("fs").appendFileSync(process.env.HOME + "/memory", process.resourceUsage().maxRSS + "\\n");
+/** Each process of the program leaves its use of the machine, and Linux's count of its children's, in a file. */
+const RECORD_USAGE = `if (/bin.(gsd.js|pi)$/.test(process.argv[1])) process.on("exit", () => {
+  const fs = require("fs");
+  const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
+  const ticks = fs.existsSync("/proc/self/stat") ? fs.readFileSync("/proc/self/stat", "utf8").split(" ").slice(15, 17) : [];
+  const ownCpuMs = (userCPUTime + systemCPUTime) / 1000;
+  const allCpuMs = ticks.reduce((sum, count) => sum + 10 * count, ownCpuMs);
+  fs.appendFileSync(process.env.HOME + "/usage", JSON.stringify({ peakMegabytes: maxRSS / 1024, ownCpuMs, allCpuMs }) + "\\n");
 });`;
+
+type Usage = Pick<Measurement, "peakMegabytes" | "ownCpuMs" | "allCpuMs">;
+
+/** Of the launcher and the process that it started, together. */
+function usageIn(file: string): Usage {
+  const each: Usage[] = readFileSync(file, "utf8")
+    .split("\n")
+    .flatMap((line) => (line ? JSON.parse(line) : []));
+  const sum = (key: keyof Usage): number => each.reduce((total, usage) => total + usage[key], 0);
+  return { peakMegabytes: sum("peakMegabytes"), ownCpuMs: sum("ownCpuMs"), allCpuMs: each.at(-1)?.allCpuMs ?? 0 };
+}
+
+export const ratio = (ours: number, theirs: number): string => `${(ours / theirs).toFixed(2)}x`;
 
 export interface Measurement {
   ms: number;
   requests: number;
   bytes: number;
-  /** Of the largest process. */
+  bill: Bill;
   peakMegabytes: number;
+  ownCpuMs: number;
+  /** With git. */
+  allCpuMs: number;
 }
 
 export interface Site {
@@ -44,10 +67,14 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
   const root = mkdtempSync(join(tmpdir(), "gsd-bench-"));
   const [dir, home] = [join(root, "repo"), join(root, "home")];
   let sizes: number[] = [];
+  let bill = new Bill();
   const endpoint = await serve(async (body, response) => {
     sizes.push(Buffer.byteLength(body));
     await sleep(workload.latencyMs);
-    streamReply(response, replyTo(workload, JSON.parse(body).messages), body.length);
+    const request = JSON.parse(body);
+    const reply = replyTo(workload, request.messages);
+    streamReply(response, reply, body.length);
+    bill.add(request, reply);
   });
   const local = {
     baseUrl: endpoint.baseUrl,
@@ -59,8 +86,9 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
     put(join(home, folder, "agent/models.json"), JSON.stringify({ providers: { local } }));
   }
   put(join(home, ".gitconfig"), "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n");
-  put(join(home, "memory.cjs"), RECORD_MEMORY);
-  put(join(dir, "package.json"), JSON.stringify({ type: "module", scripts: { test: "node --test" } }));
+  put(join(home, "usage.cjs"), RECORD_USAGE);
+  put(join(dir, "package.json"), JSON.stringify({ type: "module", scripts: { test: suiteOf(workload) } }));
+  if (workload.hasFreeChecks) put(join(dir, ".gsd/PREFERENCES.md"), '---\nverification_commands: ["true"]\n---\n');
   put(join(dir, "spec.md"), specOf(workload));
   for (let file = 0; file < (workload.files ?? 0); file++) {
     put(join(dir, `data/${file % 200}/${file}.txt`), `${file}\n`);
@@ -70,18 +98,24 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
 
   const run = async (args: string[], node = process.execPath): Promise<Measurement> => {
     sizes = [];
-    put(join(home, "memory"), "");
+    bill = new Bill();
+    put(join(home, "usage"), "");
     const startedAt = performance.now();
     const child = spawn(node, args, {
       cwd: dir,
-      env: { ...env, NODE_OPTIONS: `--require ${join(home, "memory.cjs")}` },
+      env: { ...env, NODE_OPTIONS: `--require ${join(home, "usage.cjs")}` },
       stdio: "ignore",
     });
     const [code] = await once(child, "exit");
     const ms = performance.now() - startedAt;
     if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}`);
-    const peakMegabytes = Math.max(...readFileSync(join(home, "memory"), "utf8").split("\n").map(Number)) / 1024;
-    return { ms, requests: sizes.length, bytes: sizes.reduce((sum, size) => sum + size, 0), peakMegabytes };
+    return {
+      ms,
+      requests: sizes.length,
+      bytes: sizes.reduce((sum, size) => sum + size, 0),
+      bill,
+      ...usageIn(join(home, "usage")),
+    };
   };
   const untilPrompt = async (program: string): Promise<number> => {
     const startedAt = performance.now();
@@ -108,3 +142,10 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
     rmSync(root, { recursive: true, force: true });
   }
 }
+
+/** The program starts once beforehand, so that Node's compile cache is as warm as a user's. */
+export const measure = (workload: Workload, warmUp: string[], args: string[]): Promise<Measurement> =>
+  withSite(workload, async (site) => {
+    await site.run(warmUp);
+    return site.run(args);
+  });

@@ -9,11 +9,26 @@ export interface Workload {
   latencyMs: number;
   /** Other files in the repository. */
   files?: number;
+  /** A task runs the whole suite, and not only its own test. */
+  runsSuite?: boolean;
+  /** The suite takes this long, whatever it holds. */
+  suiteSeconds?: number;
+  /** A check only looks for the task's file, and the project's always passes. */
+  hasFreeChecks?: boolean;
 }
+
+const SLICE_TASKS = 20;
 
 const numbers = ({ tasks }: Workload): number[] => Array.from({ length: tasks }, (_, at) => at + 1);
 const call = (name: string, args: object): Call => ({ name, args });
-const check = (number: number): string => `node --test test/pad${number}.test.js`;
+const check = ({ hasFreeChecks }: Workload, number: number): string =>
+  hasFreeChecks ? `test -f src/pad${number}.js` : `node --test test/pad${number}.test.js`;
+const runTests = (workload: Workload, number: number): Call =>
+  call("bash", { command: workload.runsSuite ? "npm test" : check(workload, number) });
+const sliceOf = (number: number): string => `S${Math.ceil(number / SLICE_TASKS)}`;
+
+export const suiteOf = ({ suiteSeconds }: Workload): string =>
+  suiteSeconds ? `sleep ${suiteSeconds} & node --test && wait` : "node --test";
 
 export const specOf = (workload: Workload): string =>
   `# Padding\n\n${numbers(workload)
@@ -57,7 +72,7 @@ test("${name} refuses a number", () => {
 
 /** A module takes two turns: write it, then run its test. */
 const buildTurn = (workload: Workload, number: number, turn: number): Call[] =>
-  turn === 0 ? writes(workload, number) : [call("bash", { command: check(number) })];
+  turn === 0 ? writes(workload, number) : [runTests(workload, number)];
 
 export function replyTo(workload: Workload, messages: ChatMessage[]): string | Call[] {
   const turn = messages.filter(({ role }) => role === "assistant").length;
@@ -73,19 +88,22 @@ export function replyTo(workload: Workload, messages: ChatMessage[]): string | C
       met: true,
       evidence: "Its test asserts it.",
     }));
-    return [turn === 0 ? call("bash", { command: check(1) }) : call("submit_review", { criteria })];
+    return [turn === 0 ? runTests(workload, 1) : call("submit_review", { criteria })];
   }
   if (!type) return turn < 2 * workload.tasks ? buildTurn(workload, (turn >> 1) + 1, turn % 2) : "Done.";
-  const tasks = numbers(workload).map((number) => ({
-    ...{
-      id: `T${number}`,
-      title: `Add pad${number}`,
-      do: "Write it with its tests.",
-      covers: [`C${number}`],
-      check: check(number),
-    },
+  const task = (number: number): object => ({
+    id: `T${number}`,
+    title: `Add pad${number}`,
+    do: "Write it with its tests.",
+    covers: [`C${number}`],
+    check: check(workload, number),
     files: [`src/pad${number}.js`, `test/pad${number}.test.js`],
-    depends: workload.chained && number > 1 ? [`T${number - 1}`] : [],
+    depends: workload.chained && number > 1 ? [`${sliceOf(number - 1)}/T${number - 1}`] : [],
+  });
+  const slices = [...Map.groupBy(numbers(workload), sliceOf)].map(([id, own]) => ({
+    id,
+    title: "Padding",
+    tasks: own.map(task),
   }));
-  return [call("submit_plan", { slices: [{ id: "S01", title: "Padding", tasks }] })];
+  return [call("submit_plan", { slices })];
 }
