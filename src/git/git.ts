@@ -1,7 +1,7 @@
-import { type ChildProcess, spawn } from "node:child_process";
 import { posix } from "node:path";
 import { debug } from "../config/debug.ts";
 import { Halt } from "../core/stops.ts";
+import { type Launch, launchGit } from "./launcher.ts";
 
 /** Set when gsd is started from a hook or an alias. They would point every call at the user's checkout. */
 const LOCATION_VARIABLES =
@@ -35,10 +35,10 @@ export class GitError extends Halt {
   }
 }
 
-export interface GitCall {
-  input?: string | Buffer;
-  env?: NodeJS.ProcessEnv;
-}
+/** A shell's codes for a program that it cannot run or find. */
+const NOT_STARTED = [126, 127];
+
+export type GitCall = Omit<Launch, "args">;
 
 export interface GitResult {
   ok: boolean;
@@ -55,23 +55,6 @@ export interface Change {
 }
 
 export const nulJoined = (items: string[]): string => items.map((item) => `${item}\0`).join("");
-
-const LONGEST_CALL_MS = 3_600_000;
-const calls = new Set<ChildProcess>();
-
-/** Git tidies its locks away on this signal. The group holds its filters and signing programs. */
-function end(child: ChildProcess): void {
-  try {
-    if (child.pid) process.kill(-child.pid, "SIGTERM");
-  } catch {
-    // Windows has no process groups.
-    child.kill();
-  }
-}
-
-export function endGitCalls(): void {
-  for (const child of calls) end(child);
-}
 
 /** The git command line, bound to one folder. The paths that its methods take and give are relative to that folder. */
 export class Git {
@@ -93,29 +76,14 @@ export class Git {
   readonly fromTop = (path: string): string =>
     this.folder ? posix.relative(`/${this.folder}`, `/${path}`) + (path.endsWith("/") ? "/" : "") : path;
 
-  attempt(args: string[], { input, env }: GitCall = {}): Promise<GitResult> {
+  /** Throws only where git did not get to answer. */
+  async attempt(args: string[], call: GitCall = {}): Promise<GitResult> {
     debug(`git ${args.join(" ")} (in ${this.cwd})`);
-    // Detached, so that a signal to the engine's process group cannot cut a git operation in half.
-    const child = spawn("git", [...this.config, ...args], {
-      cwd: this.cwd,
-      env: { ...this.env, ...env },
-      detached: true,
-      windowsHide: true,
-    });
-    const deadline = setTimeout(end, LONGEST_CALL_MS, child).unref();
-    calls.add(child);
-    child.on("close", () => calls.delete(child) && clearTimeout(deadline));
-    const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
-    child.stdout.on("data", (chunk) => stdout.push(chunk));
-    child.stderr.on("data", (chunk) => stderr.push(chunk));
-    // Git may exit without reading its input. The exit code tells what happened.
-    child.stdin.on("error", () => undefined).end(input);
-    return new Promise((resolve, reject) => {
-      child.on("error", (error) => reject(new GitError(args, this.cwd, error.message)));
-      child.on("close", (code) =>
-        resolve({ ok: code === 0, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr).toString() }),
-      );
-    });
+    const { code, stdout, stderr } = await launchGit(this.env, { ...call, args: ["-C", this.cwd, ...this.config, ...args] });
+    if (code === undefined || NOT_STARTED.includes(code) || stderr.startsWith("fatal: cannot change to")) {
+      throw new GitError(args, this.cwd, stderr || "It was ended before it finished.");
+    }
+    return { ok: code === 0, stdout, stderr };
   }
 
   async bytes(args: string[], call?: GitCall): Promise<Buffer> {

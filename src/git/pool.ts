@@ -114,8 +114,7 @@ export class Pool {
   async drain(): Promise<void> {
     const trash = join(dirname(this.folder), `.trash-${randomUUID()}`);
     mkdirSync(trash, { recursive: true });
-    // Windows cannot move a folder in which a file is open.
-    for (const worktree of this.idle()) worktree.remove(process.platform === "win32" ? undefined : trash);
+    for (const worktree of this.idle()) worktree.remove(trash);
     if (globSync("*", { cwd: this.folder }).length === 0) rmSync(this.folder, REMOVAL);
     const all = globSync(".trash-*", { cwd: dirname(trash) }).map((name) => join(dirname(trash), name));
     const isAbandoned = (path: string): boolean =>

@@ -12,7 +12,7 @@ const ARTEFACTS =
   `__pycache__ *.pyc .pytest_cache .mypy_cache .ruff_cache .tox *.egg-info .coverage .nyc_output *.tsbuildinfo .eslintcache
   .next .turbo .DS_Store *.o /coverage /dist /.gsd`.split(/\s+/);
 
-const CONFIG = ["core.sparseCheckout=false", "advice.detachedHead=false"];
+const CONFIG = ["core.sparseCheckout=false", "advice.detachedHead=false", "checkout.workers=0"];
 
 export interface SetupRecord {
   command: string;

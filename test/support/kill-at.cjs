@@ -19,7 +19,11 @@ if (process.argv.includes("--launched")) {
   const { spawn } = childProcess;
   childProcess.spawn = (program, ...rest) => {
     const child = spawn(program, ...rest);
-    if (program === "git") child.once("spawn", point).once("exit", point);
+    if (program !== "/bin/sh") return child;
+    // Git's launcher gets one line for each call, and ends each call's errors with a mark.
+    const { write } = child.stdin;
+    child.stdin.write = (line) => write.call(child.stdin, line, point);
+    child.stderr.on("data", (text) => String(text).endsWith("000") && point());
     return child;
   };
   syncBuiltinESMExports();
