@@ -94,7 +94,7 @@ export async function overhead(): Promise<string[][]> {
 
 /** The checks cost nothing here, so that landings are frequent and the CPU time is the engine's and git's. */
 export async function growth(): Promise<string[][]> {
-  const rows = [["CPU time for each further task", "The engine", "With git", "Peak memory"]];
+  const rows = [["CPU time for each further task", "The engine", "With git and the sandbox", "Peak memory"]];
   const projects: [name: string, tasks: number, files: number, storedMilestones: number][] = [
     ["60 tasks", 60, 0, 0],
     ["600 tasks", 600, 0, 0],

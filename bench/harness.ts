@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { on, once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpus, tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { serve, streamReply } from "../src/demo/chat-server.ts";
@@ -16,25 +16,22 @@ export const PATH = process.env.PATH?.split(delimiter)
   .filter((folder) => !folder.includes("node_modules"))
   .join(delimiter);
 
-/** Each process of the program leaves its use of the machine, and Linux's count of its children's, in a file. */
-const RECORD_USAGE = `if (/bin.(gsd.js|pi)$/.test(process.argv[1])) process.on("exit", () => {
-  const fs = require("fs");
-  const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
-  const ticks = fs.existsSync("/proc/self/stat") ? fs.readFileSync("/proc/self/stat", "utf8").split(" ").slice(15, 17) : [];
-  const ownCpuMs = (userCPUTime + systemCPUTime) / 1000;
-  const allCpuMs = ticks.reduce((sum, count) => sum + 10 * count, ownCpuMs);
-  fs.appendFileSync(process.env.HOME + "/usage", JSON.stringify({ peakMegabytes: maxRSS / 1024, ownCpuMs, allCpuMs }) + "\\n");
-});`;
-
-type Usage = Pick<Measurement, "peakMegabytes" | "ownCpuMs" | "allCpuMs">;
+/** Each process of the program leaves its use of the machine in a file. */
+const RECORD_USAGE = `if (/bin.(gsd.js|pi)$/.test(process.argv[1])) process.on("exit", () =>
+  require("fs").appendFileSync(process.env.HOME + "/usage", JSON.stringify(process.resourceUsage()) + "\\n"));`;
 
 /** Of the launcher and the process that it started, together. */
-function usageIn(file: string): Usage {
-  const each: Usage[] = readFileSync(file, "utf8")
-    .split("\n")
-    .flatMap((line) => (line ? JSON.parse(line) : []));
-  const sum = (key: keyof Usage): number => each.reduce((total, usage) => total + usage[key], 0);
-  return { peakMegabytes: sum("peakMegabytes"), ownCpuMs: sum("ownCpuMs"), allCpuMs: each.at(-1)?.allCpuMs ?? 0 };
+function usageIn(file: string): Pick<Measurement, "peakMegabytes" | "ownCpuMs"> {
+  const lines = readFileSync(file, "utf8").split("\n").filter(Boolean);
+  const sum = (key: keyof NodeJS.ResourceUsage): number =>
+    lines.reduce((total, line) => total + JSON.parse(line)[key], 0);
+  return { peakMegabytes: sum("maxRSS") / 1024, ownCpuMs: (sum("userCPUTime") + sum("systemCPUTime")) / 1000 };
+}
+
+/** The CPU time so far of all on this machine but the benchmark and its model. */
+function othersCpuMs(): number {
+  const { user, system } = process.cpuUsage();
+  return cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0) - (user + system) / 1000;
 }
 
 export const ratio = (ours: number, theirs: number): string => `${(ours / theirs).toFixed(2)}x`;
@@ -46,7 +43,7 @@ export interface Measurement {
   bill: Bill;
   peakMegabytes: number;
   ownCpuMs: number;
-  /** With git. */
+  /** With git, the sandbox and the checks. */
   allCpuMs: number;
 }
 
@@ -100,6 +97,7 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
     sizes = [];
     bill = new Bill();
     put(join(home, "usage"), "");
+    const cpuBefore = othersCpuMs();
     const startedAt = performance.now();
     const child = spawn(node, args, {
       cwd: dir,
@@ -114,6 +112,7 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
       requests: sizes.length,
       bytes: sizes.reduce((sum, size) => sum + size, 0),
       bill,
+      allCpuMs: othersCpuMs() - cpuBefore,
       ...usageIn(join(home, "usage")),
     };
   };

@@ -19,7 +19,7 @@ import type { Models } from "./models.ts";
 import { bullets, prompt } from "./prompts.ts";
 import { Providers } from "./providers.ts";
 import type { Role, ToolSpec } from "./roles.ts";
-import type { Assignment, AttemptRunner, SessionEnd, SessionHooks } from "./runner.ts";
+import type { Assignment, SessionEnd, SessionHooks, SessionRunner } from "./runner.ts";
 import { Session } from "./session.ts";
 import { type Host, type Kit, type Shelf, Toolbox } from "./toolbox.ts";
 import { toolsFor } from "./tools.ts";
@@ -67,7 +67,7 @@ const withNotices = (tool: AgentTool, notices: string[]): AgentTool => ({
 });
 
 /** Runs attempts in this process, on Pi's agent loop, providers and file tools. */
-export class PiRunner implements AttemptRunner {
+export class PiRunner implements SessionRunner {
   readonly services: Services;
   readonly models: Models;
   readonly providers: Providers;

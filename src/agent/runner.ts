@@ -50,7 +50,7 @@ export type SessionEnd =
  * Runs an attempt until it ends a unit, fails or yields. Running the same attempt again continues its transcript,
  * with what was posted to its inbox since. Usage is stored turn by turn. Throws `Halt` for what is not the unit's fault.
  */
-export interface AttemptRunner {
+export interface SessionRunner {
   run<Tools extends Record<string, ToolSpec>>(assignment: Assignment<Tools>): Promise<SessionEnd>;
   /** The first-choice model for a stage. */
   modelFor(stage: Stage, named?: ModelChoice): { name: string; price: Price };

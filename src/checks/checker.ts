@@ -56,7 +56,7 @@ export class Checker {
   onChange?: (running: string[]) => void;
   private readonly running: string[] = [];
   private readonly commands: Commands;
-  private readonly slots: Slots;
+  readonly slots: Slots;
   private readonly signal: AbortSignal;
 
   constructor(commands: Commands, slots: Slots, signal: AbortSignal) {
@@ -108,9 +108,10 @@ export class Checker {
   }
 
   /** A result to act on: a new failure is tried once more with nothing else running, for flakes and port clashes. */
-  async settle(cwd: string, command: string, known?: KnownFailure): Promise<CheckResult> {
+  async settle(cwd: string, command: string, known?: KnownFailure, makeRoom?: () => void): Promise<CheckResult> {
     const first = await this.run(cwd, command);
     if (first.status !== "failed" || holds(first, known)) return first;
+    makeRoom?.();
     const second = await this.run(cwd, command, "work", true);
     return holds(second, known) ? { ...second, flaky: true } : second;
   }

@@ -27,7 +27,8 @@ export interface Policy {
 export type Action =
   | { type: "write" | "plan" | "uat" | "validate"; unit: Unit }
   | { type: "work"; unit: Unit; taskId: string }
-  | { type: "check"; taskId: string }
+  /** `isAlone` where nothing else can run. It then has the merge queue's worktree too. */
+  | { type: "check"; taskId: string; isAlone?: boolean }
   | { type: "land"; taskIds: string[] }
   | { type: "ask"; kind: "approval" | "discussion"; unitId: string }
   | { type: "deliver"; final: boolean };
@@ -69,6 +70,10 @@ class Scheduler {
     if (mayStart) this.prepareSlices();
     this.work(mayStart);
     if (mayStart && this.running.length + this.actions.length === 0) this.conclude();
+    const [first, second] = this.actions;
+    if (first?.type === "check" && !second && this.running.length === 0) {
+      first.isAlone = !this.milestone.tasks.some(({ status }) => status === "ready");
+    }
   }
 
   private has(...types: Action["type"][]): boolean {
@@ -132,7 +137,7 @@ class Scheduler {
         this.actions.push({ type: "check", taskId: task.id });
       }
     }
-    if (this.has("land", "deliver")) return;
+    if (this.has("land", "deliver") || this.running.some((action) => "isAlone" in action && action.isAlone)) return;
     const { cadence, deliver } = this.policy;
     const landed = tasks.filter(({ status }) => status === "landed").length;
     const isDue =
@@ -259,4 +264,20 @@ export function decide(state: State, running: Action[], policy: Policy): Decisio
   const scheduler = new Scheduler(state, running, policy);
   scheduler.decide();
   return { actions: scheduler.actions, stops: scheduler.stops };
+}
+
+/**
+ * How many worktrees are worth setting up while the models think: one for each worker during planning, and once all
+ * workers are busy, one for each task that will start while theirs are checked.
+ */
+export function worktreesWanted({ baseline, criteria, tasks }: Milestone, running: Action[], { jobs }: Policy): number {
+  if (baseline?.bare) return 0;
+  const working = running.flatMap((action) => (action.type === "work" ? action.taskId : []));
+  if (working.length === jobs) {
+    const waiting = tasks.filter(
+      ({ id, status, depends }) => status === "pending" && depends.length === 0 && !working.includes(id),
+    );
+    return jobs + Math.min(jobs, waiting.length);
+  }
+  return running.some(({ type }) => type === "plan") ? Math.min(jobs, criteria.length) : 0;
 }

@@ -122,3 +122,9 @@ export function digest(output: string, budget: number): string {
     })
     .join("\n");
 }
+
+/** Whether a failure says that a module or name is not there. */
+export const isMissingCode = (output: string): boolean =>
+  /MODULE_NOT_FOUND|Cannot find module|ModuleNotFound|ImportError|undefined: |unresolved import|does not provide an export/.test(
+    output,
+  );

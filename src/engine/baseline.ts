@@ -5,13 +5,13 @@ import { isCodePath } from "../core/test-files.ts";
 import { listed, plural } from "../core/text.ts";
 import { isWorkspace, newestOf, toolchainOf } from "./children.ts";
 import { flag, notice, type Run } from "./run.ts";
+import { toolVersions } from "./units/unit.ts";
 import { evidenceKey, prepare } from "./workspace.ts";
 
 /** Runs `checks` on a commit that no model has touched, and gives their failures. */
 export async function failuresAt(run: Run, commit: string, checks: string[]): Promise<Record<string, KnownFailure>> {
   const { engine } = run.pool;
   await prepare(run, engine, commit);
-  if (run.fleet) return run.fleet.failures(run, checks);
   const tree = await evidenceKey(run, commit);
   const known: Record<string, KnownFailure> = {};
   for (const command of checks) {
@@ -91,7 +91,11 @@ export async function survey(run: Run): Promise<Baseline | undefined> {
 
 /** Runs set-up and the checks before any spending, and records what already fails. */
 export async function takeBaseline(run: Run, baseline: Baseline): Promise<void> {
-  const known = await failuresAt(run, untouched(run.milestone), baseline.checks);
+  const isPlanningNext = run.agents && run.milestone.tasks.length === 0 && !baseline.bare;
+  const meanwhile = Promise.allSettled(
+    isPlanningNext ? [run.runner.warm?.(run, 1), toolVersions(run, run.pool.engine.cwd)] : [],
+  );
+  const known = await run.runner.failuresAt(run, untouched(run.milestone), baseline.checks).finally(() => meanwhile);
   run.store.milestones.patch(run.id, { event: "baseline" }, { baseline: { ...baseline, known } });
   await reportRed(run, known);
 }

@@ -1,6 +1,7 @@
 /** Opens all that it takes to put models to work in a project, and closes it again. */
+
 import type { Services } from "../agent/pi-runner.ts";
-import type { AttemptRunner } from "../agent/runner.ts";
+import type { SessionRunner } from "../agent/runner.ts";
 import type { Site } from "../agent/toolbox.ts";
 import { requireDiskSpace } from "../checks/slots.ts";
 import { loadPreferences } from "../config/preferences.ts";
@@ -13,8 +14,10 @@ import { findProject, requireProject } from "../git/project.ts";
 import { runLockFile, tryLock } from "../store/lock.ts";
 import { CHECKS_FACT, type RunOptions } from "../store/runs.ts";
 import { Store } from "../store/store.ts";
+import { LOCAL } from "./local.ts";
 import type { Asker } from "./loop.ts";
 import { requireTools } from "./prerequisites.ts";
+import type { AttemptRunner } from "./runner.ts";
 import { Supervisor } from "./supervisor.ts";
 import { closeWorkshop, openWorkshop, type Workshop } from "./workshop.ts";
 
@@ -36,7 +39,8 @@ export interface Invocation {
   onAimed?(): void;
   /** Secrets that came with the invocation. */
   secrets?: Record<string, string>;
-  openFleet?(crew: Crew): Promise<Crew["fleet"]>;
+  /** Where attempts run, if not on this machine. */
+  openRunner?(crew: Crew): Promise<AttemptRunner | undefined>;
 }
 
 export interface Terms {
@@ -55,7 +59,8 @@ export interface Crew extends Workshop {
   options: RunOptions;
   supervisor: Supervisor;
   /** Absent in a run that may not use a model. */
-  agents: AttemptRunner | undefined;
+  agents: SessionRunner | undefined;
+  runner: AttemptRunner;
   /** When the last run died, if it did. */
   crashedAt: number | undefined;
   /** A crew for one milestone of a parallel run. `checkCeiling` throws when no more may be spent. */
@@ -119,7 +124,7 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
       );
       return { ...crew, ...parts, agents };
     };
-    const crew: Crew = { ...workshop, options, supervisor, crashedAt, agents: undefined, hire };
+    const crew: Crew = { ...workshop, options, supervisor, crashedAt, agents: undefined, runner: LOCAL, hire };
     const checkBudget = (): void => supervisor.checkBudget(crew.options);
     const services = {
       ...workshop,
@@ -130,8 +135,8 @@ export async function withCrew<T>(invocation: Invocation, terms: Terms, job: (cr
     };
     crew.agents = pi && models && (await pi.PiRunner.start(services, models));
     await workshop.hooks.start(supervisor.onError, { bare: options.bare, isAside: terms.isAside });
-    crew.fleet = await invocation.openFleet?.(crew);
-    return await job(crew).finally(() => crew.fleet?.close());
+    crew.runner = (await invocation.openRunner?.(crew)) ?? LOCAL;
+    return await job(crew).finally(() => crew.runner.close?.());
   } finally {
     clearInterval(watch);
     await workshop.hooks.end();

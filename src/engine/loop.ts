@@ -2,14 +2,13 @@
 
 import { unitKey } from "../core/ids.ts";
 import type { Question } from "../core/model.ts";
-import { type Action, decide } from "../core/schedule.ts";
+import { type Action, decide, worktreesWanted } from "../core/schedule.ts";
 import { answer } from "./controls.ts";
 import { deliver } from "./delivery/deliver.ts";
 import { land } from "./delivery/land.ts";
 import { inTurn } from "./delivery/turns.ts";
 import { withHooks } from "./hooks/gate.ts";
 import { noteIdleness } from "./idle.ts";
-import { check } from "./proof/check.ts";
 import { policyOf, type Run } from "./run.ts";
 import { SpecWatch } from "./spec.ts";
 import { watchCheckout } from "./strays.ts";
@@ -17,10 +16,8 @@ import type { Supervisor } from "./supervisor.ts";
 import { plan } from "./units/plan.ts";
 import { uat } from "./units/uat.ts";
 import { validate } from "./units/validate.ts";
-import { work } from "./units/work.ts";
 import { write } from "./units/write.ts";
 import { viewRefresher } from "./views.ts";
-import { warmPool } from "./workspace.ts";
 
 const POLL_MS = 200;
 
@@ -39,17 +36,15 @@ function askUser({ store, milestone }: Run, kind: "approval" | "discussion", uni
 }
 
 async function perform(run: Run, action: Action): Promise<void> {
-  const elsewhere = run.fleet?.perform(run, action);
-  if (elsewhere) return elsewhere;
   switch (action.type) {
     case "write":
       return write(run, action.unit);
     case "plan":
       return plan(run, action.unit);
     case "work":
-      return work(run, action.unit, action.taskId);
+      return run.runner.work(run, action.taskId);
     case "check":
-      return check(run, action.taskId);
+      return run.runner.check(run, action.taskId, action.isAlone ?? false);
     case "land":
       return land(run, action.taskIds);
     case "uat":
@@ -87,7 +82,8 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
   const reportStrays = await watchCheckout(run);
   const running = new Set<Action>();
   const movesCheckout = (): boolean => [...running].some(({ type }) => type === "deliver" || type === "land");
-  const warming: Promise<void>[] = [];
+  const warming: (Promise<void> | undefined)[] = [];
+  let warmed = 0;
   const asked = new Set<number>();
   const asking = new Map<number, AbortController>();
   let wake = Promise.withResolvers<void>();
@@ -128,11 +124,10 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
     const state = store.state(run.id);
     isCurrent = true;
     offerQuestions(state.questions);
-    policy.jobs = run.fleet?.places ?? policy.jobs;
+    policy.jobs = run.runner.places ?? policy.jobs;
     for (const action of isSpecSettled ? decide(state, [...running], policy).actions : []) {
       if (!supervisor.mayStart(action) || !inMode(action)) continue;
       running.add(action);
-      if (action.type === "plan" && run.options.mode === "auto") warming.push(warmPool(run, policy.jobs));
       track(
         withHooks(run, action, perform).then(() =>
           running.size === 1 || !movesCheckout() ? reportStrays() : undefined,
@@ -140,6 +135,9 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
         () => running.delete(action),
       );
     }
+    const wanted = run.options.mode === "auto" ? worktreesWanted(state.milestone, [...running], policy) : 0;
+    if (wanted > warmed) warming.push(run.runner.warm?.(run, wanted));
+    warmed = Math.max(warmed, wanted);
     return isSpecSettled;
   };
 

@@ -1,4 +1,4 @@
-import type { AttemptRunner } from "../agent/runner.ts";
+import type { SessionRunner } from "../agent/runner.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import type { Milestone, Task } from "../core/model.ts";
 import type { Policy } from "../core/schedule.ts";
@@ -7,6 +7,7 @@ import type { Entry } from "../store/database.ts";
 import type { RunOptions } from "../store/runs.ts";
 import type { ViewWriter } from "../views/writer.ts";
 import { isWorkspace } from "./children.ts";
+import type { AttemptRunner } from "./runner.ts";
 import type { Workshop } from "./workshop.ts";
 
 /** What it takes to set worktrees up and check commits in them. Work outside any milestone has this much too. */
@@ -27,7 +28,8 @@ export interface Run extends Workshop {
   pool: Pool;
   views: ViewWriter;
   /** Absent in a run that may not use a model. */
-  agents: AttemptRunner | undefined;
+  agents: SessionRunner | undefined;
+  runner: AttemptRunner;
   /** True once no further request should be made. */
   isWindingDown(): boolean;
 }

@@ -73,7 +73,12 @@ export function runEngine(invocation: Invocation, order?: Order): Promise<Outcom
         const earlier = await deliveredOn(repository, store, milestones.get(id).start);
         const run = {
           ...own,
-          ...{ id, earlier, pool: pool.atSeat(seat), views, isWindingDown: own.supervisor.isWindingDown },
+          id,
+          earlier,
+          views,
+          pool: pool.atSeat(seat),
+
+          isWindingDown: own.supervisor.isWindingDown,
           get milestone() {
             return milestones.get(id);
           },

@@ -58,6 +58,9 @@ function excludeViews({ project, preferences, repository }: Run): void {
   appendFileSync(file, `\n${line}\n`);
 }
 
+const isReshaped = (before: Milestone, after: Milestone): boolean =>
+  after.slices !== before.slices || after.criteria !== before.criteria || after.reviews !== before.reviews;
+
 /**
  * Adopts hand edits, and renders what has changed since it last did. Views are only read and written in a checkout of
  * the milestone's own line.
@@ -72,8 +75,9 @@ export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
   return async (whole = false) => {
     if (run.milestone.kind === "quick" || run.milestone.slices.length === 0 || run.milestone.delivery) return;
     if (awaitsMerge(run.milestone) && (await commitsViews(run))) return;
-    // Looking at every file of a large plan takes a while, so that is done less often as long as nothing else happens.
-    if (!whole && run.milestone === shown && Date.now() - lookedAt < Math.min(shown.tasks.length / 5, 800)) return;
+    // Looking at every file of a large plan takes a while, so that is done less often as long as nothing is to be shown.
+    const isCurrent = !whole && shown && !isReshaped(shown, run.milestone) && shown.tip === run.milestone.tip;
+    if (isCurrent && Date.now() - lookedAt < Math.min(run.milestone.tasks.length / 2, 800)) return;
     lookedAt = Date.now();
     const edits = run.milestone.status === "open" ? await findEdits(run, run.id, seen) : [];
     if (edits.length > 0) {
@@ -88,17 +92,12 @@ export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
     const isShown = (at: number): boolean =>
       (milestone.tasks[at]?.status === "landed") === (shown?.tasks[at]?.status === "landed");
     const landedIn = new Set(milestone.tasks.filter((_, at) => !isShown(at)).map(({ id }) => headOf(id)));
-    const isReshaped =
-      whole ||
-      edits.length > 0 ||
-      milestone.slices !== shown?.slices ||
-      milestone.criteria !== shown.criteria ||
-      milestone.reviews !== shown.reviews;
+    const isAllDue = whole || edits.length > 0 || !shown || isReshaped(shown, milestone);
     if (!shown) excludeViews(run);
     shown = milestone;
-    if ((!isReshaped && landedIn.size === 0) || !(await isOnLine())) return;
+    if ((!isAllDue && landedIn.size === 0) || !(await isOnLine())) return;
     if (whole || edits.length > 0) written.clear();
-    const due = [...renderViews(milestone, isReshaped ? undefined : landedIn)].filter(
+    const due = [...renderViews(milestone, isAllDue ? undefined : landedIn)].filter(
       ([path, content]) => written.get(path) !== content || !existsSync(join(run.project.root, path)),
     );
     run.views.write(masked(run.secrets, new Map(due)));

@@ -13,7 +13,6 @@ import { Sandbox } from "../guard/sandbox.ts";
 import { Secrets } from "../guard/secrets.ts";
 import { RunHooks } from "../hooks/run-hooks.ts";
 import type { Store } from "../store/store.ts";
-import type { Fleet } from "./fleet.ts";
 
 /** All that it takes to run a project's commands. It involves no model. */
 export interface Workshop {
@@ -27,8 +26,6 @@ export interface Workshop {
   checker: Checker;
   hooks: RunHooks;
   signal: AbortSignal;
-  /** Present where workers on other machines do the building and testing. */
-  fleet?: Fleet;
 }
 
 export const TRUST_FACT = "trusted sandbox settings";

@@ -1,8 +1,8 @@
 /** Gets worktrees ready, and asks the project's checks about a commit. */
+
 import { hash } from "node:crypto";
 import { cpSync } from "node:fs";
 import { basename, join, posix, resolve } from "node:path";
-import { setImmediate } from "node:timers/promises";
 import { quote } from "shell-quote";
 import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
 import { isManifest } from "../core/manifests.ts";
@@ -13,12 +13,8 @@ import { Git } from "../git/git.ts";
 import type { Worktree } from "../git/worktree.ts";
 import { isEnvFile } from "../guard/env-files.ts";
 import { toolchainOf } from "./children.ts";
-import type { Fleet } from "./fleet.ts";
 import { type Bench, flag, type Run } from "./run.ts";
-
-/** Workers stand in for the engine's own worktree, and only in a milestone's run. */
-const isLeftToFleet = (run: Bench, worktree: Worktree): run is Run & { fleet: Fleet } =>
-  run.fleet !== undefined && run.milestone !== undefined && worktree === run.pool.engine;
+import type { Findings } from "./runner.ts";
 
 function setupCommand(run: Bench, worktree: Worktree, commit: string): string {
   const { preferences, milestone, project } = run;
@@ -66,7 +62,6 @@ export async function tryPrepare(
 ): Promise<CheckResult | undefined> {
   if (!worktree.exists) await run.pool.create(worktree, commit);
   await worktree.checkout(commit, fresh);
-  if (isLeftToFleet(run, worktree)) return run.fleet.deferSetup(run, fresh);
   await copyIncluded(run, worktree);
   const command = setupCommand(run, worktree, commit);
   const last = worktree.setup;
@@ -83,9 +78,9 @@ export async function tryPrepare(
 }
 
 /** For commits that are known to be good, where a failing set-up is the machine's fault. */
-export async function prepare(run: Bench, worktree: Worktree, commit: string, fresh = false): Promise<void> {
+export async function prepare(run: Bench, worktree: Worktree, commit: string, fresh = false): Promise<undefined> {
   const failure = await tryPrepare(run, worktree, commit, fresh);
-  if (!failure) return;
+  if (!failure) return undefined;
   const advice =
     "Install what is missing, or set setup_command in .gsd/PREFERENCES.md. Ignored files that it needs go in git.worktree_include.";
   throw new Halt(
@@ -103,26 +98,45 @@ export const projectChecks = (run: Bench, worktree: Worktree): string[] =>
 const knownFailure = ({ milestone }: Bench, command: string): KnownFailure | undefined =>
   milestone?.baseline?.known[command];
 
-export async function settle(run: Bench, worktree: Worktree, command: string): Promise<CheckResult> {
-  if (isLeftToFleet(run, worktree)) return run.fleet.settle(run, command);
-  const result = await run.checker.settle(worktree.cwd, command, knownFailure(run, command));
-  if (result.flaky) flag(run, `\`${command}\` is flaky: it failed, then passed with nothing else running.`);
+const FLAKY = "is flaky: it failed, then passed on the same files.";
+
+const flagFlake = (run: Bench, command: string): void => flag(run, `\`${command}\` ${FLAKY}`);
+
+export const hasFlakes = ({ store, id }: Run): boolean =>
+  store.notices(id, "attention").some((text) => text.endsWith(FLAKY));
+
+/** `makeRoom` is called before a failure is tried again. */
+export async function settle(
+  run: Bench,
+  worktree: Worktree,
+  command: string,
+  makeRoom?: () => void,
+): Promise<CheckResult> {
+  const result = await run.checker.settle(worktree.cwd, command, knownFailure(run, command), makeRoom);
+  if (result.flaky) flagFlake(run, command);
   return result;
 }
 
 export const isFailure = (run: Bench, result: CheckResult): boolean =>
   !holds(result, knownFailure(run, result.command));
 
+export const failureIn = (run: Bench, { results }: Findings): CheckResult | undefined =>
+  results.find((result) => isFailure(run, result));
+
 /** What evidence about a commit is kept under: its tree, less the paths that the user says no check reads. */
-export async function evidenceKey({ preferences, pool: { engine } }: Run, commit: string): Promise<string> {
+export async function evidenceKey(
+  { preferences, repository }: Run,
+  commit: string,
+  git: Git = repository,
+): Promise<string> {
   const globs = preferences.verification_source_exclude_paths.flatMap((glob) => [
     glob,
     `${glob.replace(/\/$/, "")}/**`,
   ]);
-  if (globs.length === 0) return engine.treeOf(commit);
-  const entries = await engine.list(["ls-tree", "-r", "-z", "--full-tree", commit]);
+  if (globs.length === 0) return git.treeOf(commit);
+  const entries = await git.list(["ls-tree", "-r", "-z", "--full-tree", commit]);
   const counts = (entry: string): boolean =>
-    !globs.some((glob) => posix.matchesGlob(engine.fromTop(entry.slice(entry.indexOf("\t") + 1)), glob));
+    !globs.some((glob) => posix.matchesGlob(git.fromTop(entry.slice(entry.indexOf("\t") + 1)), glob));
   return hash("sha256", entries.filter(counts).join("\0"));
 }
 
@@ -131,14 +145,14 @@ export async function evidenceKey({ preferences, pool: { engine } }: Run, commit
  * at the first failure; task checks go side by side. Unless `again`, the project's passes on the same tree are reused.
  */
 export async function checkEngineTree(run: Run, taskChecks: string[], again = false): Promise<CheckResult[]> {
-  if (run.fleet) return run.fleet.checkTree(run, taskChecks, again);
   const { engine } = run.pool;
   const own = projectChecks(run, engine);
-  const tree = await evidenceKey(run, "HEAD");
+  const tree = await evidenceKey(run, "HEAD", engine);
   const check = async (command: string): Promise<CheckResult> => {
     const stored = again || !own.includes(command) ? undefined : run.store.evidence<CheckResult>(tree, command);
     if (stored?.status === "passed") return stored;
     const result = await settle(run, engine, command);
+    if (stored?.status === "failed" && result.status === "passed") flagFlake(run, command);
     run.store.addEvidence(tree, command, result.status === "passed" ? { ...result, output: "" } : result);
     return result;
   };
@@ -159,13 +173,4 @@ export async function checkEngineTree(run: Run, taskChecks: string[], again = fa
 
 function raise(error: unknown): never {
   throw error;
-}
-
-/** Sets up the workers' worktrees while the planner thinks. The planner has the first by the time that this begins. */
-export async function warmPool(run: Run, jobs: number): Promise<void> {
-  await setImmediate();
-  const { criteria, tip, baseline } = run.milestone;
-  if (!baseline?.bare && !run.fleet) {
-    await run.pool.warm(Math.min(jobs, criteria.length), (worktree) => tryPrepare(run, worktree, tip));
-  }
 }

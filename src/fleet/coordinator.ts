@@ -1,4 +1,4 @@
-/** Turns the engine's heavy steps into jobs, and their results into changes to the store. */
+/** Runs attempts and checks on a fleet: turns them into jobs, and their results into changes to the store. */
 import { hash } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
@@ -10,9 +10,10 @@ import { readText } from "../config/paths.ts";
 import { taskUnit } from "../core/ids.ts";
 import { Halt, UserError } from "../core/stops.ts";
 import type { Crew, Invocation } from "../engine/crew.ts";
-import type { Fleet } from "../engine/fleet.ts";
+import { LOCAL } from "../engine/local.ts";
 import { failAttempt } from "../engine/returns.ts";
 import { type Run, taskOf } from "../engine/run.ts";
+import type { AttemptRunner } from "../engine/runner.ts";
 import { evidenceKey } from "../engine/workspace.ts";
 import { attemptRefs } from "../git/refs.ts";
 import { Notes } from "../memory/notes.ts";
@@ -21,7 +22,7 @@ import { type Answer, Dispatcher } from "./dispatch.ts";
 import { Queue } from "./queue.ts";
 import { fetch, jobRef, projectIdentity, pushJob } from "./refs.ts";
 import { accept, type Outcome, rowsFor } from "./replica.ts";
-import { type Job, type Order, type Step, sharedPreferences, type TaskStep, type TreeCall } from "./wire.ts";
+import { type Job, type Order, type Step, sharedPreferences, type TaskStep, type TreeStep } from "./wire.ts";
 
 const stampOf = (...parts: unknown[]): string => hash("sha256", JSON.stringify(parts));
 
@@ -50,7 +51,7 @@ function haltOf(answer: Answer<unknown>): Halt | undefined {
   return stop && new Halt(stop.kind, `On ${machine}: ${stop.cause}`);
 }
 
-export async function openFleet(crew: Crew, url: string, onEvent: Invocation["onEvent"]): Promise<Fleet> {
+export async function openFleet(crew: Crew, url: string, onEvent: Invocation["onEvent"]): Promise<AttemptRunner> {
   const { store, repository, project, secrets } = crew;
   const queue = await new Queue(crew, url, { project: await projectIdentity(crew), name: hostname() }).open();
   const dispatcher = new Dispatcher(crew, queue, onEvent);
@@ -62,19 +63,18 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
   crew.options.fleet = queue.address;
   // Whatever this finds is masked in every job.
   await secrets.redactData(sharedPreferences(crew.preferences));
-  /** Whether each milestone's next checks need a set-up from nothing. */
-  const isFresh = new Map<string, boolean>();
 
   const jobOf = (run: Run, step: Step, tree?: string): Job => ({
-    ...{
-      step,
-      preferences: sharedPreferences(run.preferences),
-      coordinator: dispatcher.id,
-      milestoneId: run.id,
-      options: run.options,
-    },
-    ...{ rows: rowsFor(run, step.lane, tree), earlier: step.lane === "check" ? run.earlier : [] },
-    ...{ transcript: "", allowance: allowanceOf(run), wantsEvents: onEvent !== undefined },
+    step,
+    preferences: sharedPreferences(run.preferences),
+    coordinator: dispatcher.id,
+    milestoneId: run.id,
+    options: run.options,
+    rows: rowsFor(run, step.lane, tree),
+    earlier: step.lane === "check" ? run.earlier : [],
+    transcript: "",
+    allowance: allowanceOf(run),
+    wantsEvents: onEvent !== undefined,
   });
 
   /** A finished snapshot may become the task's commit, so it is made again with this user's name and signature. */
@@ -107,7 +107,11 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
       return lane === "work" && (run.isWindingDown() || isOverBudget(run)) ? "yield" : undefined;
     };
     const answer = await dispatcher.ask<Outcome>({
-      ...{ slot: unit.id, stamp: stampOf(before, attempt.id), lane, signal, attemptId: attempt.id },
+      slot: unit.id,
+      stamp: stampOf(before, attempt.id),
+      lane,
+      signal,
+      attemptId: attempt.id,
       label: lane === "check" ? before.check : undefined,
       order: () => ({ inbox: store.attempts.get(attempt.id).inbox, end: endOf() }),
       async make(id) {
@@ -136,23 +140,21 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
     if (halt && !("lost" in answer && lane === "work")) throw halt;
   }
 
-  async function onTree<Value>(run: Run, call: TreeCall): Promise<Value> {
-    const [{ signal }, fresh] = [run, isFresh.get(run.id) ?? false];
-    const commit = await run.pool.engine.run(["rev-parse", "HEAD"]);
+  async function onTree<Value>(run: Run, step: TreeStep): Promise<Value> {
+    const { signal } = run;
+    const { commit, ...asked } = step;
     const [key, tree] = await Promise.all([evidenceKey(run, commit), repository.treeOf(commit)]);
     const { tip, start, baseline, setup } = run.milestone;
     const answer = await dispatcher.ask<{ reply: Value; evidence: CheckResult[] }>({
-      ...{
-        signal,
-        slot: run.id,
-        stamp: stampOf(tree, fresh, call, baseline, setup, sharedPreferences(run.preferences)),
-        lane: "tree",
-      },
+      signal,
+      slot: run.id,
+      stamp: stampOf(tree, asked, baseline, setup, sharedPreferences(run.preferences)),
+      lane: "tree",
       label: "the project's checks",
       order: () => ({ inbox: "", end: signal.aborted ? "stop" : undefined }),
       async make(id) {
         await pushJob(run, jobRef(dispatcher.id, id), [commit, tip, start]);
-        return jobOf(run, { lane: "tree", commit, fresh, call }, key);
+        return jobOf(run, step, key);
       },
     });
     answer?.done();
@@ -168,17 +170,15 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
       const isLimited = crew.options.jobs !== undefined || !crew.preferences["reactive_execution.enabled"];
       return isLimited ? undefined : dispatcher.workers.reduce((sum, { jobs = 0 }) => sum + jobs, 0) || 1;
     },
-    perform(run, action) {
-      // Edits that only a worktree on this machine holds are finished here.
-      if (!("taskId" in action) || taskOf(run, action.taskId).holdsWorktree) return undefined;
-      // The caller can only answer on this machine.
-      if (action.type === "work" && run.agents?.modelFor("execution").name.startsWith(`${CALLER}/`)) return undefined;
-      return onTask(run, { lane: action.type, taskId: action.taskId });
+    work(run, taskId) {
+      // Edits that only a worktree on this machine holds are finished here, and only here can the caller answer.
+      const staysHere =
+        taskOf(run, taskId).holdsWorktree || run.agents?.modelFor("execution").name.startsWith(`${CALLER}/`);
+      return staysHere ? LOCAL.work(run, taskId) : onTask(run, { lane: "work", taskId });
     },
-    deferSetup: (run, fresh) => void isFresh.set(run.id, fresh),
-    checkTree: (run, commands, again) => onTree(run, { name: "checks", commands, again }),
-    settle: (run, command) => onTree(run, { name: "settle", command }),
-    failures: (run, commands) => onTree(run, { name: "failures", commands }),
+    check: (run, taskId) => onTask(run, { lane: "check", taskId }),
+    checkCommit: (run, commit, trial = {}) => onTree(run, { lane: "tree", commit, trial }),
+    failuresAt: (run, commit, baseline) => onTree(run, { lane: "tree", commit, baseline }),
     close: () => dispatcher.close(),
   };
 }

@@ -1,10 +1,12 @@
 /** All that passes between a coordinator and its workers. */
+
 import { CONTEXT_SETTINGS } from "../config/settings/context.ts";
 import { ENGINE_SETTINGS } from "../config/settings/engine.ts";
 import { MODEL_SETTINGS } from "../config/settings/models.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import type { Milestone } from "../core/model.ts";
 import type { Stop } from "../core/stops.ts";
+import type { Trial } from "../engine/runner.ts";
 import type { Entry } from "../store/database.ts";
 import type { RunOptions } from "../store/runs.ts";
 import type { Rows } from "./replica.ts";
@@ -19,12 +21,7 @@ export const sharedPreferences = (all: Partial<Preferences>): Partial<Preference
 
 export type TaskStep = { lane: "work" | "check"; taskId: string };
 
-export type TreeCall =
-  | { name: "checks"; commands: string[]; again: boolean }
-  | { name: "failures"; commands: string[] }
-  | { name: "settle"; command: string };
-
-export type TreeStep = { lane: "tree"; commit: string; fresh: boolean; call: TreeCall };
+export type TreeStep = { lane: "tree"; commit: string } & ({ trial: Trial } | { baseline: string[] });
 
 /** Each lane is a queue, so that no check waits behind a session. */
 export type Step = TaskStep | TreeStep;

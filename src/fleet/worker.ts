@@ -1,4 +1,5 @@
 /** Takes a project's jobs from the queue until it is stopped. It keeps nothing that a run depends on. */
+
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -13,6 +14,7 @@ import { isUnfinished } from "../core/queue.ts";
 import { Halt, type Stop, UserError } from "../core/stops.ts";
 import { firstLine, messageOf, plural } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
+import { LOCAL } from "../engine/local.ts";
 import { type Run, taskOf } from "../engine/run.ts";
 import { asHalt } from "../engine/supervisor.ts";
 import { Pool } from "../git/pool.ts";
@@ -104,8 +106,19 @@ class Worker {
     const commands = new Commands(crew.project.stateDir, store.db.stateDir, preferences, crew.sandbox, crew.secrets);
     const checker = new Checker(commands, this.slots, signal);
     const run: Run = {
-      ...{ ...crew, id, earlier, options, store, preferences, commands, checker, signal, isWindingDown },
-      ...{ pool: this.pool, views: new ViewWriter(store.db.stateDir, store) },
+      ...crew,
+      id,
+      earlier,
+      options,
+      store,
+      preferences,
+      commands,
+      checker,
+      signal,
+      isWindingDown,
+      runner: LOCAL,
+      pool: this.pool,
+      views: new ViewWriter(store.db.stateDir, store),
       get milestone() {
         return store.milestones.get(id);
       },

@@ -79,7 +79,10 @@ export class Git {
   /** Throws only where git did not get to answer. */
   async attempt(args: string[], call: GitCall = {}): Promise<GitResult> {
     debug(`git ${args.join(" ")} (in ${this.cwd})`);
-    const { code, stdout, stderr } = await launchGit(this.env, { ...call, args: ["-C", this.cwd, ...this.config, ...args] });
+    const { code, stdout, stderr } = await launchGit(this.env, {
+      ...call,
+      args: ["-C", this.cwd, ...this.config, ...args],
+    });
     if (code === undefined || NOT_STARTED.includes(code) || stderr.startsWith("fatal: cannot change to")) {
       throw new GitError(args, this.cwd, stderr || "It was ended before it finished.");
     }

@@ -69,7 +69,9 @@ class Launcher {
   async run({ args, input, env = {} }: Launch): Promise<Ended> {
     const { stdin, stdout, stderr } = this.shell;
     const mark = randomUUID();
-    const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${shellWord(value)}`));
+    const variables = Object.entries(env).flatMap(([name, value]) =>
+      value === undefined ? [] : `${name}=${shellWord(value)}`,
+    );
     const git = [...variables, "git", ...args.map(shellWord)].join(" ");
     // Git may exit without reading its input. The exit code tells what happened.
     const call = input ? `${printing(input)} 2>/dev/null | ${git}` : `${git} </dev/null`;

@@ -192,8 +192,9 @@ export class Worktree extends Git {
     if (readText(join(this.gitDir, "HEAD"))?.trim() !== base) {
       await this.top.run(["update-ref", "--no-deref", "HEAD", base]);
     }
-    await this.top.run(["reset", "-q"]);
-    if (tree !== base) await this.top.run(["read-tree", "--reset", tree]);
+    // A reset ends a merge or a pick, but looks at every file.
+    if (globSync("{MERGE,CHERRY_PICK,REVERT}_*", { cwd: this.gitDir }).length > 0) await this.top.run(["reset", "-q"]);
+    await this.top.run(["read-tree", "--reset", tree]);
   }
 
   /** Stages the files over `tree`, less dependencies, artefacts and set-up output that the task did not declare. */

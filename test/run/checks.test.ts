@@ -142,6 +142,27 @@ test("a flaky check and one that is killed are not the model's failure", async (
   expect(project.model.of("execute-task")).toHaveLength(2);
 });
 
+test("the project's checks run once, beside a lone task's own, and a clash with them proves nothing", async () => {
+  const project = await newProject({ env: { GSD_SLOTS: "2" } });
+  const [runs, port, asked] = ["runs", "port", "asked"].map((name) => join(project.root, name));
+  const awaiting = (file) => `until [ -e ${file} ]; do sleep 0.05; done`;
+  const suite = `[ -f src/a.sh ] || exit 0; touch ${port}; echo ran >> ${runs}; ${awaiting(asked)}; rm ${port}`;
+  project.prefer({ verification_commands: [suite] });
+  project.model.script = withChecks(
+    `[ -f src/a.sh ] || { ${awaiting(runs)}; [ ! -e ${port} ]; code=$?; touch ${asked}; exit $code; }`,
+  );
+  await project.auto();
+  expect([project.sh(`cat ${runs}`), await project.statuses()]).toEqual(["ran", ["reviewed"]]);
+});
+
+test("a task whose own check fails goes back without waiting for the project's", async () => {
+  const script = ({ name, round }) => (name && round === 0 ? [...files("a", "wrong"), done()] : undefined);
+  const preferences = { verification_commands: [`if grep -qs wrong src/a.sh; then ${uniqueSleep()}; fi`] };
+  const project = await newProject({ script, preferences, env: { GSD_SLOTS: "2" } });
+  await project.auto();
+  expect(project.delivered()).toEqual(["a"]);
+});
+
 test("failures from before the run are reported apart and block nothing, while new ones do", async () => {
   const script = ({ name, round }, usual) =>
     name ? [write("src/good.sh", source(round === 0 ? "broken" : "good")), ...usual] : undefined;

@@ -1,6 +1,7 @@
 import { unitKey } from "../../core/ids.ts";
 import { relockCommand } from "../../core/manifests.ts";
 import type { Criterion, Task, Unit } from "../../core/model.ts";
+import { isMissingCode } from "../../core/test-output.ts";
 import { clip, fenced, oneLine } from "../../core/text.ts";
 import { declaredChanges } from "../../core/verdicts.ts";
 import { bullets, prompt } from "../prompts.ts";
@@ -20,9 +21,6 @@ export interface ReviewSubject {
   script?: string;
 }
 
-const MISSING_CODE =
-  /MODULE_NOT_FOUND|Cannot find module|ModuleNotFound|ImportError|undefined: |unresolved import|does not provide an export/;
-
 /** The lines of a failure that say what went wrong. */
 export function gist(output: string): string {
   const telling = output
@@ -33,7 +31,7 @@ export function gist(output: string): string {
       /\w(Error|Exception)\b|^E {2}|\berror\b|panicked|undefined:|\.go:\d+:|expected|actual|^\s*[+-] /i.test(line),
     );
   const first = telling[0] ?? "";
-  if (MISSING_CODE.test(first)) return "its code was missing, which fails any test";
+  if (isMissingCode(first)) return "its code was missing, which fails any test";
   return clip(oneLine((telling.length > 0 ? telling.slice(0, 6) : [output]).join(" ")), 260);
 }
 

@@ -75,12 +75,15 @@ async function runToEnd(context: Context, options: RunOptions, order?: Order): P
     return hooks.onOpen?.(store) ?? (() => undefined);
   };
   const url = context.fleet ?? options.fleet;
-  const openFleet = async (crew: Crew): Promise<Crew["fleet"]> => {
+  const openRunner = async (crew: Crew): Promise<Crew["runner"] | undefined> => {
     crew.options.fleet = undefined;
     if (url === undefined || url === "off") return undefined;
     return (await import("../../fleet/coordinator.ts")).openFleet(crew, url, hooks.onEvent);
   };
-  const { project, milestoneId, stops } = await runEngine({ ...hooks, cwd, signal, options, onOpen, openFleet }, order);
+  const { project, milestoneId, stops } = await runEngine(
+    { ...hooks, cwd, signal, options, onOpen, openRunner },
+    order,
+  );
   const store = new Store(project.stateDir);
   if (milestoneId) {
     return {

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { quote } from "shell-quote";
 import { relockCommand } from "../../core/manifests.ts";
-import { nulJoined } from "../../git/git.ts";
+import { type Git, nulJoined } from "../../git/git.ts";
 import type { Run } from "../run.ts";
 
 /** Lock files are never merged by hand: one side is taken, and its own tool brings it in line with the manifests. */
@@ -20,9 +20,19 @@ async function relock(run: Run, paths: string[], from: string): Promise<boolean>
   return true;
 }
 
+/** Reads no file, so a large project costs no more. Undefined for a conflict, and before git 2.38. */
+async function mergeInMemory(git: Git, onto: string, change: string): Promise<string | undefined> {
+  const [tree, ahead] = await Promise.all([
+    git.maybe(["merge-tree", "--write-tree", "--no-messages", onto, change]),
+    git.run(["rev-list", "--count", `${onto}..${change}`]),
+  ]);
+  // Only then is a merge the same as picking that one commit.
+  return ahead === "1" ? tree : undefined;
+}
+
 /**
- * The tree of `onto` with the change that commit `change` makes, worked out in the engine's worktree. Where lock files
- * conflict, the pins of `locksFrom` are kept.
+ * The tree of `onto` with the change that commit `change` makes. Where lock files conflict,
+ * the pins of `locksFrom` are kept.
  */
 export async function combine(
   run: Run,
@@ -32,6 +42,8 @@ export async function combine(
 ): Promise<{ tree: string } | { conflicts: string[] }> {
   const { engine } = run.pool;
   if (!engine.exists) await run.pool.create(engine, onto);
+  const tree = await mergeInMemory(engine, onto, change);
+  if (tree) return { tree };
   await engine.checkout(onto);
   const conflicts = await engine.pick(change);
   const areLockFiles = async (): Promise<boolean> =>

@@ -15,7 +15,7 @@ import { addLearnings } from "../learnings.ts";
 import { addProjectDocuments } from "../project-documents.ts";
 import { flag, policyOf, type Run } from "../run.ts";
 import { commitsViews, committedViews, untrackedViews } from "../views.ts";
-import { checkEngineTree, isFailure, prepare } from "../workspace.ts";
+import { failureIn, prepare } from "../workspace.ts";
 import { haltFor, retireBranch, syncBranch } from "./branch.ts";
 import { goesByPull, propose } from "./propose.ts";
 import { mergeTarget, targetTip } from "./target.ts";
@@ -57,8 +57,7 @@ async function squashThroughHooks(
   const { repository, pool } = run;
   if (!(await hasHooks(run))) return { commit: checked, message };
   const tree = await repository.treeOf(checked);
-  // The hooks run on this machine, so it needs the set-up even where a fleet does the checks.
-  await prepare({ ...run, fleet: undefined }, pool.engine, checked);
+  await prepare(run, pool.engine, checked);
   await pool.engine.run(["reset", "-q", "--soft", onto]);
   const hooked = await throughHooks(run, pool.engine, tree, message);
   if ("refusal" in hooked) {
@@ -67,8 +66,7 @@ async function squashThroughHooks(
   }
   if (hooked.tree === tree) return { commit: checked, message: hooked.message };
   const commit = await repository.commit(hooked.tree, [checked], hooked.message);
-  await prepare(run, pool.engine, commit);
-  const failure = (await checkEngineTree(run, [])).find((result) => isFailure(run, result));
+  const failure = failureIn(run, await run.runner.checkCommit(run, commit));
   if (failure) {
     throw new Halt("delivery", `After a commit hook changed the files, ${describeResult(failure)}`, "gsd deliver");
   }
@@ -91,8 +89,7 @@ async function partsToSquash(
 
 /** With `git.pre_merge_check: true`, no stored result stands in for the last run of the project's checks. */
 async function checkOnceMore(run: Run, commit: string): Promise<void> {
-  await prepare(run, run.pool.engine, commit);
-  const failure = (await checkEngineTree(run, [], true)).find((result) => isFailure(run, result));
+  const failure = failureIn(run, await run.runner.checkCommit(run, commit, { again: true }));
   if (failure) throw new Halt("delivery", `Just before the delivery, ${describeResult(failure)}`, "gsd deliver");
 }
 

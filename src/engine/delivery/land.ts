@@ -1,4 +1,5 @@
 /** The merge queue: all waiting tasks go onto the tip, one commit each, and are checked together. */
+
 import { prompt } from "../../agent/prompts.ts";
 import { type CheckResult, describeResult } from "../../checks/checker.ts";
 import { taskUnit } from "../../core/ids.ts";
@@ -8,8 +9,9 @@ import { listed } from "../../core/text.ts";
 import { flawIn } from "../proof/candidate.ts";
 import { sendBack } from "../returns.ts";
 import { patchTask, policyOf, type Run, taskOf } from "../run.ts";
+import type { Findings } from "../runner.ts";
 import { withReplan } from "../units/work.ts";
-import { checkEngineTree, isFailure, prepare, projectChecks, settle, tryPrepare } from "../workspace.ts";
+import { failureIn } from "../workspace.ts";
 import { syncBranch } from "./branch.ts";
 import { combine } from "./combine.ts";
 
@@ -45,7 +47,7 @@ function ratchet(baseline: Baseline, checks: string[], results: CheckResult[]): 
   return { ...baseline, checks, known: Object.fromEntries(stillKnown) };
 }
 
-function record(run: Run, stacked: Stacked[], tip: string, results: CheckResult[]): void {
+function record(run: Run, stacked: Stacked[], tip: string, { checks, results }: Findings): void {
   const { store } = run;
   store.db.change({ event: "landed" }, () => {
     // The user may have dropped a task while it was being checked. The others stay in the queue.
@@ -74,14 +76,14 @@ function record(run: Run, stacked: Stacked[], tip: string, results: CheckResult[
     store.milestones.patch(
       run.id,
       { event: "tip-moved" },
-      { tip, baseline: baseline && ratchet(baseline, projectChecks(run, run.pool.engine), results) },
+      { tip, baseline: baseline && ratchet(baseline, checks, results) },
     );
   });
 }
 
 /** A check that also fails without the task, though it passed there before, is not the worker's to fix. */
 async function requireSoundTip(run: Run, { command }: CheckResult): Promise<void> {
-  const { milestone, pool } = run;
+  const { milestone } = run;
   const isFirstToBeChecked = milestone.baseline?.bare && !milestone.tasks.some(({ status }) => status === "landed");
   if (
     isFirstToBeChecked ||
@@ -90,9 +92,8 @@ async function requireSoundTip(run: Run, { command }: CheckResult): Promise<void
   ) {
     return;
   }
-  await prepare(run, pool.engine, milestone.tip);
-  const result = await settle(run, pool.engine, command);
-  if (!isFailure(run, result)) return;
+  const result = failureIn(run, await run.runner.checkCommit(run, milestone.tip, { only: command }));
+  if (!result) return;
   throw new Halt(
     "environment",
     `A project check has begun to fail on work that passed it, so no task is to blame: ${describeResult(result)}\nMend the environment, or commit a fix to milestone/${run.id}.`,
@@ -122,28 +123,27 @@ async function landTogether(run: Run, tasks: Task[]): Promise<void> {
   const [first] = stacked;
   if (!first) return;
 
-  const setup = await tryPrepare(run, run.pool.engine, tip);
   // Where a review follows, it runs every task's check on the finished tree.
   const isLastWord =
     run.milestone.kind === "quick" ||
     policyOf(run.preferences, run.options).cadence !== "milestone" ||
-    projectChecks(run, run.pool.engine).length === 0;
-  const results = setup ? [setup] : await checkEngineTree(run, isLastWord ? stacked.map(({ task }) => task.check) : []);
-  const failure = results.find((result) => isFailure(run, result));
+    !run.milestone.baseline?.checks.length;
+  const taskChecks = isLastWord ? stacked.map(({ task }) => task.check) : [];
+  const findings = await run.runner.checkCommit(run, tip, { taskChecks, isUntried: true });
+  const failure = failureIn(run, findings);
   if (!failure) {
-    record(run, stacked, tip, results);
+    record(run, stacked, tip, findings);
     return syncBranch(run);
   }
   if (stacked.length > 1) {
     for (const { task } of stacked) await landTogether(run, [task]);
     return;
   }
-  if (setup) await prepare(run, run.pool.engine, from);
-  else await requireSoundTip(run, failure);
+  if (findings.isSetUp) await requireSoundTip(run, failure);
   sendBack(
     run,
     first.task.id,
-    flawIn(failure, (result) => prompt(setup ? "setup-failed" : "project-check-failed", { result })),
+    flawIn(failure, (result) => prompt(findings.isSetUp ? "project-check-failed" : "setup-failed", { result })),
     from,
   );
 }

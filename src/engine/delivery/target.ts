@@ -3,10 +3,9 @@ import { describeResult } from "../../checks/checker.ts";
 import { Halt } from "../../core/stops.ts";
 import { listed } from "../../core/text.ts";
 import { proofTable } from "../../core/verdicts.ts";
-import { failuresAt } from "../baseline.ts";
 import { newestOf } from "../children.ts";
 import type { Run } from "../run.ts";
-import { checkEngineTree, isFailure, tryPrepare } from "../workspace.ts";
+import { failureIn } from "../workspace.ts";
 import { combine } from "./combine.ts";
 
 export async function targetTip(run: Run): Promise<string> {
@@ -28,13 +27,13 @@ export async function targetChange({ repository, milestone }: Run, tip: string):
 async function excuseTargetFailures(run: Run, tip: string): Promise<void> {
   const { baseline } = run.milestone;
   if (!baseline || baseline.bare) return;
-  const known = { ...baseline.known, ...(await failuresAt(run, tip, baseline.checks)) };
+  const known = { ...baseline.known, ...(await run.runner.failuresAt(run, tip, baseline.checks)) };
   run.store.milestones.patch(run.id, { event: "baseline" }, { baseline: { ...baseline, known } });
 }
 
 /** The milestone's tip merged with the target's and checked again, or what stands in the way of that. */
 export async function mergeTarget(run: Run, tip: string): Promise<{ commit: string } | { problem: string }> {
-  const { repository, milestone, pool } = run;
+  const { repository, milestone } = run;
   if (tip === milestone.start) return { commit: milestone.tip };
   if (!(await repository.isAncestor(milestone.start, tip))) {
     run.store.milestones.patch(run.id, { event: "target-rewritten" }, { rewritten: true });
@@ -51,14 +50,9 @@ export async function mergeTarget(run: Run, tip: string): Promise<{ commit: stri
   );
   const firstFailure = async (): Promise<string | undefined> => {
     const witnesses = run.preferences["git.pre_merge_check"] === false ? [] : proofTable([run.milestone]).current;
-    const setup = await tryPrepare(run, pool.engine, commit);
-    const results = setup
-      ? [setup]
-      : await checkEngineTree(
-          run,
-          witnesses.map(({ task }) => task.check),
-        );
-    return results.filter((result) => isFailure(run, result)).map(describeResult)[0];
+    const taskChecks = witnesses.map(({ task }) => task.check);
+    const failure = failureIn(run, await run.runner.checkCommit(run, commit, { taskChecks, isUntried: true }));
+    return failure && describeResult(failure);
   };
   if (!(await firstFailure())) return { commit };
   await excuseTargetFailures(run, tip);

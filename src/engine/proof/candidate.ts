@@ -5,6 +5,7 @@ import type { Change } from "../../git/git.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import type { Setback } from "../returns.ts";
 import type { Bench, Run } from "../run.ts";
+import type { Rehearsal } from "./rehearsal.ts";
 
 export interface Versions {
   path: string;
@@ -21,6 +22,8 @@ export interface Candidate<Site extends Bench = Run> {
   base: string;
   snapshot: string;
   changes: Change[];
+  /** The project's checks, where they run at the same time. A failure that counts as proof must not come from them. */
+  beside?: Rehearsal;
 }
 
 export async function versionsOf(

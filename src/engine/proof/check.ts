@@ -14,6 +14,7 @@ import { isFailure, settle, tryPrepare } from "../workspace.ts";
 import { type Candidate, flawIn } from "./candidate.ts";
 import { failFirst } from "./fail-first.ts";
 import { currentChecks, protect, weakenedTests } from "./protected.ts";
+import { rehearse } from "./rehearsal.ts";
 
 interface Finding {
   proof: Pick<Proof, "level" | "note" | "failure">;
@@ -125,7 +126,7 @@ async function examine(candidate: Candidate): Promise<Setback | Proof> {
   const setup = await tryPrepare(run, worktree, snapshot);
   if (setup) return flawIn(setup, (result) => prompt("setup-failed", { result }));
   const unmet = unmetMustHaves(candidate) ?? (await undoneByMerge(candidate));
-  const result = task.check ? await settle(run, worktree, task.check) : undefined;
+  const result = task.check ? await settle(run, worktree, task.check, candidate.beside?.abandon) : undefined;
   if (result?.status === "could-not-run") {
     return {
       kind: "cannot-run",
@@ -155,15 +156,23 @@ async function examine(candidate: Candidate): Promise<Setback | Proof> {
 }
 
 /** Asks of a task's snapshot whether it is done, and passes it to the merge queue or back to its worker. */
-export function check(run: Run, taskId: string): Promise<void> {
+export function check(run: Run, taskId: string, isAlone = false): Promise<void> {
   return run.pool.lease(taskOf(run, taskId), async (worktree) => {
     const task = taskOf(run, taskId);
     const { snapshot = "" } = task;
     const base = startingTree(task);
     const changes = await run.repository.changes(base, snapshot);
-    const outcome = await run.hooks.verifying(taskUnit(run.milestone, task), worktree.cwd, () =>
-      examine({ run, worktree, task, base, snapshot, changes }),
-    );
+    const outcome = await run.hooks.verifying(taskUnit(run.milestone, task), worktree.cwd, async () => {
+      const beside = isAlone ? rehearse(run, task) : undefined;
+      let found: Setback | Proof | undefined;
+      try {
+        found = await examine({ run, worktree, task, base, snapshot, changes, beside });
+        return found;
+      } finally {
+        if (!found || "kind" in found) beside?.abandon();
+        await beside?.over;
+      }
+    });
     if ("kind" in outcome) return sendBack(run, taskId, outcome);
     const supersedes = task.report?.supersedes ?? [];
     const deleted = changes.filter(({ after }) => !after).map(({ path }) => path);

@@ -1,5 +1,6 @@
 import type { CheckResult } from "../../checks/checker.ts";
 import { census, isTestPath, rustTests, withRustTests } from "../../core/test-files.ts";
+import { isMissingCode } from "../../core/test-output.ts";
 import { type Candidate, inlineRustTests, versionsOf } from "./candidate.ts";
 
 export type FailFirst =
@@ -47,7 +48,12 @@ export async function failFirst(candidate: Candidate, passing: CheckResult): Pro
     ),
   );
 
-  const result = await run.checker.run(worktree.cwd, task.check);
+  let result = await run.checker.run(worktree.cwd, task.check);
+  // Any other failure may have been a clash with the same test in the project's checks, over a port or a database.
+  if (candidate.beside && result.status !== "passed" && !isMissingCode(result.output)) {
+    await candidate.beside.over;
+    result = await run.checker.run(worktree.cwd, task.check);
+  }
   if (result.obstacle === "killed") return { kind: "unprovable", why: "its check was killed on the starting tree" };
   // A program that is not there yet, or code that hangs until it is mended, has failed first.
   if (result.status !== "passed") return { kind: "failed", output: result.output };

@@ -141,6 +141,7 @@ export async function protect(candidate: Candidate<Bench>): Promise<Protection> 
   );
   if (tests.length + inline.length + settings.length === 0) return { weakened };
 
+  await candidate.beside?.over;
   const own = projectChecks(run, worktree);
   const paths = [...tests, ...inline].map(({ path }) => path);
   if (paths.length + undeclared.length > 0) {

@@ -23,9 +23,15 @@ export interface UnitWork<Own extends Tools> {
   isWanted?(): boolean;
 }
 
-async function toolVersions({ commands, signal }: Run, cwd: string): Promise<string> {
-  const { output } = await commands.once(cwd, versionsCommand(cwd), "work", signal);
-  return output.trim().split("\n").join("; ");
+const versions = new WeakMap<Run, string>();
+
+/** The installed toolchains, asked once a run. */
+export async function toolVersions(run: Run, cwd: string): Promise<string> {
+  if (!versions.has(run)) {
+    const { output } = await run.commands.once(cwd, versionsCommand(cwd), "work", run.signal);
+    versions.set(run, output.trim().split("\n").join("; "));
+  }
+  return versions.get(run) ?? "";
 }
 
 /** Starts or continues the unit's attempt in a prepared worktree. */

@@ -10,7 +10,7 @@ import { toJudge } from "../../core/verdicts.ts";
 import { syncBranch } from "../delivery/branch.ts";
 import { currentChecks } from "../proof/protected.ts";
 import { notice, type Run } from "../run.ts";
-import { checkEngineTree, isFailure, prepare, settle } from "../workspace.ts";
+import { isFailure } from "../workspace.ts";
 import { type Judgement, judge } from "./judge.ts";
 
 function gistOf({ broken, verdicts }: Review): string {
@@ -40,14 +40,9 @@ function recordRound(run: Run, review: Review, findings: SubmittedTask[]): strin
  * fault.
  */
 async function recheck(run: Run, commit: string): Promise<{ results: CheckResult[]; failures: CheckResult[] }> {
-  const { engine } = run.pool;
   const current = currentChecks(run);
-  await prepare(run, engine, commit, true);
-  const results = await checkEngineTree(
-    run,
-    current.map(({ task }) => task.check),
-    engine.setup !== undefined,
-  );
+  const taskChecks = current.map(({ task }) => task.check);
+  const { results } = await run.runner.checkCommit(run, commit, { taskChecks, fresh: true });
   const failures: CheckResult[] = [];
   for (const result of results.filter((candidate) => isFailure(run, candidate))) {
     const owners = current.filter(({ task }) => task.check === result.command).map(({ unitId }) => unitId);
@@ -55,8 +50,8 @@ async function recheck(run: Run, commit: string): Promise<{ results: CheckResult
       owners.length > 0 &&
       owners.every((unitId) => headOf(unitId) !== run.id) &&
       !run.milestone.baseline?.checks.includes(result.command);
-    if (isInherited) await prepare(run, engine, run.milestone.start);
-    if (!isInherited || (await settle(run, engine, result.command)).status === "passed") failures.push(result);
+    const before = isInherited && (await run.runner.checkCommit(run, run.milestone.start, { only: result.command }));
+    if (!before || before.results[0]?.status === "passed") failures.push(result);
     else notice(run, `The check of ${owners[0]} already failed before this milestone: ${result.command}`);
   }
   return { results, failures };

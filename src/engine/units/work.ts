@@ -75,8 +75,9 @@ function finish(run: Run, taskId: string, given: Submission<"finish_task">): str
 }
 
 /** Runs a task's session until it reports, and commits what it made. */
-export function work(run: Run, unit: Unit, taskId: string): Promise<void> {
+export function work(run: Run, taskId: string): Promise<void> {
   const { store } = run;
+  const unit = taskUnit(run.milestone, { id: taskId });
   return run.pool.lease(taskOf(run, taskId), async (worktree) => {
     const task = taskOf(run, taskId);
     const isKept = task.holdsWorktree && task.worktree === worktree.name && worktree.exists;
