@@ -135,6 +135,7 @@ test.each([
       [PLAN]: "## Tasks\n- [x] **T01: Add a**\n  Mind the quotes.\n- [x] **T02: Add z**\n",
       [`${M1}/slices/S01/tasks/T01-SUMMARY.md`]: "**It was added**\n",
       [`${M1}/slices/S02/S02-PLAN.md`]: `## Tasks\n- [${box}] **T01: Add b**\n  - Verify: bash test/b.test.sh\n`,
+      ".gsd/REQUIREMENTS.md": "## Active\n\n### R001 — Scripts run\n- Primary owning slice: M001/S01\n",
       "src/a.sh": "echo wrong\n",
     },
     script: ({ type }) =>
@@ -147,6 +148,8 @@ test.each([
   await project.gsd(0, "undo-task", "M001/S01/T01", "--note", "It prints the wrong word.", "--yes");
   expect((await project.json("query")).next).toMatchObject({ unitType: "refine-slice", unitId: "M001/S01" });
   await project.gsd(0, "auto");
+  expect(project.model.of("plan-milestone")).toEqual([]);
+  expect(project.model.of("validate-milestone")[0].brief).toContain("R001: Scripts run");
   expect(project.model.of("execute-task").map(({ name }) => name)).toEqual(box === "x" ? ["a"] : ["a", "b"]);
   expect(project.model.of("execute-task")[0].brief).toMatch(/It prints the wrong word[\s\S]*Mind the quotes/);
   expect([project.sh("bash src/a.sh"), project.sh("git status --porcelain")]).toEqual(["a", ""]);

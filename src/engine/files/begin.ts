@@ -11,6 +11,7 @@ import { readOldProject } from "../../imports/project.ts";
 import { milestoneIdOf } from "../../views/document.ts";
 import { startAt } from "../children.ts";
 import { startingPoint } from "../intake.ts";
+import { withSpec } from "../spec.ts";
 import type { Workshop } from "../workshop.ts";
 import { type Site, workBranchOf } from "./checkout.ts";
 import { filedFact } from "./followed.ts";
@@ -65,7 +66,14 @@ export async function beginAgain(workshop: Workshop, id: string): Promise<void> 
   const { target, tip } = await targetOf(workshop, milestones.get(id));
   const place = await startAt(workshop, tip);
   await writeDocuments(workshop, [id]);
-  milestones.patch(id, { event: "milestone-begun" }, { status: "open", commit: undefined, target, ...place });
+  milestones.update(id, { event: "milestone-begun" }, (finished) => {
+    // Requirements that it owns and that are still called active are for the reviewer, and are not planned afresh.
+    const { milestone } = withSpec({ ...workshop, earlier: [] }, finished, finished.spec);
+    const criteria = milestone.criteria.map((one) =>
+      one.state === "new" ? { ...one, state: "context" as const } : one,
+    );
+    return { ...milestone, criteria, status: "open", commit: undefined, target, ...place };
+  });
 }
 
 /** Reads the checkout's plans at the start of a run. Returns the new ids of the milestones that had to give theirs up. */

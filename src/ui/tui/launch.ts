@@ -3,6 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { PACKAGE_DIR } from "../../config/paths.ts";
+import { UserError } from "../../core/stops.ts";
 import { printable } from "../../core/text.ts";
 import { requireProject } from "../../git/project.ts";
 import { isFirstRun, markWizardSeen } from "../../setup/agent-files.ts";
@@ -34,6 +35,8 @@ async function welcome(): Promise<void> {
 }
 
 export async function prepareLaunch(given: string[]): Promise<string[]> {
+  if (given[0] === "--debug")
+    throw new UserError("--debug goes after a command: `gsd auto --debug`. `gsd logs` shows past runs.");
   const argv = await enterWorktree(given);
   if (argv.length === 0 && process.stdin.isTTY && process.stdout.isTTY && isFirstRun()) await welcome();
   const isChat = process.stdout.isTTY && !/^[a-z]+$/.test(argv[0] ?? "");
