@@ -13,7 +13,7 @@ async function newGit() {
 
 test("any bytes reach git and come back unchanged, in calls that run at once", async () => {
   const git = await newGit();
-  const samples = [...fc.sample(fc.uint8Array({ maxLength: 300, size: "max" }), { seed: 1, numRuns: 40 })].map(
+  const samples = [...(await fc.sample(fc.uint8Array({ maxLength: 300, size: "max" }), { seed: 1, numRuns: 40 }))].map(
     (bytes) => Buffer.from(bytes),
   );
   samples.push(Buffer.from("-n %s \\c '\n"), Buffer.alloc(3 << 20, Buffer.from([0, 255, 10, 0x81, 39])));
@@ -25,7 +25,7 @@ test("any bytes reach git and come back unchanged, in calls that run at once", a
 
 test("an argument or a variable stays text, and a variable holds for its own call alone", async () => {
   const git = await newGit();
-  const words = [...fc.sample(fc.string({ unit: "binary" }), { seed: 2, numRuns: 30 })].filter(
+  const words = [...(await fc.sample(fc.string({ unit: "binary" }), { seed: 2, numRuns: 30 }))].filter(
     (text) => !text.includes("\0"),
   );
   for (const word of [...words, "'; echo $(id) `id` \\", "a\nb\n", "*"]) {
