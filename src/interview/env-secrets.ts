@@ -93,6 +93,7 @@ async function envFile(root: string, given = ".env"): Promise<Destination | stri
 /** The host's own program gets each value on its standard input. */
 async function host(
   root: string,
+  dialog: Dialogs,
   name: "vercel" | "convex",
   environment = "development",
 ): Promise<Destination | string> {
@@ -100,6 +101,11 @@ async function host(
   const program = findProgram(name, [root]);
   if (!program) return refusal("its program is neither among the project's dependencies nor on the PATH");
   if (name === "convex" && environment === "preview") return refusal("only development and production can be chosen");
+  // It runs with no sandbox, and a project's own copy may have come from anyone.
+  const detail = `To set secrets in ${name}, gsd will run ${program}`;
+  const options = [{ label: "no" }, { label: "yes" }];
+  if ((await dialog({ title: "Go on?", detail, options, isConfirmation: true })) !== "yes")
+    return refusal("the user did not agree to run its program");
   const production = environment === "production" ? ["--prod"] : [];
   const [list, set, flags] =
     name === "vercel"
@@ -135,7 +141,9 @@ export async function collectSecrets(
   dialog: Dialogs,
   { keys, destination = "dotenv", envFilePath, environment }: Static<typeof schema>,
 ): Promise<string> {
-  const place = await (destination === "dotenv" ? envFile(root, envFilePath) : host(root, destination, environment));
+  const place = await (destination === "dotenv"
+    ? envFile(root, envFilePath)
+    : host(root, dialog, destination, environment));
   if (typeof place === "string") return secrets.redact(place);
   const collect = async ({ key, hint, guidance = [] }: Static<typeof wanted>) => {
     if (place.holds?.(key)) return "present";

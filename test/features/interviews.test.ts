@@ -51,6 +51,7 @@ test("an interview scouts, waits for its answers, and writes the documents that 
   const left = await project.gsd(10, "new-project", "a greeting script", "--deep");
   expect(left.stdout).toMatch(/How should the scripts print[\s\S]*Run: gsd new-project/);
   const [first] = project.model.requests;
+  expect(first.brief).toMatch(/describe this codebase.*STACK.md/);
   expect([first.brief.includes("greet() {"), first.brief.includes("other.sh:")]).toEqual([true, false]);
   expect(first.tools.map((tool) => tool.function.name).filter((name) => /^(bash|edit|write)$/.test(name))).toEqual([]);
 

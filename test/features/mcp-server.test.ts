@@ -369,6 +369,7 @@ test("a client orders the queue, sorts captures and retries blocked work, and ca
   expect((await json("gsd_captures", { filter: "actionable" })).notes).toMatchObject([{ id: 1 }]);
   expect(await refused("gsd_capture_complete", { captureId: "1", outcome: "Did it" })).toContain("Q001 is open");
   project.model.script = () => [...files("q"), done({ check: "bash test/q.test.sh" })];
+  await refused("gsd_prepare_milestone_subjective_uat", { milestoneId: "Q001", focusedPrompt: "Nice?" });
   await project.gsd(0, "quick", "Add q");
   // The last connection to close would empty the log by itself.
   const other = new DatabaseSync(join(project.dir, ".git/gsd/gsd.sqlite"));
@@ -408,6 +409,9 @@ test("the filters of decisions, requirements, memories and the graph select what
   expect(await ids("gsd_memory_query", { query: "store", include_superseded: true })).toBe("D001,D002,L001");
   expect(await ids("gsd_memory_query", { query: "store", tag: "slow io" })).toBe("L001");
   expect(project.read(".gsd/KNOWLEDGE.md")).toContain("confidence: 0.6");
+  const learnedAt = async (more?) => (await json("gsd_memory_query", { query: "locks", ...more })).memories[0].at;
+  const before = await learnedAt({ reinforce_hits: true });
+  expect(await learnedAt()).toBeGreaterThan(before);
   expect(await call("gsd_memory_graph", { mode: "query", memoryId: "L001" })).not.toContain("D001 (");
   expect(await call("gsd_memory_graph", { memoryId: "L001", depth: 2, rel: "related_to" })).toContain("D001 (");
   expect(await call("gsd_memory_graph", { memoryId: "L001", rel: "depends_on" })).not.toContain("D002 (");
@@ -426,6 +430,9 @@ test("the filters of decisions, requirements, memories and the graph select what
   expect(await refused("gsd_summary_save", { artifact_type: "REQUIREMENTS", content: "None" })).toContain(
     "did not confirm",
   );
+  expect(await refused("gsd_requirement_update", { id: "R001", status: "validated" })).toContain(
+    "one of active, deferred",
+  );
   await refused("gsd_summary_save", { artifact_type: "SUMMARY", milestone_id: "../..", content: "x" });
   expect(await ids("gsd_requirement_list", {})).toBe("R001,R002");
 });
@@ -441,13 +448,20 @@ echo "Said: $value" >&2
 ! grep -qsx "$2" fail
 `;
   const value = "it's $(a) secret";
-  const person = vi.fn(() => ({ action: "accept", content: { text: value } }));
+  let yes = false;
+  const typing = vi.fn(() => ({ text: value }));
+  const person = ({ message }) => ({
+    action: "accept",
+    content: message.endsWith("Go on?") ? { yes } : typing(message),
+  });
   const { call } = await connect(project, { person, env: { OTHER_TOKEN: "other" } });
   const collect = (destination, environment?) =>
     call("secure_env_collect", { keys: [{ key: "KEY", guidance: ["Open the dashboard"] }], destination, environment });
   for (const name of ["vercel", "convex"]) project.write(`node_modules/.bin/${name}`, standIn);
+  expect(await collect("vercel")).toContain("did not agree");
+  yes = true;
   expect(await collect("vercel", "preview")).toBe("Saved in vercel's preview environment: KEY.");
-  expect(person.mock.calls[0][0].message).toContain("Open the dashboard");
+  expect(typing.mock.calls[0][0]).toContain("Open the dashboard");
   await collect("convex", "production");
   expect(readFileSync(log, "utf8").trimEnd().split(" \n")).toEqual([
     "vercel env ls preview <>",
@@ -461,6 +475,6 @@ echo "Said: $value" >&2
   expect(failed).not.toContain("secret");
   expect(await collect("vercel")).toMatch(/Nothing was asked.*Said:/);
   expect(await collect("convex", "preview")).toContain("Nothing was asked");
-  expect(person).toHaveBeenCalledTimes(3);
+  expect(typing).toHaveBeenCalledTimes(3);
   expect(project.has(".env")).toBe(false);
 });

@@ -1,6 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { acpAgent, environmentOf } from "../../src/agent/outside/agents.ts";
 import { readServers } from "../../src/tools/mcp/servers.ts";
+import { asReport } from "../../src/ui/mcp/old-forms.ts";
 import { admit } from "../../src/ui/mcp/reach.ts";
 import { newProject } from "../support/project.ts";
 
@@ -50,4 +51,20 @@ test("gsd does not load the server that its set-up registers for Claude Code", a
   vi.stubEnv("GSD_HOME", `${project.home}/.gsd`);
   project.write(".mcp.json", JSON.stringify({ mcpServers: { gsd: { command: "gsd" }, other: { command: "other" } } }));
   expect(readServers(project.dir).servers.map(({ name }) => name)).toEqual(["other"]);
+});
+
+test("GSD 2's report keeps its question and its trade-offs, and loses its claims of verification", () => {
+  const options = [
+    { id: "A", label: "UTC", tradeoffs: "Plain" },
+    { id: "B", label: "Local" },
+  ];
+  const escalation = { question: "Which zone?", options, recommendation: "A", recommendationRationale: "Logs use it." };
+  expect(asReport({ oneLiner: "Unsure", verification: "All pass", knownIssues: "None", escalation })).toEqual({
+    status: "blocked",
+    summary: "Unsure",
+    question: "Which zone?\nLogs use it.",
+    options: ["UTC (recommended) - Plain", "Local"],
+    knownIssues: "None",
+  });
+  expect(asReport({ oneLiner: "No such API", blockerDiscovered: true })).toMatchObject({ replan: "No such API" });
 });

@@ -19,7 +19,7 @@ export const AGENTS: Command[] = [
     group: "Steer",
     summary: "Take a task from a caller that has left, or end the session that a dead run left open",
     args: {
-      task: { type: "text", positional: true, required: true, doc: "Such as M001/S01/T01" },
+      task: { type: "text", positional: true, required: true, doc: "Such as S01/T02" },
       reason: { type: "text", required: true, doc: "Why" },
       apply: { type: "flag", doc: "Do it. Without this, it only says what would happen" },
     },

@@ -63,9 +63,10 @@ async function perform(name: string, given: Fields, deskAt: (cwd: string) => Des
   const tidied = (fields: Fields): Fields => tidyArguments(schema, fields) as Fields;
   const { projectDir = ".", ...sent } = tidied(given);
   const args = tidied(folded(found.tidy?.(sent) ?? sent, found.params, found.rest));
-  const problems = Errors(schema, args).map(
-    ({ instancePath, message }) => `${instancePath.slice(1) || name} ${message}`,
-  );
+  const problems = Errors(schema, args).map(({ instancePath, message, params }) => {
+    const problem = "allowedValues" in params ? `must be one of ${params.allowedValues.join(", ")}` : message;
+    return `${instancePath.slice(1) || name} ${problem}`;
+  });
   if (problems.length > 0) throw new UserError(problems.join("\n"));
   const cwd = resolve(String(projectDir));
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())

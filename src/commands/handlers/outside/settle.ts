@@ -5,11 +5,13 @@ import { milestoneNamed, taskNamed } from "../../../steering/queue.ts";
 import { openOffers, putOffer } from "../../../store/offers.ts";
 import { atDesk } from "../../desk.ts";
 import { said } from "../../said.ts";
+import { fullUnit } from "../steer/milestones.ts";
 
 type SettleArgs = { task: string; reason: string; apply?: boolean };
 
-export const settle = said(({ task, reason, apply }: SettleArgs, context) =>
+export const settle = said(({ task: given, reason, apply }: SettleArgs, context) =>
   atDesk(context, async ({ store, secrets }) => {
+    const task = fullUnit(store, given, "task");
     const why = await secrets.redact(reason);
     return store.db.change({ event: "settle" }, () => {
       const unit = taskUnit(milestoneNamed(store, headOf(task)), taskNamed(store, task));

@@ -43,19 +43,25 @@ export const discard = destructive(
 
 export const undo = destructive((crew, { note }: { note?: string }) => undoLast(crew, note));
 
+const FORMS = {
+  task: { shape: /(^|\/)S\d+\/T\d+$/, example: "S01/T02" },
+  slice: { shape: /(^|\/)S\d+$/, example: "S02" },
+};
+
 /** The unit with its milestone, which is the last one worked on unless it is named. */
-function fullUnit(store: Store, given: string, shape: RegExp, example: string): string {
+export function fullUnit(store: Store, given: string, kind: keyof typeof FORMS): string {
+  const { shape, example } = FORMS[kind];
   const unit = tidyId(given);
   if (!shape.test(unit)) throw new UserError(`"${given}" is not of the form ${example}.`);
   if (/^[MQ]/.test(headOf(unit))) return unit;
   return `${store.runs.lastBuild()?.options.milestoneId ?? openMilestone(store).id}/${unit}`;
 }
 
-const reopening = (shape: RegExp, example: string): Handler<{ unit: string; note?: string }, Said> =>
-  destructive((crew, { unit, note }) => reopen(crew, fullUnit(crew.store, unit, shape, example), note));
+const reopening = (kind: keyof typeof FORMS): Handler<{ unit: string; note?: string }, Said> =>
+  destructive((crew, { unit, note }) => reopen(crew, fullUnit(crew.store, unit, kind), note));
 
-export const undoTask = reopening(/(^|\/)S\d+\/T\d+$/, "S01/T02");
-export const resetSlice = reopening(/(^|\/)S\d+$/, "S02");
+export const undoTask = reopening("task");
+export const resetSlice = reopening("slice");
 
 export const park = said(({ milestone, reason }: { milestone?: string; reason?: string }, context) =>
   atDesk(context, (crew) => {

@@ -35,7 +35,9 @@ export const uatAsk = said(({ text, milestone }: { text: string[]; milestone?: s
   atDesk(context, async (crew) => {
     const { store } = crew;
     const question = await kept(crew, text, "Say what a person must judge.");
-    const { id } = unfinished(store, milestone ?? controls.openMilestone(store).id);
+    const { id, kind } = unfinished(store, milestone ?? controls.openMilestone(store).id);
+    // A rejection goes to the planner.
+    if (kind === "quick") throw new UserError(`${id} is a quick task, and has no review. Name a milestone.`);
     const isOpen = store.questions.open(id).some((open) => open.question === question);
     if (!isOpen) store.questions.ask({ kind: "uat", unitId: id, question, options: [] });
     return `${id} is not delivered until a person has judged this with \`gsd uat-answer\`.`;

@@ -64,7 +64,10 @@ const triageOne = ({ capture: id, as, why }: TriageArgs, context: Context): Prom
     if (!as) throw new UserError(`Say what it is: gsd triage ${id} <${CLASSIFICATIONS.join("|")}>`);
     if (as === "done") return close(store, capture, reason);
     if (capture.resolution) throw new UserError(`Capture ${id} is sorted already (${capture.resolution}).`);
-    return perform([stepFor(store, capture, as, reason)], context);
+    const step = stepFor(store, capture, as, reason);
+    if (!step.why?.startsWith(as))
+      context.say(`It goes into the backlog, as ${as} needs a ${TRIAGE[as].needs} under way.`);
+    return perform([step], context);
   });
 
 export const triage = running(async (args: TriageArgs, context) => {

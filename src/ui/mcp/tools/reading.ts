@@ -108,13 +108,14 @@ export const READING_TOOLS: Record<string, Tool> = {
       looking(desk, ({ store }) => {
         const [from, to] = [timeOf(after, 0), timeOf(before, Number.POSITIVE_INFINITY)];
         const attempts = Map.groupBy(store.attempts.under(), (attempt) => attempt.unitId);
-        const journal = (eventType ? store.journalOf([eventType]) : store.journalAfter(0))
+        const journal = Iterator.from((eventType ? store.journalOf([eventType]) : store.journalAfter(0)).reverse())
           .filter((entry) => entry.at >= from && entry.at <= to && isUnder(entry.unitId, unitId))
           .map((entry) => {
             const attempt = attempts.get(entry.unitId ?? "")?.findLast(({ startedAt }) => startedAt <= entry.at);
             return { ...entry, flowId: attempt && String(attempt.id), rule: attempt?.type };
-          });
-        return { journal: journal.filter((entry) => is(entry.flowId, flowId) && is(entry.rule, rule)).slice(-limit) };
+          })
+          .filter((entry) => is(entry.flowId, flowId) && is(entry.rule, rule));
+        return { journal: journal.take(limit).toArray().reverse() };
       }),
   ),
   gsd_exec_search: tool(
