@@ -2,7 +2,8 @@
 import { UserError } from "../core/stops.ts";
 import { fenced, indent, oneLine, printable, table, unique } from "../core/text.ts";
 import { origin } from "../setup/update.ts";
-import { GitHub, type Item, publish, type Sender } from "../ship/publish.ts";
+import { GitHub, type Item, type Sender } from "../ship/github.ts";
+import { publish } from "../ship/publish.ts";
 import { cleanerOf, requireClean } from "../ship/scan.ts";
 
 /** GitHub's search takes five operators. */
@@ -62,5 +63,5 @@ export async function fileIssue(
   await confirm(
     `This files an issue in ${repo}, for all to see who can see that:\n${indent(`${request.title}\n\n${request.body}`)}`,
   );
-  return publish(github, { kind: "issue-create", ...request });
+  return (await publish(github, { kind: "issue-create", ...request, again: anyway })).url;
 }

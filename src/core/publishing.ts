@@ -1,22 +1,23 @@
 /** What can be published: each kind of request, with its REST call and its fields. `!` marks one that is required. */
 export const KINDS = {
-  "issue-create": { call: "POST issues", fields: "title! body labels" },
+  "issue-create": { call: "POST issues", fields: "title! body labels again" },
   "issue-edit": { call: "PATCH issues/#", fields: "number! title body labels" },
-  "issue-comment": { call: "POST issues/#/comments", fields: "number! body!" },
-  "issue-close": { call: "PATCH issues/#", fields: "number!", fixed: { state: "closed" } },
-  "issue-reopen": { call: "PATCH issues/#", fields: "number!", fixed: { state: "open" } },
+  "issue-comment": { call: "POST issues/#/comments", fields: "number! body! again" },
+  "issue-close": { call: "PATCH issues/#", fields: "number!" },
+  "issue-reopen": { call: "PATCH issues/#", fields: "number!" },
   "pr-create": { call: "POST pulls", fields: "title! head! base! body draft" },
   "pr-edit": { call: "PATCH pulls/#", fields: "number! title body base" },
-  "pr-comment": { call: "POST issues/#/comments", fields: "number! body!" },
-  "pr-close": { call: "PATCH pulls/#", fields: "number!", fixed: { state: "closed" } },
-  "pr-reopen": { call: "PATCH pulls/#", fields: "number!", fixed: { state: "open" } },
-  "pr-review": { call: "POST pulls/#/reviews", fields: "number! event! body" },
+  "pr-comment": { call: "POST issues/#/comments", fields: "number! body! again" },
+  "pr-close": { call: "PATCH pulls/#", fields: "number!" },
+  "pr-reopen": { call: "PATCH pulls/#", fields: "number!" },
+  "pr-review": { call: "POST pulls/#/reviews", fields: "number! event! body again" },
   "pr-merge": { call: "PUT pulls/#/merge", fields: "number! method" },
   "release-create": { call: "POST releases", fields: "tag! title body draft" },
   "release-notes": { call: "PATCH releases/#", fields: "tag! body! title" },
-  "gist-create": { call: "POST /gists", fields: "name! body! title" },
+  "gist-create": { call: "POST /gists", fields: "name! body! title again" },
   "gist-edit": { call: "PATCH /gists/#", fields: "gist! name! body! title" },
-} satisfies Record<string, { call: string; fields: string; fixed?: object }>;
+  api: { call: "POST", fields: "path! verb body" },
+} satisfies Record<string, { call: string; fields: string }>;
 
 export type Kind = keyof typeof KINDS;
 
@@ -36,10 +37,13 @@ export const FIELDS = {
   tag: { type: "text", doc: "The release's tag" },
   gist: { type: "text", doc: "The gist's id" },
   name: { type: "text", doc: "The name of the file in the gist" },
+  path: { type: "text", doc: "api: a path in the repository's API, such as issues/12/assignees. The body is JSON" },
+  verb: { type: "text", choices: ["POST", "PATCH", "PUT"], doc: "api: the HTTP method (default: POST)" },
+  again: { type: "flag", doc: "Although you have posted the same before" },
 } as const;
 
-export type Request = { kind: Kind; number?: number; draft?: boolean } & {
-  [Name in Exclude<keyof typeof FIELDS, "number" | "draft">]?: string;
+export type Request = { kind: Kind; number?: number; draft?: boolean; again?: boolean } & {
+  [Name in Exclude<keyof typeof FIELDS, "number" | "draft" | "again">]?: string;
 };
 
 /** The labels of a release, highest first. */

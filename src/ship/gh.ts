@@ -1,5 +1,6 @@
-/** The `gh` program, started with no shell. Whatever writes to GitHub goes through `publish.ts`. */
+/** The `gh` program, started with no shell. Whatever writes to GitHub goes through `github.ts`. */
 import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { UserError } from "../core/stops.ts";
 import { clip, oneLine, printable } from "../core/text.ts";
 import { gitEnvironment } from "../git/git.ts";
@@ -8,29 +9,21 @@ const LIMIT_MS = 120_000;
 const QUIET = { GH_PROMPT_DISABLED: "1", GH_NO_UPDATE_NOTIFIER: "1", NO_COLOR: "1" };
 const UNSET = { GH_FORCE_TTY: undefined, CLICOLOR_FORCE: undefined, GH_DEBUG: undefined };
 
-export interface GhCall {
-  cwd: string;
-  signal?: AbortSignal;
-  input?: string;
-}
-
-/** What `gh` prints. Throws a `UserError` where it is missing, not logged in or refused. */
-export function gh(args: string[], { cwd, signal, input }: GhCall): Promise<string> {
+/** The JSON that `gh` prints. Throws a `UserError` where it is missing, not logged in or refused. */
+export async function ghJson<Result>(
+  args: string[],
+  { cwd, signal, input }: { cwd: string; signal?: AbortSignal; input?: string },
+): Promise<Result> {
   const env = { ...gitEnvironment(), ...QUIET, ...UNSET };
-  return new Promise((resolve, reject) => {
-    const options = { cwd, env, signal, timeout: LIMIT_MS, maxBuffer: 2 ** 26 };
-    const child = execFile("gh", args, options, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout);
-      if (signal?.aborted) return reject(signal.reason);
-      if (error.code === "ENOENT") {
-        return reject(new UserError("`gh` is not installed. See https://cli.github.com, then run `gh auth login`."));
-      }
-      const said = error.killed ? "It did not answer in time." : clip(oneLine(printable(`${stderr} ${stdout}`)), 600);
-      reject(new UserError(`\`gh\` failed: ${said}\n\`gh auth status\` shows whether you are logged in.`));
-    });
-    // It may exit without reading its input. The exit code tells what happened.
-    child.stdin?.on("error", () => undefined).end(input);
+  const running = promisify(execFile)("gh", args, { cwd, env, signal, timeout: LIMIT_MS, maxBuffer: 2 ** 26 });
+  // It may exit without reading its input. The exit code tells what happened.
+  running.child.stdin?.on("error", () => undefined).end(input);
+  const { stdout } = await running.catch(({ code, killed, stdout: printed, stderr }) => {
+    signal?.throwIfAborted();
+    if (code === "ENOENT")
+      throw new UserError("`gh` is not installed. See https://cli.github.com, then run `gh auth login`.");
+    const said = killed ? "It did not answer in time." : clip(oneLine(printable(`${stderr} ${printed}`)), 600);
+    throw new UserError(`\`gh\` failed: ${said}\n\`gh auth status\` shows whether you are logged in.`);
   });
+  return JSON.parse(stdout || "{}");
 }
-
-export const ghJson = async <Result>(args: string[], call: GhCall): Promise<Result> => JSON.parse(await gh(args, call));

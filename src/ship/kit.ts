@@ -2,12 +2,13 @@
 import Type from "typebox";
 import { promptsOf } from "../agent/templates.ts";
 import { type Host, kitTool, type OpenKit } from "../agent/toolbox.ts";
+import { headOf } from "../core/ids.ts";
 import { FIELDS, KIND_NAMES, KINDS, type Request } from "../core/publishing.ts";
 import { printable } from "../core/text.ts";
-import { checkRequest, GitHub, publish } from "./publish.ts";
-import { requireClean } from "./scan.ts";
+import { GitHub } from "./github.ts";
+import { checkRequest, publish } from "./publish.ts";
 
-const prompt = promptsOf<{ tool: "kinds"; declined: never }>("ship/messages");
+const prompt = promptsOf<{ tool: "kinds"; declined: never; repeat: "url" }>("ship/messages");
 
 /** What may be sent with nobody looking. */
 const ROUTINE = /^issue-|^pr-comment$/;
@@ -27,24 +28,16 @@ export async function open(host: Host): Promise<OpenKit> {
     schema: Type.Object({ kind: oneOf(kinds), ...Object.fromEntries(fields) }, { additionalProperties: false }),
     async run(given, signal) {
       const request = given as Request;
-      checkRequest(request);
-      await requireClean(host, request);
+      await checkRequest(host, request);
       const github = await GitHub.open({ ...host, signal });
-      const shown = printable(
-        Object.entries(request)
-          .map(([name, value]) => `${name}: ${value}`)
-          .join("\n"),
-      );
+      const lines = Object.entries(request).map(([name, value]) => printable(`${name}: ${value}`));
       const isAllowed = host.preferences["sandbox.publish"] === "allow" && ROUTINE.test(request.kind);
-      if (!isAllowed && !(await host.confirm?.(`Publish to ${github.repo}?`, shown))) {
+      if (!isAllowed && !(await host.confirm?.(`Publish to ${github.repo}?`, lines.join("\n")))) {
         return { text: prompt("declined"), isError: true };
       }
-      const url = await publish(github, request);
-      host.store.note({
-        event: "attention",
-        unitId: host.unit.id.split("/")[0],
-        text: `${host.unit.id} published ${url}`,
-      });
+      const { url, isRepeat } = await publish(github, request);
+      if (isRepeat) return prompt("repeat", { url });
+      host.store.note({ event: "attention", unitId: headOf(host.unit.id), text: `${host.unit.id} published ${url}` });
       return url;
     },
   });

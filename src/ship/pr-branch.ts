@@ -1,12 +1,14 @@
 /** Copies the current branch without its changes to plan files. The checkout is not touched. */
 import { UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
-import type { Dock } from "./push.ts";
+import { type Dock, localBase } from "./remotes.ts";
 
 const PLANS = [".gsd", ".planning"];
 const IDENTITY = ["AUTHOR", "COMMITTER"].flatMap((who) =>
   ["NAME", "EMAIL", "DATE"].map((part) => `GIT_${who}_${part}`),
 );
+const FORMAT = "--format=%H%n%P%n%an%n%ae%n%aI%n%cn%n%ce%n%cI%n%B";
+const LOG = ["log", "-z", "--reverse", "--topo-order", "--no-show-signature", FORMAT];
 
 export interface CleanBranch {
   branch: string;
@@ -16,19 +18,6 @@ export interface CleanBranch {
   dropped: string[];
 }
 
-/** What a branch is compared with, as far as is known here. The remote's copy comes first. */
-export async function localBase({ repository, preferences }: Dock, named?: string): Promise<string> {
-  const remote = preferences["git.remote"];
-  const set = named ?? preferences["git.pr_target_branch"] ?? preferences["git.main_branch"];
-  const usual = await repository.maybe(["config", "init.defaultBranch"]);
-  const names = set ? [set] : ["HEAD", "main", "master", usual ?? "trunk"];
-  for (const name of [...names.map((each) => `${remote}/${each}`), ...names.filter((each) => each !== "HEAD")]) {
-    const found = await repository.maybe(["rev-parse", "-q", "--verify", "--abbrev-ref", "--end-of-options", name]);
-    if (found) return found;
-  }
-  throw new UserError(`There is no branch ${set ?? "main"} to start from. Name one with --base.`);
-}
-
 export async function prBranch(
   dock: Dock,
   asked: { name?: string; base?: string; dryRun?: boolean },
@@ -36,26 +25,12 @@ export async function prBranch(
   const { repository: git, store } = dock;
   const source = await git.currentBranch();
   if (!source) throw new UserError("HEAD is detached. Switch to the branch that is to be copied.");
-  const result: CleanBranch = {
-    branch: asked.name ?? `pr/${source}`,
-    base: await localBase(dock, asked.base),
-    kept: [],
-    dropped: [],
-  };
-  const { branch, base } = result;
+  const branch = asked.name ?? `pr/${source}`;
+  const { base } = await localBase(dock, asked.base);
+  const result: CleanBranch = { branch, base, kept: [], dropped: [] };
   const ref = `refs/heads/${branch}`;
   if (!(await git.attempt(["check-ref-format", ref])).ok) throw new UserError(`"${branch}" cannot name a branch.`);
-  const format = "--format=%H%n%P%n%an%n%ae%n%aI%n%cn%n%ce%n%cI%n%B";
-  const log = await git.list([
-    "log",
-    "-z",
-    "--reverse",
-    "--topo-order",
-    "--no-show-signature",
-    format,
-    `${base}..HEAD`,
-    "--",
-  ]);
+  const log = await git.list([...LOG, `${base}..HEAD`, "--"]);
   const signs = (await git.maybe(["config", "--bool", "commit.gpgsign"])) === "true" && !asked.dryRun;
   // A signature differs each time, so copies are remembered.
   const key = `pr-branch ${branch}`;

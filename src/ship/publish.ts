@@ -1,89 +1,22 @@
-/** The one way out to GitHub. */
-import type { Preferences } from "../config/settings/table.ts";
+/** The typed requests of `gsd publish` and of the agent's tool. */
 import { KINDS, type Request } from "../core/publishing.ts";
 import { UserError } from "../core/stops.ts";
-import { Git } from "../git/git.ts";
-import { gh } from "./gh.ts";
+import { type GitHub, type Item, ownerOf, type Pull } from "./github.ts";
 import { requireClean, type Scanner } from "./scan.ts";
 
-const PAGE = 100;
-const MOST_PAGES = 100;
+/** How far back a repeat of an issue or a gist is looked for. */
+const RECENT_PAGES = 3;
 
-export interface Sender extends Scanner {
-  preferences: Preferences;
-  signal: AbortSignal;
+interface Written extends Item {
+  user?: { login: string };
+  pull_request?: object;
+  commit_id?: string;
 }
+type Release = Item & { tag_name: string; name: string | null; draft: boolean };
+type Gist = Item & { description: string | null; files: Record<string, { content?: string }> };
 
-/** An issue, pull request, comment or milestone, as far as gsd reads it. */
-export interface Item {
-  id: number;
-  number: number;
-  node_id: string;
-  html_url: string;
-  title: string;
-  body: string | null;
-  state: "open" | "closed";
-}
-
-const ADDRESS = /^(?:\w+:\/\/)?(?:[^@/]+@)?(\w[\w.-]*)(?::\d+)?[:/]([\w.-]+)\/([\w.-]+?)(?:\.git)?\/?$/;
-const SSH_ALIAS = /^(ssh\.)?github(\.com)?([-_]\w[\w-]*)?$/;
-
-export class GitHub {
-  readonly sender: Sender;
-  /** `owner/name`. */
-  readonly repo: string;
-  /** Who owns the branches that are pushed. In a fork, that is not the owner of `repo`. */
-  readonly pusher: string;
-  private readonly host: string | undefined;
-
-  private constructor(sender: Sender, repo: string, pusher: string, host: string | undefined) {
-    this.sender = sender;
-    this.repo = repo;
-    this.pusher = pusher;
-    this.host = host;
-  }
-
-  static async open(sender: Sender, named = sender.preferences["github.repo"]): Promise<GitHub> {
-    const remote = sender.preferences["git.remote"];
-    const url = await new Git(sender.project.root).maybe(["config", "--get", `remote.${remote}.url`]);
-    const [, host, owner, name] = ADDRESS.exec(url ?? "") ?? [];
-    const repo = named ?? (owner && `${owner}/${name}`);
-    if (!repo) throw new UserError(`No remote ${remote} leads to GitHub. Add it, or set github.repo to owner/name.`);
-    if (!/^\w[\w.-]*\/(?!\.+$)[\w.-]+$/.test(repo)) throw new UserError("Give the repository as owner/name.");
-    return new GitHub(sender, repo, owner ?? repo.replace(/\/.*/, ""), host?.replace(SSH_ALIAS, "github.com"));
-  }
-
-  /** A path with no leading slash is in the repository. */
-  private async call<Result>(method: string, path: string, input?: string): Promise<Result> {
-    const { project, signal } = this.sender;
-    const endpoint = path.startsWith("/") ? path.slice(1) : `repos/${this.repo}/${path}`;
-    const flags = [...(this.host ? ["--hostname", this.host] : []), ...(input ? ["--input", "-"] : [])];
-    const answer = await gh(["api", endpoint, "--method", method, ...flags], { cwd: project.root, signal, input });
-    return JSON.parse(answer || "{}");
-  }
-
-  get<Result = Item>(path: string): Promise<Result> {
-    return this.call("GET", path);
-  }
-
-  async list<Result = Item>(path: string, query: Record<string, string> = {}): Promise<Result[]> {
-    const all: Result[] = [];
-    for (let page = 1; page <= MOST_PAGES && all.length === (page - 1) * PAGE; page++) {
-      const search = new URLSearchParams({ ...query, per_page: String(PAGE), page: String(page) });
-      all.push(...(await this.get<Result[]>(`${path}?${search}`)));
-    }
-    return all;
-  }
-
-  /** Every write comes through here. What is scanned is read back from the bytes that are sent. */
-  async send<Result = Item>(method: string, path: string, data: object): Promise<Result> {
-    const input = JSON.stringify(data);
-    await requireClean(this.sender, { repo: this.repo, path, ...JSON.parse(input) });
-    return this.call(method, path, input);
-  }
-}
-
-export function checkRequest({ kind, ...request }: Request): void {
+/** Throws unless the request has the fields of its kind, and may be published. */
+export async function checkRequest(scanner: Scanner, { kind, ...request }: Request): Promise<void> {
   const fields = KINDS[kind].fields.split(" ");
   const given = Object.entries(request).flatMap(([name, value]) => (value === undefined ? [] : name));
   const stray = given.find((name) => !fields.includes(name) && !fields.includes(`${name}!`));
@@ -92,32 +25,107 @@ export function checkRequest({ kind, ...request }: Request): void {
   if (stray) throw new UserError(`${kind} has no ${stray}. ${takes}`);
   if (missing) throw new UserError(`${kind} needs ${missing.slice(0, -1)}. ${takes}`);
   if (kind.endsWith("-edit") && given.length < 2) throw new UserError(`${kind} was given nothing to change. ${takes}`);
+  if (kind === "api" && !/^[\w-]+(\/\w[\w.-]*)*$/.test(request.path ?? "")) {
+    throw new UserError("Give a path inside the repository, such as issues/12/assignees.");
+  }
+  await requireClean(scanner, request);
+}
+
+/** GitHub trims a text, and may change its line ends. */
+const tidy = (text: string | null | undefined): string => (text ?? "").replaceAll("\r\n", "\n").trim();
+
+/** Unlike `GET /user`, this answers to the token of an app or a workflow too. */
+const loginOf = async (github: GitHub): Promise<string> =>
+  (await github.graphql<{ viewer: { login: string } }>("query { viewer { login } }")).viewer.login;
+
+async function ownIn(github: GitHub, path: string): Promise<Written[]> {
+  const all = await github.list<Written>(path);
+  const login = all.length > 0 && (await loginOf(github));
+  return all.filter(({ user }) => user?.login === login);
 }
 
 /** GitHub's own look-up by tag does not find a draft. */
-async function releaseId(github: GitHub, tag: string | undefined): Promise<number> {
-  const release = (await github.list<Item & { tag_name: string }>("releases")).find(({ tag_name }) => tag_name === tag);
-  if (!release) throw new UserError(`${github.repo} has no release ${tag}. \`gsd publish release-create\` makes one.`);
-  return release.id;
+const releasesOf = async (github: GitHub, tag: string | undefined): Promise<Release[]> =>
+  (await github.list<Release>("releases")).filter(({ tag_name }) => tag_name === tag);
+
+/** What an earlier sending of this request made. GitHub is asked, so a crash or another machine changes nothing. */
+async function twinOf(github: GitHub, request: Request): Promise<Item | undefined> {
+  const { kind, number, title, body, head = "", base = "", name = "" } = request;
+  const hasBody = (text: string | null | undefined): boolean => tidy(text) === tidy(body);
+  const isSame = (item: Item): boolean => tidy(item.title) === tidy(title) && hasBody(item.body);
+  switch (kind) {
+    case "issue-create": {
+      const own = await github.list<Written>("issues", { state: "all", creator: await loginOf(github) }, RECENT_PAGES);
+      return own.find((issue) => !issue.pull_request && isSame(issue));
+    }
+    case "issue-comment":
+    case "pr-comment":
+      return (await ownIn(github, `issues/${number}/comments`)).find(isSame);
+    case "pr-create": {
+      const label = head.includes(":") ? head : `${ownerOf(github.repo)}:${head}`;
+      return (await github.list("pulls", { state: "open", head: label, base })).find(isSame);
+    }
+    case "pr-review": {
+      // Only the latest review stands, and only for the commit that it saw.
+      const last = (await ownIn(github, `pulls/${number}/reviews`)).at(-1);
+      const state = { approve: "APPROVED", comment: "COMMENTED" }[request.event ?? ""] ?? "CHANGES_REQUESTED";
+      if (last?.state !== state || !isSame(last)) return undefined;
+      return last.commit_id === (await github.get<Pull>(`pulls/${number}`)).head.sha ? last : undefined;
+    }
+    case "pr-merge": {
+      const pull = await github.get<Pull>(`pulls/${number}`);
+      return pull.merged_at ? pull : undefined;
+    }
+    case "release-create":
+      return (await releasesOf(github, request.tag)).find(
+        (release) => isSame({ ...release, title: release.name ?? "" }) && (request.draft || !release.draft),
+      );
+    case "gist-create":
+      // A list of gists has their files' names, and not their contents.
+      for (const gist of await github.list<Gist>("/gists", {}, RECENT_PAGES)) {
+        if (!Object.hasOwn(gist.files, name) || tidy(gist.description) !== tidy(title)) continue;
+        if (hasBody((await github.get<Gist>(`/gists/${gist.id}`)).files[name]?.content)) return gist;
+      }
+  }
+  return undefined;
 }
 
-/** Returns the address of what was written. */
-export async function publish(github: GitHub, request: Request): Promise<string> {
-  checkRequest(request);
-  await requireClean(github.sender, request);
-  const { kind, number, gist, labels, event, method, tag, name = "", ...plain } = request;
-  const { title, body, draft } = plain;
-  const [verb = "", path = ""] = KINDS[kind].call.split(" ");
-  const data = {
-    gist: { description: title, files: { [name]: { content: body } } },
-    release: { tag_name: tag, name: title, body, draft },
-  }[kind.replace(/-.*/, "")] ?? {
-    ...plain,
-    ...(KINDS[kind] as { fixed?: object }).fixed,
+function parsed(json = "{}"): object {
+  try {
+    return JSON.parse(json);
+  } catch {
+    throw new UserError('The body of an api request must be JSON, such as {"assignees": ["octocat"]}.');
+  }
+}
+
+function dataOf({ kind, title, body, head, base, draft, tag, name = "", labels, event, method }: Request): object {
+  if (kind === "api") return parsed(body);
+  if (kind.startsWith("gist")) return { description: title, files: { [name]: { content: body } } };
+  if (kind.startsWith("release")) return { tag_name: tag, name: title, body, draft };
+  return {
+    title,
+    body,
+    head,
+    base,
+    draft,
+    state: { close: "closed", reopen: "open" }[kind.replace(/.*-/, "")],
     labels: labels?.split(",").flatMap((label) => label.trim() || []),
     event: event?.toUpperCase().replace("-", "_"),
     merge_method: method,
   };
-  const id = encodeURIComponent(kind === "release-notes" ? await releaseId(github, tag) : (number ?? gist ?? ""));
-  return (await github.send<Partial<Item>>(verb, path.replace("#", id), data)).html_url ?? `${github.repo}#${number}`;
+}
+
+/** Returns the address of what was written, now or, for a repeat, before. */
+export async function publish(github: GitHub, request: Request): Promise<{ url: string; isRepeat: boolean }> {
+  await checkRequest(github.sender, request);
+  const { kind, number, gist, tag } = request;
+  const twin = !request.again && (await twinOf(github, request));
+  if (twin) return { url: twin.html_url, isRepeat: true };
+  const id = kind === "release-notes" ? (await releasesOf(github, tag))[0]?.id : (number ?? gist ?? "");
+  if (id === undefined)
+    throw new UserError(`${github.repo} has no release ${tag}. \`gsd publish release-create\` makes one.`);
+  const [usualVerb = "", pattern = ""] = KINDS[kind].call.split(" ");
+  const { verb = usualVerb, path = pattern.replace("#", encodeURIComponent(id)) } = request;
+  const { html_url } = await github.send<Partial<Item>>(verb, path, dataOf(request));
+  return { url: html_url ?? `${github.repo}${number ? `#${number}` : `/${path}`}`, isRepeat: false };
 }

@@ -1,21 +1,13 @@
 import type { Milestone } from "../core/model.ts";
 import { pullBody, pullTitle } from "../core/pull.ts";
 import { UserError } from "../core/stops.ts";
-import { GitHub, type Item } from "./publish.ts";
-import { type Dock, push } from "./push.ts";
+import { GitHub, type Pull } from "./github.ts";
+import { push } from "./push.ts";
+import type { Dock } from "./remotes.ts";
 import { cleanerOf, requireClean } from "./scan.ts";
 
 const [BEGIN, END] = ["<!-- gsd -->", "<!-- /gsd -->"];
 const READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }";
-
-export interface Pull extends Item {
-  draft: boolean;
-  merged_at: string | null;
-  merge_commit_sha: string | null;
-  head: { label: string; ref: string; sha: string };
-  base: { ref: string };
-  labels: { name: string }[];
-}
 
 export interface Proposal {
   commit: string;
@@ -29,6 +21,8 @@ export interface Proposal {
   movesBase?: boolean;
   /** The branch is gsd's own. */
   isOwn: boolean;
+  /** Whoever closed it does not want another. */
+  isOnce?: boolean;
 }
 
 export function describePull(dock: Dock, milestone: Milestone, commit: string): Pick<Proposal, "title" | "body"> {
@@ -39,14 +33,14 @@ export function describePull(dock: Dock, milestone: Milestone, commit: string): 
 
 /** Pushes the branch, and opens its pull request or brings the open one up to date. */
 export async function openPull(dock: Dock, proposal: Proposal): Promise<Pull> {
-  const { commit, branch, base, draft = false, isOwn } = proposal;
+  const { commit, branch, base, draft = false, isOwn, isOnce } = proposal;
   const { dispatcher } = dock.hooks;
   const github = await GitHub.open(dock);
   const head = `${github.pusher}:${branch}`;
   const earlier = await github.list<Pull>("pulls", { state: "all", head });
   const old = earlier.find(({ state }) => state === "open");
   // After a squash, only GitHub knows that this commit has arrived.
-  const done = earlier.find((pull) => pull.merged_at && pull.head.sha === commit && pull.base.ref === base);
+  const done = earlier.find((pull) => isOnce || (pull.merged_at && pull.head.sha === commit && pull.base.ref === base));
   if (done && !old) return done;
   const offered = { branch, targetBranch: base, title: proposal.title, body: proposal.body };
   const { veto, title, body } = { ...offered, ...(await dispatcher.fire("PrePr", offered, dock.signal)) };
@@ -73,6 +67,6 @@ export async function openPull(dock: Dock, proposal: Proposal): Promise<Pull> {
   }).filter(([, value]) => value);
   const now =
     edits.length > 0 ? await github.send<Pull>("PATCH", `pulls/${old.number}`, Object.fromEntries(edits)) : old;
-  if (old.draft && !draft) await github.send("POST", "/graphql", { query: READY, variables: { id: old.node_id } });
+  if (old.draft && !draft) await github.graphql(READY, { id: old.node_id });
   return now;
 }

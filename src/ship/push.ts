@@ -1,55 +1,7 @@
 /** Pushes, past the secret scan and the user's hooks. */
 import { UserError } from "../core/stops.ts";
-import { clip, indent, printable } from "../core/text.ts";
-import { Git } from "../git/git.ts";
-import type { Project } from "../git/project.ts";
 import { addedLines, type Repository } from "../git/repository.ts";
-import type { RunHooks } from "../hooks/run-hooks.ts";
-import type { Store } from "../store/store.ts";
-import type { Sender } from "./publish.ts";
-
-const STALLS = ["http.lowSpeedLimit=1", "http.lowSpeedTime=120"];
-
-/** The part of a workshop that shipping uses. */
-export interface Dock extends Sender {
-  project: Project;
-  store: Store;
-  repository: Repository;
-  hooks: RunHooks;
-}
-
-/** Runs a git command that talks to `git.remote`. */
-export async function atRemote(dock: Dock, command: string[], rest: string[], config: string[] = []): Promise<string> {
-  const { repository, preferences, secrets } = dock;
-  const remote = preferences["git.remote"];
-  // Only a name that the user gave to git counts, as anyone who can commit can write the preferences.
-  if (!(await repository.run(["remote"])).split("\n").includes(remote)) {
-    throw new UserError(`There is no remote ${remote}. Add it with \`git remote add\`, or set git.remote.`);
-  }
-  const git = new Git(repository.cwd, [...STALLS, ...config]);
-  const { ok, stdout, stderr } = await git.attempt([...command, remote, ...rest]);
-  if (ok) return stdout.toString();
-  const said = await secrets.redact(printable(stderr.replace(/^hint:.*\n/gm, "").trim()));
-  throw new UserError(`\`git ${command[0]} ${remote}\` failed:\n${indent(clip(said, 1500))}`);
-}
-
-export async function remoteTip(dock: Dock, branch: string): Promise<string | undefined> {
-  const lines = (await atRemote(dock, ["ls-remote"], [`refs/heads/${branch}`])).split("\n");
-  return lines.find((line) => line.endsWith(`\trefs/heads/${branch}`))?.split("\t")[0];
-}
-
-export const defaultBranch = async (dock: Dock): Promise<string | undefined> =>
-  /^ref: refs\/heads\/(\S+)/.exec(await atRemote(dock, ["ls-remote", "--symref"], ["HEAD"]))?.[1];
-
-/** The branch that pull requests are for. */
-export async function baseBranch(dock: Dock, preferred?: string): Promise<string> {
-  const set = dock.preferences["git.pr_target_branch"] ?? dock.preferences["git.main_branch"];
-  if (set) return set;
-  if (preferred && (await remoteTip(dock, preferred))) return preferred;
-  const base = await defaultBranch(dock);
-  if (!base) throw new UserError("The remote has no default branch. Push one, or set git.pr_target_branch.");
-  return base;
-}
+import { type Dock, Remote } from "./remotes.ts";
 
 /** The commit's message, and what it adds to each file. A merge adds only the lines that no parent has. */
 async function textsOf(git: Repository, commit: string, parents: string[]): Promise<[string | undefined, string][]> {
@@ -92,9 +44,10 @@ export async function push(
   branch: string,
   { isOwn = false, isExact = false } = {},
 ): Promise<void> {
-  const { repository, store, preferences, hooks } = dock;
-  const remote = preferences["git.remote"];
-  const theirs = await remoteTip(dock, branch);
+  const { repository, store, hooks } = dock;
+  const origin = new Remote(dock);
+  const remote = origin.name;
+  const theirs = await origin.tip(branch);
   const key = `pushed ${remote} ${branch}`;
   const pushed = store.fact<string[]>(key) ?? [];
   const mayReplace = isOwn && theirs && pushed.includes(theirs);
@@ -106,7 +59,8 @@ export async function push(
     if (isExact) throw behind;
     return;
   }
-  await requireNoSecret(dock, [commit, "--not", `--remotes=${remote}`, ...(theirs ? [theirs] : [])]);
+  const published = [remote, (await Remote.upstream(dock)).name].map((name) => `--remotes=${name}`);
+  await requireNoSecret(dock, [commit, "--not", ...published, ...(theirs ? [theirs] : [])]);
   const { veto } = await hooks.dispatcher.fire("PrePush", { remote, branch }, dock.signal);
   if (veto) throw new UserError(`Nothing was pushed. ${veto}`);
   // Stored first, so that a crash cannot make our own push look like someone else's.
@@ -114,7 +68,7 @@ export async function push(
   const ref = `refs/heads/${branch}`;
   const flags = ["--no-follow-tags", ...(mayReplace ? [`--force-with-lease=${ref}:${theirs}`] : [])];
   const config = [`core.hooksPath=${await repository.hooksFolder()}`];
-  await atRemote(dock, ["push", "-q", ...flags], [`${commit}:${ref}`], config).catch((error) => {
+  await origin.run(["push", "-q", ...flags], [`${commit}:${ref}`], config).catch((error) => {
     throw /\[rejected\]/.test(error.message) ? behind : error;
   });
   store.note({ event: "pushed", text: `Pushed ${commit.slice(0, 7)} to ${remote}/${branch}.` });

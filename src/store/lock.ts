@@ -5,6 +5,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { UserError } from "../core/stops.ts";
 import { sqliteCode } from "./database.ts";
 
 const BUSY = 5;
@@ -25,6 +26,13 @@ export function tryLock(file: string, waitMs = 0): Release | undefined {
     if (sqliteCode(error) === BUSY) return undefined;
     throw error;
   }
+}
+
+/** Runs `job` with the lock. `busy` tells the user who has it instead. */
+export async function withLock<T>(file: string, waitMs: number, busy: string, job: () => T | Promise<T>): Promise<T> {
+  const release = tryLock(file, waitMs);
+  if (!release) throw new UserError(`${busy} Try again when it is done.`);
+  return Promise.try(job).finally(release);
 }
 
 export function isLocked(file: string): boolean {

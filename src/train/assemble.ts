@@ -7,10 +7,8 @@ import { gsdHome } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
 import { firstLine, listed, slug } from "../core/text.ts";
 import { Git } from "../git/git.ts";
-import { localBase } from "../ship/pr-branch.ts";
-import { GitHub } from "../ship/publish.ts";
-import type { Pull } from "../ship/pull-request.ts";
-import { atRemote, type Dock } from "../ship/push.ts";
+import { GitHub, type Pull } from "../ship/github.ts";
+import { type Dock, localBase, Remote } from "../ship/remotes.ts";
 import {
   type Car,
   highestLabel,
@@ -22,19 +20,25 @@ import {
   trainsOf,
 } from "./train.ts";
 
-/** The base's name on the remote. */
-export const baseName = ({ preferences }: Dock, base: string): string =>
-  base.startsWith(`${preferences["git.remote"]}/`) ? base.slice(preferences["git.remote"].length + 1) : base;
+const MERGE = ["merge", "-q", "--no-ff", "--no-overwrite-ignore"];
+
+/** The remote that has the base and the pull requests. A fork has neither. */
+export async function upstreamOf(dock: Dock): Promise<Remote> {
+  const { "github.repo": repo, "git.remote": own } = dock.preferences;
+  const upstream = await Remote.upstream(dock);
+  if (repo && upstream.name === own && (await GitHub.open(dock)).isFork) {
+    throw new UserError(`No remote leads to ${repo}. Add one with \`git remote add -f upstream <its address>\`.`);
+  }
+  return upstream;
+}
 
 export async function init(dock: Dock, branch: string, asked: { base?: string; adopt?: boolean }): Promise<Train> {
   const { repository: git, store, project } = dock;
   const known = openTrains(store).find((train) => train.branch === branch);
   if (known && existsSync(known.path)) return known;
-  const base = known?.base ?? (await localBase(dock, asked.base));
-  if (
-    !(await git.attempt(["check-ref-format", "--branch", branch])).ok ||
-    ["main", "master", baseName(dock, base)].includes(branch)
-  ) {
+  await upstreamOf(dock);
+  const { base, target } = known ?? (await localBase(dock, asked.base));
+  if (["main", "master", target].includes(branch) || !(await git.maybe(["check-ref-format", "--branch", branch]))) {
     throw new UserError(`"${branch}" cannot be a train. Choose a name such as cand/next.`);
   }
   const exists = (await git.branchTip(branch)) !== undefined;
@@ -43,14 +47,9 @@ export async function init(dock: Dock, branch: string, asked: { base?: string; a
   const name = `${slug(`${basename(project.root)} ${branch}`)}-${hash("sha256", project.commonDir + branch).slice(0, 8)}`;
   const own = (await git.checkouts()).find((checkout) => checkout.branch === branch && existsSync(checkout.path));
   const path = own?.path ?? join(gsdHome(), "trains", name);
-  if (!own)
-    await git.run([
-      "worktree",
-      "add",
-      "-q",
-      ...(exists ? ["-f", path, branch] : ["--no-track", "-b", branch, path, base]),
-    ]);
-  const train: Train = { branch, base, state: "open", cars: [], ...known, path };
+  const start = exists ? ["-f", path, branch] : ["--no-track", "-b", branch, path, base];
+  if (!own) await git.run(["worktree", "add", "-q", ...start]);
+  const train: Train = { branch, base, target, state: "open", cars: [], ...known, path };
   saveTrain(store, train);
   return train;
 }
@@ -72,7 +71,7 @@ export async function cleanCheckout({ path, branch }: Train): Promise<Git> {
 export async function lookUp(dock: Dock, train: Train, word: string): Promise<Car> {
   const number = /^#?(\d+)$/.exec(word)?.[1];
   if (!number) {
-    if (word === train.branch || word === baseName(dock, train.base))
+    if (word === train.branch || word === train.target)
       throw new UserError(`Name the branch or pull request that is to join ${train.branch}.`);
     return { name: word, branch: word, title: word, head: await dock.repository.branchTip(word) };
   }
@@ -81,22 +80,17 @@ export async function lookUp(dock: Dock, train: Train, word: string): Promise<Ca
   if (merged_at) throw new UserError(`#${number} is merged already.`);
   // A stranger's fork may call its branch main, which the push guard must not take for ours.
   const branch = head.label === `${github.pusher}:${head.ref}` ? head.ref : "";
-  return {
-    name: `#${number}`,
-    branch,
-    title,
-    pull: Number(number),
-    head: head.sha,
-    label: highestLabel(labels.map(({ name }) => name)),
-  };
+  const label = highestLabel(labels.map(({ name }) => name));
+  return { name: `#${number}`, branch, title, pull: Number(number), head: head.sha, label };
 }
 
 /** Adds a car, or updates it in its place. It keeps its ETA unless it brings one. */
-export function couple({ store }: Dock, train: Train, car: Car): void {
-  const at = train.cars.findIndex(({ name }) => name === car.name);
-  const joined = { ...car, eta: car.eta ?? train.cars[at]?.eta };
-  train.cars = at < 0 ? [...train.cars, joined] : train.cars.with(at, joined);
+export function couple({ store }: Dock, train: Train, car: Car): Car {
+  const known = train.cars.find(({ name }) => name === car.name);
+  if (known) Object.assign(known, car, { eta: car.eta ?? known.eta });
+  else train.cars.push(car);
   saveTrain(store, train);
+  return known ?? car;
 }
 
 const messagesOf = (git: Git, head: string, without: string[]): Promise<string[]> =>
@@ -114,8 +108,7 @@ export async function fold(dock: Dock, train: Train, word: string, eta: string |
   const { head, name, pull } = car;
   const git = await cleanCheckout(train);
   if (!head || !/^[0-9a-f]+$/.test(head)) throw new UserError(`There is no local branch ${word}.`);
-  if (pull && !(await git.resolve(`${head}^{commit}`)))
-    await atRemote(dock, ["fetch", "-q", "--no-write-fetch-head"], [`refs/pull/${pull}/head`]);
+  if (pull && !(await git.resolve(`${head}^{commit}`))) await (await upstreamOf(dock)).fetch(`refs/pull/${pull}/head`);
   const earlier = train.cars.find((other) => other.name === name)?.head;
   if (earlier && !(await git.isAncestor(earlier, head))) {
     throw new UserError(
@@ -124,15 +117,7 @@ export async function fold(dock: Dock, train: Train, word: string, eta: string |
   }
   const messages = await messagesOf(git, head, [train.base]);
   if (messages.length === 0) throw new UserError(`${name} has nothing that ${train.base} lacks.`);
-  const { ok, stderr } = await git.attempt([
-    "merge",
-    "-q",
-    "--no-ff",
-    "--no-overwrite-ignore",
-    "-m",
-    `chore: fold ${name}`,
-    head,
-  ]);
+  const { ok, stderr } = await git.attempt([...MERGE, "-m", `chore: fold ${name}`, head]);
   if (!ok) {
     const conflicts = await git.list(["diff", "-z", "--name-only", "--diff-filter=U"]);
     await git.attempt(["merge", "--abort"]);
@@ -143,9 +128,7 @@ export async function fold(dock: Dock, train: Train, word: string, eta: string |
     );
   }
   const title = pull ? car.title : firstLine(messages.at(-1) ?? "");
-  const folded = { ...car, title, eta, label: car.label ?? highestLabel(messages.map(labelOfCommit)) };
-  couple(dock, train, folded);
-  return folded;
+  return couple(dock, train, { ...car, title, eta, label: car.label ?? highestLabel(messages.map(labelOfCommit)) });
 }
 
 /** The worktrees with work that is neither on the base nor in a train. Nothing is fetched. */
@@ -153,7 +136,7 @@ export async function pendingWork(
   dock: Dock,
 ): Promise<{ branch: string; path: string; ahead: number; isDirty: boolean; canFold: boolean }[]> {
   const { repository: git, store } = dock;
-  const base = await localBase(dock);
+  const { base, target } = await localBase(dock);
   const trains = trainsOf(store).map(({ branch }) => branch);
   const carriers = trainsOf(store).filter(({ state }) => state !== "abandoned");
   const settled = [base, ...carriers.map(({ branch }) => `refs/heads/${branch}`)];
@@ -162,7 +145,7 @@ export async function pendingWork(
     if (!branch || trains.includes(branch) || !existsSync(path)) continue;
     const ahead = Number(await git.run(["rev-list", "--count", "--ignore-missing", head, "--not", ...settled, "--"]));
     const isDirty = (await new Git(path).run(["status", "--porcelain", "--", ".", ":!.gsd"])) !== "";
-    const canFold = ahead > 0 && branch !== baseName(dock, base);
+    const canFold = ahead > 0 && branch !== target;
     if (ahead > 0 || isDirty) pending.push({ branch, path, ahead, isDirty, canFold });
   }
   return pending;

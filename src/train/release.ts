@@ -1,78 +1,16 @@
-/** A train's gate, and its way out. */
-
-import { join } from "node:path";
-import { type CheckResult, describeResult } from "../checks/checker.ts";
+/** A train's way out, and what becomes of the pull requests that it replaces. */
 import { LABELS } from "../core/publishing.ts";
 import { literal } from "../core/pull.ts";
 import { UserError } from "../core/stops.ts";
-import { toolchainOf } from "../engine/children.ts";
+import { firstLine } from "../core/text.ts";
 import type { Crew } from "../engine/crew.ts";
-import { openPool } from "../engine/workshop.ts";
-import { prepare } from "../engine/workspace.ts";
-import { Worktree } from "../git/worktree.ts";
-import { GitHub } from "../ship/publish.ts";
-import { openPull, type Pull } from "../ship/pull-request.ts";
-import { atRemote, remoteTip } from "../ship/push.ts";
+import { GitHub, type Item, type Pull } from "../ship/github.ts";
+import { publish } from "../ship/publish.ts";
+import { openPull } from "../ship/pull-request.ts";
 import { cleanerOf } from "../ship/scan.ts";
-import type { Store } from "../store/store.ts";
-import { baseName, cleanCheckout, labelOf } from "./assemble.ts";
-import { highestLabel, type Label, saveTrain, type Train } from "./train.ts";
-
-const WEEK_MS = 7 * 86_400_000;
-
-type Timing = { at: number; ms: number };
-type Evidence = { tree: string; checks: string[]; missing: string[] };
-
-const recentGates = (store: Store): Timing[] =>
-  (store.fact<Timing[]>("gate times") ?? []).filter(({ at }) => at > Date.now() - WEEK_MS);
-
-/** Nine in ten of the last week's gates took no longer than this. */
-export function gateTime(store: Store): number | undefined {
-  const times = recentGates(store).map(({ ms }) => ms);
-  return times.sort((a, b) => a - b)[Math.ceil(times.length * 0.9) - 1];
-}
-
-/** The project's checks, and those of them that have not passed on exactly this commit's tree. */
-export async function evidenceFor(crew: Crew, train: Train, commit: string): Promise<Evidence> {
-  const tree = await crew.repository.treeOf(commit);
-  const { checks } = toolchainOf(crew, join(train.path, crew.repository.folder));
-  return {
-    tree,
-    checks,
-    missing: checks.filter((check) => crew.store.evidence<CheckResult>(tree, check)?.status !== "passed"),
-  };
-}
-
-async function gateOf(crew: Crew, train: Train): Promise<Evidence & { head: string }> {
-  const head = await (await cleanCheckout(train)).run(["rev-parse", "HEAD"]);
-  const evidence = await evidenceFor(crew, train, head);
-  if (evidence.checks.length === 0)
-    throw new UserError("This project has no checks to be a gate. Set verification_commands.");
-  return { head, ...evidence };
-}
-
-/** Checks the train's last commit in a fresh worktree, where no uncommitted file can help it. */
-export async function gate(crew: Crew, train: Train): Promise<string> {
-  const { repository, store, checker } = crew;
-  const { head, tree, checks, missing } = await gateOf(crew, train);
-  const pool = openPool(repository, store);
-  const worktree = new Worktree(repository, join(pool.folder, "train-gate"));
-  const at = Date.now();
-  try {
-    if (missing.length > 0) await prepare({ ...crew, pool }, worktree, head, true);
-    for (const command of missing) {
-      const result = await checker.settle(worktree.cwd, command);
-      store.addEvidence(tree, command, result);
-      if (result.status !== "passed")
-        throw new UserError(`The gate failed at ${head.slice(0, 7)}: ${describeResult(result)}`);
-    }
-  } finally {
-    worktree.remove();
-  }
-  if (missing.length === checks.length)
-    store.setFact("gate times", [...recentGates(store), { at, ms: Date.now() - at }]);
-  return `The gate passed at ${head.slice(0, 7)}: ${checks.join("; ")}\nNext: gsd train ship`;
-}
+import { labelOf, upstreamOf } from "./assemble.ts";
+import { currentEvidence, type Evidence } from "./gate.ts";
+import { type Car, highestLabel, type Label, saveTrain, type Train } from "./train.ts";
 
 export interface Shipment {
   label?: Label;
@@ -82,67 +20,110 @@ export interface Shipment {
   dryRun?: boolean;
 }
 
-export async function ship(crew: Crew, train: Train, asked: Shipment): Promise<string> {
-  const { repository: git, store } = crew;
-  const { branch } = train;
-  const base = baseName(crew, train.base);
-  const cars = train.cars.filter((car) => car.head);
-  const { head, tree, checks, missing } = await gateOf(crew, train);
-  if (missing.length > 0)
-    throw new UserError(`\`${missing[0]}\` has not passed on the tree of ${head.slice(0, 7)}. Run \`gsd train gate\`.`);
+/** For what GitHub may refuse this user without harm to the train. Gives a line for them instead. */
+const noting =
+  (lines: string[], what: string) =>
+  (error: unknown): void => {
+    if (!(error instanceof UserError)) throw error;
+    lines.push(`Could not ${what}: ${firstLine(error.message)}`);
+  };
+
+/** Cancels the unfinished CI runs of a folded pull request. One that a push started may be deploying, and goes on. */
+export async function cancelRuns(crew: Crew, train: Train, car: Car): Promise<string[]> {
+  if (!car.pull) return [];
+  type Runs = { workflow_runs: (Item & { status: string })[] };
   const github = await GitHub.open(crew);
-  const superseded: Pull[] = [];
-  for (const car of cars) {
-    const pull = car.pull ? await github.get<Pull>(`pulls/${car.pull}`) : undefined;
-    const now = pull?.head.sha ?? (await git.branchTip(car.branch)) ?? car.head ?? "";
-    if (!(await git.isAncestor(now, head)))
-      throw new UserError(
-        `The train lacks the newest commit of ${car.name}. Run \`gsd train fold ${car.pull ?? car.name}\`.`,
-      );
-    if (pull?.state === "open") superseded.push(pull);
-    car.label = highestLabel(pull?.labels.map(({ name }) => name) ?? []) ?? car.label;
+  const lines: string[] = [];
+  const path = `actions/runs?event=pull_request&head_sha=${car.head}&per_page=100`;
+  const listing = await github.get<Runs>(path).catch(noting(lines, `list the CI runs of ${car.name}`));
+  for (const { id, status, html_url: url } of listing?.workflow_runs ?? []) {
+    if (status === "completed" || car.cancelled?.includes(url)) continue;
+    // A run that has just ended is refused too.
+    if (!(await github.send("POST", `actions/runs/${id}/cancel`, {}).catch(noting(lines, `cancel ${url}`)))) continue;
+    car.cancelled = [...(car.cancelled ?? []), url];
+    saveTrain(crew.store, train);
+    lines.push(`Cancelled ${url}`);
   }
-  await atRemote(crew, ["fetch", "-q", "--no-write-fetch-head"], [`refs/heads/${base}`]);
-  const theirs = (await remoteTip(crew, base)) ?? "";
-  if (await git.isAncestor(head, theirs))
-    throw new UserError(`${base} already holds all of ${branch}. Run \`gsd train close\`.`);
-  if (!asked.allowBehind && !(await git.isAncestor(theirs, head))) {
-    throw new UserError(
-      `${base} has moved on. Run \`git merge ${theirs.slice(0, 12)}\` in ${train.path} and the gate again, or give --allow-behind.`,
-    );
-  }
+  return lines;
+}
 
-  const label = asked.label ?? (await labelOf(crew, train, head));
-  if (!label) throw new UserError(`No release label follows from what was folded. Give --label ${LABELS.join("|")}.`);
-
+function bodyOf(crew: Crew, cars: Car[], label: Label, { head, tree, results }: Evidence, summary = ""): string {
   const clean = cleanerOf(crew);
-  const title = asked.title ?? `Release ${branch} (${label})`;
   const line = (text: string): string => literal(clean(text));
-  const body = [
-    asked.summary?.trim(),
-    cars
-      .map((car) => `- ${line(car.title)} (${car.pull ? car.name : line(car.name)}, ${car.head?.slice(0, 7)})`)
-      .join("\n"),
-    `Release: **${label}**. These passed on tree ${tree.slice(0, 12)}, at ${head}:`,
-    checks.map((check) => `- ${line(check)}`).join("\n"),
+  const bullets = (items: string[]): string => items.map((item) => `- ${item}`).join("\n");
+  const cancelled = cars.flatMap(({ name, cancelled: urls = [] }) => urls.map((url) => `${name}: ${url}`));
+  return [
+    summary.trim(),
+    bullets(
+      cars.map((car) => `${line(car.title)} (${car.pull ? car.name : line(car.name)}, ${car.head?.slice(0, 7)})`),
+    ),
+    `### For reviewers\n\nRelease: **${label}**. The gate ran on tree ${tree.slice(0, 12)}, at ${head}:`,
+    bullets(results.map(line)),
+    cancelled.length > 0 &&
+      `These CI runs were cancelled, as this pull request's replace them:\n\n${bullets(cancelled)}`,
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+async function requireCurrentBase(crew: Crew, { branch, target, path }: Train, head: string, allowBehind = false) {
+  const upstream = await upstreamOf(crew);
+  await upstream.fetch(`refs/heads/${target}`);
+  const theirs = (await upstream.tip(target)) ?? "";
+  if (await crew.repository.isAncestor(head, theirs)) {
+    throw new UserError(`${target} already holds all of ${branch}. Run \`gsd train close\`.`);
+  }
+  if (allowBehind || (await crew.repository.isAncestor(theirs, head))) return;
+  const merge = `git merge ${theirs.slice(0, 12)}`;
+  throw new UserError(
+    `${target} has moved on. Run \`${merge}\` in ${path} and the gate again, or give --allow-behind.`,
+  );
+}
+
+export async function ship(crew: Crew, train: Train, asked: Shipment): Promise<string> {
+  const { repository: git, store } = crew;
+  const { branch, target: base } = train;
+  const cars = train.cars.filter((car) => car.head);
+  const evidence = await currentEvidence(crew, train);
+  const { head, missing } = evidence;
+  if (missing.length > 0)
+    throw new UserError(`\`${missing[0]}\` has not passed on the tree of ${head.slice(0, 7)}. Run \`gsd train gate\`.`);
+  const github = await GitHub.open(crew);
+  const superseded: Car[] = [];
+  for (const car of cars) {
+    const pull = car.pull ? await github.get<Pull>(`pulls/${car.pull}`) : undefined;
+    const now = pull?.head.sha ?? (await git.branchTip(car.branch)) ?? car.head ?? "";
+    if (!(await git.isAncestor(now, head))) {
+      const remedy = `gsd train fold ${car.pull ?? car.name}`;
+      throw new UserError(`The train lacks the newest commit of ${car.name}. Run \`${remedy}\`.`);
+    }
+    if (pull?.state === "open") superseded.push(car);
+    car.label = highestLabel(pull?.labels.map(({ name }) => name) ?? []) ?? car.label;
+  }
+  await requireCurrentBase(crew, train, head, asked.allowBehind);
+  const label = asked.label ?? (await labelOf(crew, train, head));
+  if (!label) throw new UserError(`No release label follows from what was folded. Give --label ${LABELS.join("|")}.`);
+
+  const lines: string[] = [];
+  for (const car of asked.dryRun ? [] : superseded) lines.push(...(await cancelRuns(crew, train, car)));
+  const title = asked.title ?? `Release ${branch} (${label})`;
+  const body = bodyOf(crew, cars, label, evidence, asked.summary);
   if (asked.dryRun) return `Would push ${branch}, and open this for ${base}:\n\n${title}\n\n${body}`;
   const made = await openPull(crew, { commit: head, branch, base, title, body, isOwn: false });
   saveTrain(store, { ...train, pull: made.number, shippedHead: head });
+
+  // Whoever works from a fork may have no right to label or close in the upstream.
+  const tidy = (what: string, job: Promise<unknown>) => (github.isFork ? job.catch(noting(lines, what)) : job);
   const had = made.labels.map(({ name }) => name);
   const labels = [...had.filter((name) => !LABELS.includes(name as Label)), label];
   const isRetitled = made.title !== title && made.title.startsWith(`Release ${branch} (`);
   if (isRetitled || labels.length !== had.length || !had.includes(label)) {
-    await github.send("PATCH", `issues/${made.number}`, { labels, ...(isRetitled && { title }) });
+    await tidy("label it", github.send("PATCH", `issues/${made.number}`, { labels, ...(isRetitled && { title }) }));
   }
   // Only now, so that a train which never ships has closed nobody's work.
-  for (const { number } of superseded) {
-    const [path, note] = [`issues/${number}/comments`, `Folded into #${made.number}.`];
-    if (!(await github.list(path)).some((comment) => comment.body === note))
-      await github.send("POST", path, { body: note });
-    await github.send("PATCH", `pulls/${number}`, { state: "closed" });
+  for (const { name, pull: number } of superseded) {
+    await publish(github, { kind: "pr-comment", number, body: `Folded into #${made.number}.` });
+    await tidy(`close ${name}`, publish(github, { kind: "pr-close", number }));
   }
-  return `${branch} is in ${made.html_url}, labelled ${label}.\nOnce it is merged: gsd train close`;
+  return [`${branch} is in ${made.html_url} (${label}).`, ...lines, "Once it is merged: gsd train close"].join("\n");
 }

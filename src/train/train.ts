@@ -1,10 +1,9 @@
 /** A train: a branch into which others are merged, so that they are checked and reviewed as one. */
 
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { LABELS } from "../core/publishing.ts";
 import { UserError } from "../core/stops.ts";
 import type { Store } from "../store/store.ts";
+import { writeGuard } from "./guard.ts";
 
 export type Label = (typeof LABELS)[number];
 
@@ -18,12 +17,15 @@ export interface Car {
   head?: string;
   label?: Label;
   eta?: string;
+  /** The addresses of its CI runs that the train has cancelled. */
+  cancelled?: string[];
 }
 
 export interface Train {
   branch: string;
-  /** As git knows it here, such as `origin/main`. */
+  /** What it is for: as git knows that here, such as `origin/main`, and as the remote does. */
   base: string;
+  target: string;
   path: string;
   state: "open" | "released" | "abandoned";
   cars: Car[];
@@ -31,21 +33,17 @@ export interface Train {
   shippedHead?: string;
 }
 
-const UNITS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-
 export const trainsOf = (store: Store): Train[] => store.fact("trains") ?? [];
 
 export const openTrains = (store: Store): Train[] => trainsOf(store).filter(({ state }) => state === "open");
 
-/** The branches that the push guard holds back, one on a line. It is a plain file, so that the guard needs no gsd. */
-export const guardList = (stateDir: string): string => join(stateDir, "train-branches");
-
 export function saveTrain(store: Store, train: Train): void {
   store.setFact("trains", [...trainsOf(store).filter(({ branch }) => branch !== train.branch), train]);
-  const guarded = openTrains(store).flatMap(({ cars }) =>
-    cars.flatMap(({ branch }) => (branch ? `refs/heads/${branch}\n` : [])),
+  const cars = openTrains(store).flatMap((open) => open.cars);
+  writeGuard(
+    store.db.stateDir,
+    cars.flatMap(({ branch }) => branch || []),
   );
-  writeFileSync(guardList(store.db.stateDir), guarded.join(""));
 }
 
 export function openTrain(store: Store, named: string | undefined): Train {
@@ -56,19 +54,6 @@ export function openTrain(store: Store, named: string | undefined): Train {
   if (open.length > 1)
     throw new UserError(`Choose a train with --train: ${open.map(({ branch }) => branch).join(", ")}.`);
   return train;
-}
-
-export function millisecondsOf(text: string): number {
-  const [, amount, unit] = /^\+?(\d{1,6}(?:\.\d+)?)([smhd])$/.exec(text) ?? [];
-  if (!Number(amount)) throw new UserError(`"${text}" is not a length of time. Give one such as 90m, 2h or 1d.`);
-  return Number(amount) * UNITS[unit as keyof typeof UNITS];
-}
-
-export function etaOf(text: string): string {
-  const isZoned = /^\d{4}-[\d-]+T[\d:.]+(Z|[+-]\d\d:\d\d)$/.test(text);
-  const time = text.startsWith("+") ? Date.now() + millisecondsOf(text) : isZoned && Date.parse(text);
-  if (!time) throw new UserError(`"${text}" is not a time. Give +90m, or one with its zone: 2030-01-31T17:00:00Z.`);
-  return new Date(time).toISOString();
 }
 
 /** The highest label. That nothing is released can only be said where every one says so. */

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { newMilestone } from "../../src/core/model.ts";
 import { literal, pullBody } from "../../src/core/pull.ts";
+import { timeOf } from "../../src/core/time.ts";
 import { betweenTurns, inTurn } from "../../src/engine/delivery/turns.ts";
 import { MASK, Secrets } from "../../src/guard/secrets.ts";
 import { cleanerOf, findingsIn, requireClean } from "../../src/ship/scan.ts";
-import { adviceFor, etaOf, highestLabel, labelOfCommit } from "../../src/train/train.ts";
+import { adviceFor, highestLabel, labelOfCommit } from "../../src/train/train.ts";
 import { dummyToken } from "../support/project.ts";
 
 const scanner = { project: { root: "/srv/app", commonDir: "/srv/app/.git" }, secrets: new Secrets({}) };
@@ -98,9 +99,9 @@ test("a train holds only for unfolded work that is due within one gate", () => {
     { name: "any" },
   ];
   expect([adviceFor({ cars }, 3_600_000, 0), adviceFor({ cars }, undefined, 0)]).toEqual(["hold for late", "unknown"]);
-  expect(etaOf("2030-01-31T17:00:00+01:00")).toBe("2030-01-31T16:00:00.000Z");
+  expect(timeOf("2030-01-31T17:00:00+01:00")).toBe("2030-01-31T16:00:00.000Z");
   for (const text of ["2030-01-31T17:00:00", "+0m", "+5", "soon", "2030-13-45T00:00:00Z"])
-    expect(() => etaOf(text)).toThrow("Give");
+    expect(() => timeOf(text)).toThrow("Give");
 });
 
 test("a look at the checkout does not count if any delivery overlaps it", async () => {

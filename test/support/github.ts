@@ -11,17 +11,30 @@ export async function withGitHub(project, branch = "trunk") {
   const bare = join(project.root, "remote.git");
   const url = `http://${HOST}/acme/app.git`;
   const git = (command) => project.sh(`git -C ${bare} ${command}`);
+  const forkGit = (command) => project.sh(`git -C ${project.root}/fork.git ${command}`);
+  const gitOf = (head) => (head.startsWith("me:") ? forkGit : git);
+  const user = { login: "me" };
   const lists = { issues: [], milestones: [], releases: [], gists: [] };
   const github = {
     ...lists,
     bare,
     git,
     writes: [],
+    /** Of GitHub Actions. */
+    runs: [],
     /** Set it to have the writes for which it is true refused. */
     refuses: undefined,
     pulls: () => lists.issues.filter(({ head }) => head),
     /** Runs commands in somebody else's clone. */
     elsewhere: (command) => project.sh(`cd $(mktemp -d -p ${project.root}) && git clone -q ${bare} . && ${command}`),
+    /** Makes the project a clone of a fork, with no remote for the upstream yet. Gives git in the fork. */
+    fork() {
+      const [path, address] = [join(project.root, "fork.git"), url.replace("acme", "me")];
+      project.sh(`git clone -q --bare ${bare} ${path} && git config --global url.${path}.insteadOf ${address}`);
+      project.sh(`git remote set-url origin ${address}`);
+      return forkGit;
+    },
+    url,
     add(kind, fields) {
       const number = lists[kind].length + 1;
       const item = { number, id: number, node_id: `N${number}`, state: "open", comments: [], labels: [], ...fields };
@@ -32,15 +45,26 @@ export async function withGitHub(project, branch = "trunk") {
   };
   const shown = (item) => {
     const ref = item.head?.split(":").at(-1);
-    const sha = ref && (item.sha ?? git(`rev-parse ${ref}`));
-    const pull = ref && { head: { label: item.head, ref, sha }, base: { ref: item.base } };
+    const sha = ref && (item.sha ?? gitOf(item.head)(`for-each-ref --format="%(objectname)" refs/heads/${ref}`));
+    const pull = ref && { head: { label: item.head, ref, sha }, base: { ref: item.base }, pull_request: {} };
     return { ...item, labels: item.labels.map((name) => ({ name })), ...pull };
   };
 
   function answer(method, { pathname, searchParams: query }, data) {
     if (pathname === "/graphql") {
       if (data.query.includes("ReadyForReview")) lists.issues[data.variables.id.slice(1) - 1].draft = false;
-      return { data: { repositoryOwner: { projectV2: { id: "P1" } } } };
+      return { data: { viewer: user, repositoryOwner: { projectV2: { id: "P1" } } } };
+    }
+    const [kind, id, part, action] = pathname.replace(/^\/(repos\/acme\/app\/)?/, "").split("/");
+    if (kind === "actions" && action === "cancel") {
+      const run = github.runs.find((each) => each.id === Number(part) && each.status !== "completed");
+      return run && Object.assign(run, { status: "completed", conclusion: "cancelled" }) && {};
+    }
+    if (kind === "actions") {
+      const asked = (run) => ["event", "head_sha"].every((key) => [null, run[key]].includes(query.get(key)));
+      return {
+        workflow_runs: github.runs.filter(asked).map((run) => ({ ...run, html_url: `https://${HOST}/runs/${run.id}` })),
+      };
     }
     if (pathname === "/search/issues") {
       const [, type, terms] = /^repo:acme\/app is:(issue|pull-request) in:title (.*)/.exec(query.get("q"));
@@ -48,19 +72,31 @@ export async function withGitHub(project, branch = "trunk") {
         (type === "issue") === !head && terms.split(" OR ").some((term) => title.toLowerCase().includes(term));
       return { items: lists.issues.filter(isHit).map(shown) };
     }
-    const [kind, id, part] = pathname.replace(/^\/(repos\/acme\/app\/)?/, "").split("/");
     const name = kind === "pulls" ? "issues" : kind;
     const item = lists[name]?.[id - 1];
     const [page, size] = [query.get("page"), query.get("per_page")];
     const paged = (all) => all.slice((page - 1) * size, page * size);
     if (!lists[name] || (id && !item)) return undefined;
-    if (part === "comments" && method === "GET") return paged(item.comments);
-    if (part && method !== "GET") return item.comments.push({ ...data, part }) && { html_url: `${item.html_url}#1` };
+    if (part && method === "GET") return paged(item.comments.filter((each) => each.part === part));
+    if (part === "merge") return Object.assign(item, { state: "closed", merged_at: "2030-01-01T00:00:00Z" }) && {};
+    if (part) {
+      const state = { APPROVE: "APPROVED", COMMENT: "COMMENTED", REQUEST_CHANGES: "CHANGES_REQUESTED" }[data.event];
+      const html_url = `${item.html_url}#${item.comments.length + 1}`;
+      item.comments.push({ ...data, part, user, html_url, state, commit_id: shown(item).head?.sha });
+      return item.comments.at(-1);
+    }
     if (item) return shown(Object.assign(item, data));
-    if (method === "POST")
-      return (!data.head || git(`branch --list ${data.head.split(":").at(-1)}`)) && shown(github.add(name, data));
+    if (method === "POST") {
+      const hasBranches =
+        !data.head ||
+        (gitOf(data.head)(`branch --list ${data.head.split(":").at(-1)}`) && git(`branch --list ${data.base}`));
+      const head = data.head?.replace(/^(?!.*:)/, "acme:");
+      return hasBranches && shown(github.add(name, { ...data, head, user, creator: user.login }));
+    }
     const fits = (each) =>
-      ["state", "head", "milestone"].every((key) => [null, "all", String(each[key])].includes(query.get(key)));
+      ["state", "head", "base", "milestone", "creator"].every((key) =>
+        [null, "all", String(each[key])].includes(query.get(key)),
+      );
     return paged(lists[name].filter(fits)).map(shown);
   }
 
@@ -72,7 +108,7 @@ export async function withGitHub(project, branch = "trunk") {
       data: JSON.parse(body),
     };
     const isRefused = address.host !== `api.${HOST}` || (write && github.refuses?.(write));
-    if (write && !isRefused) github.writes.push(write);
+    if (write && !isRefused && !write.data.query?.startsWith("query")) github.writes.push(write);
     const result = !isRefused && answer(request.method, address, write.data);
     response.writeHead(result ? 200 : isRefused ? 403 : 404, { "content-type": "application/json" });
     response.end(JSON.stringify(result || { message: isRefused ? "Rate limit exceeded" : "Not Found" }));

@@ -6,6 +6,17 @@ import { call, done, files, review } from "../support/model.ts";
 import { dummyToken, exits, newProject, put, specOf } from "../support/project.ts";
 import { openTerminal } from "../support/terminal.ts";
 
+const taskFor = (name, id, covers) => ({
+  id,
+  covers,
+  title: `Add ${name}`,
+  do: `Write ${name}.`,
+  files: [`src/${name}.sh`],
+  check: `bash test/${name}.test.sh`,
+});
+const commit = (file, text, message) =>
+  `mkdir -p test && echo ${text} > ${file} && git add -A && git commit -qm '${message}'`;
+
 const hooksOf = (project, hooks) => {
   const entries = Object.entries(hooks).map(([event, command]) => [event, [{ command }]]);
   put(join(project.home, ".gsd/agent/settings.json"), JSON.stringify({ hooks: Object.fromEntries(entries) }));
@@ -151,7 +162,7 @@ test("the push scan reads files that git is told not to diff, and no merged comm
   );
   await train(0, "init", "--adopt", "cand/x");
   await train(0, "gate");
-  expect(await train(0, "ship")).toContain("labelled major");
+  expect(await train(0, "ship")).toContain("(major)");
 
   // The gate has not seen what somebody else put on the train.
   github.elsewhere("git switch -q cand/x && echo r > r && git add r && git commit -qm r && git push -q");
@@ -163,14 +174,42 @@ test("the push scan reads files that git is told not to diff, and no merged comm
   expect(await train(1, "ship")).toContain("holds a github credential in a.lock");
 }, 300_000);
 
-test("the mirror opens no second draft after somebody closed the first", async () => {
-  const project = await newProject({ preferences: { github: { enabled: true } } });
+test("each slice gets one draft that shows its own files, however their tasks took turns", async () => {
+  const slices = [
+    {
+      id: "S01",
+      title: "First",
+      tasks: [taskFor("a", "T01", ["C1"]), { ...taskFor("c", "T02", ["C3"]), depends: ["S02/T01"] }],
+    },
+    { id: "S02", title: "Second", tasks: [{ ...taskFor("b", "T01", ["C2"]), depends: ["S01/T01"] }] },
+  ];
+  const script = ({ type, turn }) =>
+    type === "plan-milestone" && turn === 0 && plans++ === 0
+      ? [call("submit_plan", { title: "Scripts", slices })]
+      : undefined;
+  let plans = 0;
+  const project = await newProject({ names: ["a", "b", "c"], script, preferences: { github: { enabled: true } } });
   const github = await withGitHub(project);
   await project.auto(0, "--no-deliver");
+  const shown = ({ title, base, head, draft }) => [
+    title,
+    draft,
+    base,
+    github.git(`diff --name-only ${base}...${head.slice(5)} -- src`),
+  ];
+  expect(github.pulls().map(shown)).toEqual([
+    ["M001/S02: Second", true, "trunk", "src/b.sh"],
+    ["M001/S01: First", true, "slice/M001/S02", "src/a.sh\nsrc/c.sh"],
+  ]);
+  expect(github.git("rev-parse slice/M001/S01^{tree}")).toBe(project.sh("git rev-parse milestone/M001^{tree}"));
+
+  // One that was closed stays closed, and a branch with a reviewer's commit is not deleted.
   github.pulls()[0].state = "closed";
-  project.write("spec.md", specOf(["a", "b"]));
-  await project.auto(0, "--no-deliver");
-  expect(github.pulls()).toHaveLength(1);
+  github.elsewhere("git switch -q slice/M001/S01 && git commit -q --allow-empty -m mine && git push -q");
+  await project.gsd(0, "github-sync", "bootstrap");
+  expect((await project.gsd(0, "deliver")).output).not.toContain("github.enabled");
+  expect(github.pulls().map(({ state }) => state)).toEqual(["closed", "closed"]);
+  expect(github.git("branch --list 'slice/*'").trim()).toBe("slice/M001/S01");
 });
 
 test("the mirror goes on with what GSD 2 made", async () => {
@@ -209,7 +248,7 @@ test("the mirror follows a run, and neither a repeat, a failure nor a lost store
     ["M001/S01/T01: Add a", "closed"],
     ["M001/S01/T02: Add b", "closed"],
     ["M001/S01: Scripts", "closed"],
-    ["feat(M001): scripts", "draft"],
+    ["M001/S01: Scripts", "draft"],
   ]);
   expect(github.issues[0]).toMatchObject({
     labels: ["gsd"],
@@ -218,7 +257,9 @@ test("the mirror follows a run, and neither a repeat, a failure nor a lost store
   });
   expect(github.writes.filter(({ body }) => body.includes("addProjectV2ItemById"))).toHaveLength(3);
   const count = github.writes.length;
-  expect((await project.json("github-sync", "bootstrap")).milestones).toMatchObject([{ slices: 1, tasks: 2, pull: 4 }]);
+  expect((await project.json("github-sync", "bootstrap")).milestones).toMatchObject([
+    { slices: 1, tasks: 2, pulls: [4] },
+  ]);
   expect(github.writes).toHaveLength(count);
 
   await project.gsd(0, "deliver");
@@ -294,25 +335,30 @@ test("a train ships one pull request, and only with evidence for its exact tree"
   const project = await newProject();
   const github = await withGitHub(project);
   const train = async (code, ...words) => (await project.gsd(code, "train", ...words)).output;
-  const commit = (file, text, message) =>
-    `mkdir -p test && echo ${text} > ${file} && git add -A && git commit -qm '${message}'`;
   for (const name of ["one", "clash"])
     project.sh(`git worktree add -q -b ${name} ../${name} && cd ../${name} && ${commit("f", name, `fix: ${name}`)}`);
   const sha = github.elsewhere(
     `${commit("g", "g", "Theirs")} && git push -q origin HEAD:refs/pull/1/head && git rev-parse HEAD`,
   );
   github.add("issues", { title: "Theirs", head: "fork:trunk", base: "trunk", sha, labels: ["minor"] });
+  const run = (id, status, fields) => ({ id, status, event: "pull_request", head_sha: sha, ...fields });
+  github.runs.push(
+    run(1, "in_progress"),
+    run(2, "completed"),
+    run(3, "queued", { event: "push" }),
+    run(4, "queued", { head_sha: "other" }),
+  );
 
   expect(await train(0, "concurrency")).toMatch(/gsd train init cand\/next && gsd train fold (one clash|clash one)/);
   await train(0, "init", "cand/next");
-  await train(0, "fold", "one", "1");
+  expect(await train(0, "fold", "one", "1")).toContain("Cancelled https://github.localhost/runs/1\n");
   expect(await train(1, "fold", "clash")).toContain("conflicts with the train in f");
   await train(0, "planned", "clash", "--eta", "+30m");
   expect(await train(0, "status", "--gate", "1h")).toContain("Advice: hold for clash");
   await train(0, "eta", "clash", "+2h");
   expect(await train(0, "status", "--gate", "1h")).toContain("Advice: go");
 
-  const own = `#!/bin/sh\ncat >> ${project.root}/pushed\n`;
+  const own = `#!/bin/sh\nset -eu\ncase \${0##*/} in pre-push) cat >> ${project.root}/pushed;; esac\n`;
   project.write(".git/hooks/pre-push", own);
   await train(0, "hook", "install");
   await train(0, "hook", "install");
@@ -327,7 +373,8 @@ test("a train ships one pull request, and only with evidence for its exact tree"
   await train(0, "fold", "one");
   expect(await train(1, "gate")).toContain("The gate failed");
   await train(1, "ship");
-  expect(github.writes).toEqual([]);
+  expect(github.writes.map((write) => write.call)).toEqual(["POST /repos/acme/app/actions/runs/1/cancel"]);
+  github.runs.push(run(5, "queued"));
   project.sh(`cd ../one && ${commit("test/x.test.sh", "true", "test: mend x")}`);
   await train(0, "fold", "one");
   await train(0, "gate");
@@ -339,6 +386,7 @@ test("a train ships one pull request, and only with evidence for its exact tree"
     { state: "closed", comments: [{ body: "Folded into #2." }] },
     { state: "open", head: "acme:cand/next", labels: ["minor"] },
   ]);
+  expect(github.pulls()[1].body.match(/(?<=#1: .*runs\/)\d/g)).toEqual(["1", "5"]);
   github.elsewhere(`${commit("h", "h", "later")} && git push -q`);
   expect(await train(1, "ship")).toContain("trunk has moved on");
 
@@ -350,8 +398,114 @@ test("a train ships one pull request, and only with evidence for its exact tree"
   expect(await train(0, "init", "--adopt", "cand/old")).toContain("gsd train fold one");
 }, 300_000);
 
-test("the mirror's draft becomes the pull request, and a reviewer's commit is never overwritten", async () => {
-  const project = await newProject({ preferences: { github: { enabled: true }, git: { auto_pr: true } } });
+test("from a fork, a train takes the upstream's base and pull requests, and excuses only what fails there", async () => {
+  const project = await newProject({ preferences: { github: { repo: "acme/app" } } });
+  const github = await withGitHub(project);
+  const inFork = github.fork();
+  const train = async (code, ...words) => (await project.gsd(code, "train", ...words)).output;
+  github.elsewhere(
+    `${commit("test/old.test.sh", "false", "old")} && ${commit("key", dummyToken(), "key")} && git push -q`,
+  );
+  const sha = github.elsewhere(
+    `${commit("g", "g", "fix: g")} && git push -q origin HEAD:refs/pull/1/head && git rev-parse HEAD`,
+  );
+  github.add("issues", { title: "Theirs", head: "other:g", base: "trunk", sha });
+  github.runs.push({ id: 1, status: "queued", event: "pull_request", head_sha: sha });
+  github.refuses = ({ call: made }) => /PATCH|cancel/.test(made);
+
+  expect(await train(1, "init", "cand/next")).toContain("git remote add -f upstream");
+  project.sh(`git remote add -f upstream ${github.url}`);
+  expect(await train(0, "init", "cand/next")).toContain("for upstream/trunk");
+  expect(await train(0, "fold", "1")).toContain("Could not cancel");
+  project.sh(`git switch -qc new upstream/trunk && ${commit("test/new.test.sh", "false", "test: new")}`);
+  await train(0, "fold");
+  expect(await train(1, "gate")).toContain("test/new.test.sh");
+  await train(1, "ship");
+  project.sh(commit("test/new.test.sh", "true", "test: mend"));
+  await train(0, "fold");
+  expect(await train(0, "gate")).toContain("fails only as on trunk, in test/old.test.sh");
+  expect(await train(0, "ship")).toMatch(/pull\/2 \(patch\)[\s\S]*Could not close #1/);
+  expect(github.pulls()[1]).toMatchObject({
+    head: "me:cand/next",
+    base: "trunk",
+    body: expect.stringContaining("old.test.sh"),
+  });
+  expect([inFork("show cand/next:g"), github.git("branch --list 'cand/*'")]).toEqual(["g", ""]);
+
+  // Output that names no failure cannot show that nothing new is among them.
+  project.prefer({ github: { repo: "acme/app" }, verification_commands: ["false"] });
+  expect(await train(1, "gate")).toContain("The gate failed");
+}, 300_000);
+
+test("the train's guard joins a shell hook, and leaves any other as it is", async () => {
+  const project = await newProject();
+  await withGitHub(project);
+  const train = async (code, ...words) => (await project.gsd(code, "train", ...words)).output;
+  const hooks = () => project.sh("ls -l .git/hooks; cat .git/hooks/*");
+  await train(0, "init", "cand/next");
+  await train(0, "planned", "it's");
+  project.sh(`git branch "it's"`);
+  const before = hooks();
+  await train(0, "hook", "install");
+  expect(() => project.sh("git push -q --all origin")).toThrow("it's travels in a train");
+  await train(0, "hook", "uninstall");
+  expect(hooks()).toBe(before);
+
+  project.write(".git/hooks/all", `#!/usr/bin/env bash\necho "\${0##*/} $1 $(cut -d' ' -f3)" > ${project.root}/seen\n`);
+  for (const make of ["ln -s all pre-push", "echo '#!/usr/bin/env node' > pre-push; chmod +x pre-push"]) {
+    project.sh(`cd .git/hooks; ${make}`);
+    const theirs = hooks();
+    expect(await train(1, "hook", "install")).toMatch(/Nothing was changed[\s\S]*train-guard.sh/);
+    expect(hooks()).toBe(theirs);
+    project.sh("rm .git/hooks/pre-push");
+  }
+  project.sh("cp .git/hooks/all .git/hooks/pre-push");
+  await train(0, "hook", "install");
+  project.sh("git push -q origin trunk:other");
+  expect(project.read("../seen")).toBe("pre-push origin refs/heads/other\n");
+});
+
+test("a repeated publish sends nothing, unless it is asked to or the first was somebody else's", async () => {
+  const project = await newProject();
+  const github = await withGitHub(project);
+  const publish = async (words) => (await project.gsd(0, "publish", ...words.split(" "))).stdout;
+  github.git("branch work trunk");
+  github.add("issues", { title: "T", body: "B", head: "acme:work", base: "other" });
+  github.issues[0].comments.push({ part: "comments", body: "LGTM", user: { login: "other" } });
+  const requests = [
+    "issue-create --title T --body B\r\n",
+    "pr-create --title P --head work --base trunk",
+    "pr-comment --number 1 --body LGTM",
+    "pr-review --number 1 --event approve",
+    "release-create --tag v1 --draft --body Notes",
+    "gist-create --name a.md --body A",
+  ];
+  for (const words of requests) expect(await publish(words)).toBe(await publish(words));
+  for (const _ of [1, 2]) await publish("pr-merge --number 3");
+  expect(github.writes).toHaveLength(7);
+
+  await publish(`${requests[2]} --again`);
+  await publish("gist-create --name a.md --body B");
+  github.elsewhere(`git switch -q work && ${commit("g", "g", "more")} && git push -q`);
+  await publish(requests[3]);
+  await publish('api --path issues/2/assignees --body {"assignees":["me"]}');
+  expect(github.writes.slice(7).map((write) => write.call.split("/").at(-1))).toEqual([
+    "comments",
+    "gists",
+    "reviews",
+    "assignees",
+  ]);
+  const escaped = JSON.stringify({ body: project.dir }).replaceAll("/", "\\u002f");
+  expect((await project.gsd(1, "publish", "api", "--path", "issues", "--body", escaped)).output).toContain(
+    "a local path",
+  );
+  expect((await project.gsd(1, "publish", "api", "--path", "../other/issues")).output).toContain(
+    "inside the repository",
+  );
+}, 300_000);
+
+test("a reviewer's commit on the pushed branch is never overwritten", async () => {
+  const project = await newProject({ preferences: { git: { auto_pr: true, push_branches: true } } });
   const github = await withGitHub(project);
   await project.auto(0, "--no-deliver");
   const theirs = github.elsewhere(

@@ -93,7 +93,10 @@ export const SHIP: Command[] = [
       shipped: { type: "count", doc: "close: the pull request by which it shipped" },
       abandoned: { type: "flag", doc: "close: it will not ship" },
     },
-    variant: ({ action, dryRun: isDry }) => ({ forPeople: (action === "ship" && !isDry) || action === "hook" }),
+    variant({ action, words, dryRun: isDry }) {
+      const cancelsRuns = action === "fold" && words?.some((word) => /^#?\d+$/.test(word));
+      return { forPeople: cancelsRuns || (action === "ship" && !isDry) || action === "hook" };
+    },
     load: async () => (await import("../handlers/ship/train.ts")).train,
   }),
   command({

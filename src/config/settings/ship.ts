@@ -12,7 +12,7 @@ export const SHIP_SETTINGS = {
   "github.labels": setting(list, [], "Labels for the mirrored issues."),
   "github.project": optional(count(1), "The number of the owner's GitHub project to which new issues are added."),
   "github.auto_link_commits": setting(flag, true, "A task's issue names its commit."),
-  "github.slice_prs": setting(flag, true, "The mirror pushes the milestone branch and keeps a draft pull request."),
+  "github.slice_prs": setting(flag, true, "The mirror opens a draft pull request for each finished slice."),
   "sandbox.publish": setting(
     oneOf("ask", "allow"),
     "ask",

@@ -5,10 +5,10 @@ import type { DeliveryIntent } from "../../core/model.ts";
 import { awaitsMerge } from "../../core/proposed.ts";
 import { Halt, UserError } from "../../core/stops.ts";
 import { taskCommitsRef } from "../../git/refs.ts";
+import { GitHub, type Pull } from "../../ship/github.ts";
 import { recogniseMerges } from "../../ship/merged.ts";
-import { GitHub } from "../../ship/publish.ts";
-import { describePull, openPull, type Pull } from "../../ship/pull-request.ts";
-import { baseBranch } from "../../ship/push.ts";
+import { describePull, openPull } from "../../ship/pull-request.ts";
+import { baseBranch } from "../../ship/remotes.ts";
 import { notice, type Run } from "../run.ts";
 import { commitsViews, untrackedViews } from "../views.ts";
 import { inTurn } from "./turns.ts";
@@ -44,28 +44,15 @@ async function send(run: Run, checked: string, intent: DeliveryIntent): Promise<
   try {
     if (children) throw new UserError("A workspace cannot be delivered by pull request. Turn git.auto_pr off.");
     const commit = await commitFor(run, checked, intent);
-    const place = {
-      commit,
-      branch: branchOf(milestone),
-      base: asked?.base ?? earlier?.base ?? (await baseBranch(run, target)),
-    };
+    const base = asked?.base ?? earlier?.base ?? (await baseBranch(run, target));
     await repository.setRef(taskCommitsRef(id), commit);
-    const proposal = {
-      ...asked,
-      ...place,
-      ...describePull(run, milestone, commit),
-      isOwn: true,
-      movesBase: Boolean(asked?.base),
-    };
-    const {
-      number,
-      html_url: url,
-      base: { ref: base },
-    } = await openPull(run, proposal);
+    const place = { commit, branch: branchOf(milestone), base, movesBase: Boolean(asked?.base), isOwn: true };
+    const made = await openPull(run, { ...place, ...describePull(run, milestone, commit), draft: asked?.draft });
     // Left in the checkout, the views would stop git from pulling the merge.
     if (await commitsViews(run)) run.views.withdraw(await untrackedViews(run));
-    const pull = { number, url, base, commit, tip, from: intent.from };
-    store.milestones.patch(id, { event: "proposed", text: `Waiting for the merge of ${url} into ${base}.` }, { pull });
+    const pull = { number: made.number, url: made.html_url, base: made.base.ref, commit, tip, from: intent.from };
+    const text = `Waiting for the merge of ${pull.url} into ${pull.base}.`;
+    store.milestones.patch(id, { event: "proposed", text }, { pull });
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     throw new Halt("delivery", `${error.message}\nThe work is kept on ${branchOf(milestone)}.`, `gsd ship ${id}`);
@@ -89,11 +76,8 @@ export async function followPull(run: Run): Promise<boolean> {
         notice(run, `${pull.url} was closed. \`gsd ship\` opens another, and \`gsd discard ${id}\` gives up.`);
       return true;
     }
-    store.milestones.patch(
-      id,
-      { event: "pull-merged" },
-      { pull: { ...pull, mergedAs: now.merge_commit_sha ?? pull.commit } },
-    );
+    const mergedAs = now.merge_commit_sha ?? pull.commit;
+    store.milestones.patch(id, { event: "pull-merged" }, { pull: { ...pull, mergedAs } });
     await recogniseMerges(run);
     return false;
   } catch (error) {

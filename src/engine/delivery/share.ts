@@ -2,7 +2,7 @@
 
 import { branchOf } from "../../core/ids.ts";
 import { UserError } from "../../core/stops.ts";
-import { mirror } from "../../ship/mirror.ts";
+import { mirror } from "../../ship/mirror/mirror.ts";
 import { push } from "../../ship/push.ts";
 import type { Workshop } from "../workshop.ts";
 import { inTurn } from "./turns.ts";

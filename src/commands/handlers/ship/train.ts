@@ -2,15 +2,18 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { quote } from "shell-quote";
 import { UserError } from "../../../core/stops.ts";
-import { duration, indent, plural, printable, table } from "../../../core/text.ts";
+import { duration, indent, plural, table } from "../../../core/text.ts";
+import { millisecondsOf, timeOf } from "../../../core/time.ts";
 import type { Crew } from "../../../engine/crew.ts";
-import { tryLock } from "../../../store/lock.ts";
+import { withLock } from "../../../store/lock.ts";
 import { couple, fold, init, labelOf, lookUp, pendingWork } from "../../../train/assemble.ts";
+import { evidenceFor, gate, gateTime } from "../../../train/gate.ts";
 import { setGuard } from "../../../train/guard.ts";
-import { evidenceFor, gate, gateTime, type Shipment, ship } from "../../../train/release.ts";
-import { adviceFor, etaOf, millisecondsOf, openTrain, openTrains, saveTrain, trainsOf } from "../../../train/train.ts";
-import { type Context, handler } from "../../command.ts";
+import { cancelRuns, type Shipment, ship } from "../../../train/release.ts";
+import { adviceFor, openTrain, openTrains, saveTrain, trainsOf } from "../../../train/train.ts";
+import type { Context } from "../../command.ts";
 import { atDesk } from "../../desk.ts";
+import { showing, shown } from "../../shown.ts";
 import type { TRAIN_ACTIONS } from "../../table/ship.ts";
 import { readForPublishing } from "./shipping.ts";
 
@@ -37,13 +40,8 @@ async function status(crew: Crew, args: Args) {
     const recommendation = adviceFor(train, gateMs, Date.now());
     const label = tip ? await labelOf(crew, train, tip) : undefined;
     trains.push({ ...train, isGated, label, recommendation });
-    const facts = [
-      `for ${base}`,
-      state,
-      pull && `pull request #${pull}`,
-      label,
-      evidence && (isGated ? "gate passed" : "not gated"),
-    ];
+    const gated = evidence && (isGated ? "gate passed" : "not gated");
+    const facts = [`for ${base}`, state, pull && `pull request #${pull}`, label, gated];
     const rows = cars.map((car) => [
       car.name,
       car.head?.slice(0, 7) ?? "planned",
@@ -55,19 +53,13 @@ async function status(crew: Crew, args: Args) {
     lines.push(`${branch}: ${facts.filter(Boolean).join(", ")}`, indent(details.filter(Boolean).join("\n")));
   }
   const tracked = trainsOf(store).map(({ branch }) => branch);
-  const untrackedCandidates = (await repository.refs("refs/heads/cand/"))
-    .map((ref) => ref.replace("refs/heads/", ""))
-    .filter((name) => !tracked.includes(name));
+  const candidates = (await repository.refs("refs/heads/cand/")).map((ref) => ref.replace("refs/heads/", ""));
+  const untrackedCandidates = candidates.filter((name) => !tracked.includes(name));
   if (trains.length === 0) lines.push("No train is open. Start one with `gsd train init <branch>`.");
-  lines.push(
-    ...untrackedCandidates.map((name) => `${name} is in no train's record: gsd train init --adopt ${quote([name])}`),
-  );
-  return {
-    trains,
-    untrackedCandidates,
-    gateSeconds: gateMs && gateMs / 1000,
-    message: lines.filter(Boolean).join("\n"),
-  };
+  for (const name of untrackedCandidates)
+    lines.push(`${name} is in no train's record: gsd train init --adopt ${quote([name])}`);
+  const gateSeconds = gateMs && gateMs / 1000;
+  return { trains, untrackedCandidates, gateSeconds, message: lines.filter(Boolean).join("\n") };
 }
 
 const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Promise<Outcome>> = {
@@ -82,8 +74,11 @@ const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Prom
     const train = openTrain(crew.store, named);
     const lines = [];
     for (const word of words ?? [needs(await crew.repository.currentBranch(), "fold <branch>")]) {
-      const { name, head } = await fold(crew, train, word, eta && etaOf(eta));
-      lines.push(`${train.branch} holds ${name} at ${head?.slice(0, 7)}.`);
+      const car = await fold(crew, train, word, eta && timeOf(eta));
+      lines.push(
+        `${train.branch} holds ${car.name} at ${car.head?.slice(0, 7)}.`,
+        ...(await cancelRuns(crew, train, car)),
+      );
     }
     return `${lines.join("\n")}\nWhen all is in: gsd train gate`;
   },
@@ -92,7 +87,7 @@ const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Prom
     const car = await lookUp(crew, train, needs(word, "planned <branch or pull request>"));
     const head = train.cars.find(({ name }) => name === car.name)?.head;
     if (head) throw new UserError(`${car.name} is folded already.`);
-    couple(crew, train, { ...car, head, eta: eta && etaOf(eta) });
+    couple(crew, train, { ...car, head, eta: eta && timeOf(eta) });
     return `${train.branch} expects ${car.name}.`;
   },
   async eta({ store }, { words: [word, when] = [], train: named }) {
@@ -100,7 +95,7 @@ const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Prom
     const car = train.cars.find(({ name }) => name === word || name === `#${word}`);
     if (!car)
       throw new UserError(`${train.branch} has no ${word ?? "such branch"}. Add it with \`gsd train planned\`.`);
-    car.eta = when === "clear" ? undefined : etaOf(needs(when, "eta <branch> <+90m or clear>"));
+    car.eta = when === "clear" ? undefined : timeOf(needs(when, "eta <branch> <+90m or clear>"));
     saveTrain(store, train);
     return `${car.name}: ${car.eta ?? "no ETA"}`;
   },
@@ -117,11 +112,8 @@ const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Prom
     const start =
       openTrains(crew.store).length > 0 ? "" : `gsd train init cand/next${count > 0 ? `-${count + 1}` : ""} && `;
     const advice = `These can share one gate and one pull request:\n  ${start}gsd train fold ${quote(ready)}`;
-    const lines = [
-      table(rows),
-      ready.length > 1 ? advice : "Fewer than two worktrees have commits to fold, so no train is needed.",
-    ];
-    return { pending, message: lines.filter(Boolean).join("\n") };
+    const none = "Fewer than two worktrees have commits to fold, so no train is needed.";
+    return { pending, message: `${table(rows)}\n${ready.length > 1 ? advice : none}`.trim() };
   },
   gate: (crew, args) => gate(crew, openTrain(crew.store, args.train ?? args.words?.[0])),
   async ship(crew, args, context) {
@@ -142,19 +134,13 @@ const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Prom
   },
 };
 
-export const train = handler({
-  run: ({ action = "status", ...args }: Args, context: Context) =>
-    atDesk(context, async (crew) => {
-      const onlyReads = action === "status" || action === "concurrency";
-      const release = onlyReads ? () => undefined : tryLock(join(crew.project.stateDir, "train.lock"), 10_000);
-      if (!release)
-        throw new UserError("Another `gsd train` is at work, perhaps on the gate. Try again when it is done.");
-      try {
-        const outcome = await ACTIONS[action](crew, args, context);
-        return typeof outcome === "string" ? { message: outcome } : outcome;
-      } finally {
-        release();
-      }
-    }),
-  render: ({ message }) => printable(message),
-});
+export const train = showing(({ action = "status", ...args }: Args, context) =>
+  atDesk(context, async (crew) => {
+    const act = (): Promise<Outcome> => ACTIONS[action](crew, args, context);
+    const busy = "Another `gsd train` is at work, perhaps on the gate.";
+    const onlyReads = action === "status" || action === "concurrency";
+    const outcome = await (onlyReads ? act() : withLock(join(crew.project.stateDir, "train.lock"), 10_000, busy, act));
+    const result = typeof outcome === "string" ? { message: outcome } : outcome;
+    return shown(result, result.message);
+  }),
+);

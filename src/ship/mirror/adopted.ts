@@ -1,7 +1,7 @@
 /** What GSD 2's mirror made on GitHub, from the record that it kept. */
 import { join } from "node:path";
-import { readText } from "../config/paths.ts";
-import { UserError } from "../core/stops.ts";
+import { readText } from "../../config/paths.ts";
+import { UserError } from "../../core/stops.ts";
 
 const FILE = ".gsd/github-sync.json";
 
