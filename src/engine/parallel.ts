@@ -50,9 +50,8 @@ export class ParallelRun {
   }
 
   private hasWork(id: string, hold: boolean): boolean {
-    return (
-      decide(this.crew.store.state(id), [], policyOf(this.preferences, { ...this.asked, hold })).actions.length > 0
-    );
+    const policy = policyOf(this.preferences, { ...this.asked, hold });
+    return decide(this.crew.store.state(id), [], policy).actions.length > 0;
   }
 
   /** One that was blocked starts again by itself once it has an answer or a retry. */
@@ -66,10 +65,9 @@ export class ParallelRun {
 
   private readonly checkCeiling = (): void => {
     const ceiling = this.preferences["parallel.budget_ceiling"];
-    const spent = ceiling
-      ? [...this.members].reduce((sum, id) => sum + this.crew.store.attempts.spend(id).charge, 0)
-      : 0;
-    if (!ceiling || spent < ceiling) return;
+    if (!ceiling) return;
+    const spent = [...this.members].reduce((sum, id) => sum + this.crew.store.attempts.spend(id).charge, 0);
+    if (spent < ceiling) return;
     const cause = `The parallel budget of ${dollars(ceiling)} is used up: ${dollars(spent)} spent.`;
     throw new Halt("budget", cause, `gsd prefs set parallel.budget_ceiling ${Math.ceil(spent * 2)} && gsd resume`);
   };
@@ -81,10 +79,8 @@ export class ParallelRun {
       if (supervisor.isWindingDown() || controlOf(store, id)) withdraw.abort();
     }, POLL_MS);
     const question = `${id} is finished. Deliver it to ${store.milestones.get(id).target}?`;
-    const asked = this.ask?.(
-      { id: 0, kind: "approval", unitId: id, question, options: ["yes", "no"] },
-      withdraw.signal,
-    );
+    const options = ["yes", "no"];
+    const asked = this.ask?.({ id: 0, kind: "approval", unitId: id, question, options }, withdraw.signal);
     return /^y(es)?$/i.test((await Promise.resolve(asked).finally(() => clearInterval(poll))) ?? "");
   }
 
@@ -130,9 +126,8 @@ export class ParallelRun {
       for (let seat = 1; seat <= this.preferences["parallel.max_workers"] && !supervisor.isWindingDown(); seat++) {
         if (seats.has(seat)) continue;
         const taken = [...seats.values()].map(({ id }) => id);
-        const id = runnable(store.milestones.heads()).find(
-          (head) => !taken.includes(head.id) && this.isDue(head.id),
-        )?.id;
+        const heads = runnable(store.milestones.heads());
+        const id = heads.find((head) => !taken.includes(head.id) && this.isDue(head.id))?.id;
         if (!id) return;
         const job = this.runWorker(id, seat, work).catch((error) => {
           this.halted.add(id);

@@ -6,6 +6,7 @@ import { type OpenChat, openChats } from "../care/machine/chats.ts";
 import { gsdHome } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
 import { listed } from "../core/text.ts";
+import { UNIT_MS } from "../core/time.ts";
 import { realLocation } from "../guard/paths.ts";
 import { Database, storeFile } from "../store/database.ts";
 
@@ -13,7 +14,7 @@ export const COORDINATOR = "L0";
 const STATE = ".lanes";
 const MESSAGE_CHARS = 20_000;
 const MESSAGES_AN_HOUR = 60;
-const KEPT_MS = 14 * 86_400_000;
+const KEPT_MS = 14 * UNIT_MS.d;
 
 export const prompt = promptsOf<
   Record<"common" | Lane["role"], "id" | "gsd" | "goal" | "issue" | "branch"> & {
@@ -101,22 +102,15 @@ export class Board {
   }
 
   find(id = ""): Lane | undefined {
-    const row = this.db.get<{ data: string }>(
-      "SELECT data FROM lanes WHERE id = ?",
-      id.replace(/^coordinator$/i, COORDINATOR),
-    );
+    const wanted = id.replace(/^coordinator$/i, COORDINATOR);
+    const row = this.db.get<{ data: string }>("SELECT data FROM lanes WHERE id = ?", wanted);
     return row && JSON.parse(row.data);
   }
 
   get(id: string | undefined, mayBeClosed = false): Lane {
     const lane = this.find(id);
-    if (!lane)
-      throw new UserError(
-        `Name one of these lanes: ${listed(
-          this.all().map((each) => each.id),
-          20,
-        )}.`,
-      );
+    const ids = (): string[] => this.all().map((each) => each.id);
+    if (!lane) throw new UserError(`Name one of these lanes: ${listed(ids(), 20)}.`);
     if (lane.closedAt && !mayBeClosed)
       throw new UserError(`${lane.id} is closed. \`gsd lanes resume ${lane.id}\` opens it.`);
     return lane;
@@ -147,7 +141,7 @@ export class Board {
       throw new UserError(`A message may have ${MESSAGE_CHARS} characters. Put the rest in a file, and name it.`);
     }
     // Two agents that keep answering each other would spend without end.
-    const recent = this.db.all("SELECT 1 FROM messages WHERE sender = ? AND at > ?", sender, Date.now() - 3_600_000);
+    const recent = this.db.all("SELECT 1 FROM messages WHERE sender = ? AND at > ?", sender, Date.now() - UNIT_MS.h);
     if (this.find(sender) && recent.length >= MESSAGES_AN_HOUR) {
       throw new UserError(`${sender} has sent ${MESSAGES_AN_HOUR} messages within an hour, which is the limit.`);
     }
@@ -157,6 +151,12 @@ export class Board {
 
   unread(id: string): Message[] {
     return this.db.all("SELECT * FROM messages WHERE recipient = ? AND readAt IS NULL ORDER BY id", id);
+  }
+
+  /** The newest, of one lane or of all, oldest first. */
+  messages(id: string | undefined, most = -1): Message[] {
+    const query = "SELECT * FROM messages WHERE ?1 IS NULL OR ?1 IN (sender, recipient) ORDER BY id DESC LIMIT ?2";
+    return this.db.all<Message>(query, id ?? null, most).reverse();
   }
 
   markRead(ids: number[]): void {

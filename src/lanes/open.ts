@@ -7,6 +7,7 @@ import { invitationFile, openChats } from "../care/machine/chats.ts";
 import { INNER_SLOTS } from "../checks/slots.ts";
 import { replaceFile } from "../config/edit.ts";
 import { agentDir, gsdHome, readText } from "../config/paths.ts";
+import { loadPreferences } from "../config/preferences.ts";
 import { UserError } from "../core/stops.ts";
 import { slug } from "../core/text.ts";
 import { Git } from "../git/git.ts";
@@ -15,12 +16,15 @@ import { Repository } from "../git/repository.ts";
 import { realLocation } from "../guard/paths.ts";
 import { AGENT_MARKERS } from "../guard/switches.ts";
 import { launcher } from "../setup/launcher.ts";
-import { tryLock } from "../store/lock.ts";
+import { hostedRemotes } from "../ship/github.ts";
+import { withLock } from "../store/lock.ts";
 import { type Board, type Lane, prompt } from "./board.ts";
 
 const TMUX_SESSION = "gsd-lanes";
 
 const lockReason = (id: string): string => `gsd lane ${id}`;
+
+type Opened = { command: string; attach?: string };
 
 export interface Wanted {
   id: string;
@@ -32,12 +36,12 @@ export interface Wanted {
   noOrchestrator?: boolean;
 }
 
-async function issueOf(given: string, repository: Repository, repo: string): Promise<string> {
+async function issueOf(given: string, repo: string): Promise<string> {
   const [, named, number] =
     /^(?:(?:https:\/\/[^/]+\/)?([\w.-]+\/[\w.-]+)(?:#|\/issues\/)|#)?([1-9]\d*)\/?$/.exec(given.trim()) ?? [];
   if (!number) throw new UserError(`"${given}" is no issue. Give its number, its address, or owner/name#number.`);
-  const remote = await repository.maybe(["config", "remote.origin.url"]);
-  const own = /[:/]([\w.-]+\/[\w.-]+?)(\.git)?\/?$/.exec(remote?.trim() ?? "")?.[1] ?? basename(repo);
+  const { "github.repo": upstream, "git.remote": remote } = loadPreferences(repo).values;
+  const own = upstream ?? (await hostedRemotes(repo)).get(remote)?.repo ?? basename(repo);
   return `${named ?? own}#${number}`.toLowerCase();
 }
 
@@ -67,11 +71,8 @@ export async function unlockWorktree({ id, repo, path }: Lane): Promise<void> {
   if (!lock || readText(lock)?.trim() === lockReason(id)) await git.attempt(["worktree", "unlock", path]);
 }
 
-async function addOne(
-  board: Board,
-  { id, folder, adopt, goal, issue: given }: Wanted,
-  role: Lane["role"],
-): Promise<Lane> {
+async function addOne(board: Board, wanted: Wanted, role: Lane["role"]): Promise<Lane> {
+  const { id, folder, adopt, goal, issue: given } = wanted;
   if (!/^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u.test(id) || /^(user|gsd)$/i.test(id)) {
     throw new UserError(`"${id}" cannot name a lane. Use letters, digits, - and _, such as L1.`);
   }
@@ -81,7 +82,7 @@ async function addOne(
     throw new UserError(`${folder} is not a git checkout. Clone the repository, and give its folder with --repo.`);
   const repository = new Repository(project);
   const repo = (await repository.checkouts())[0]?.path ?? project.root;
-  const issue = given && (await issueOf(given, repository, repo));
+  const issue = given && (await issueOf(given, repo));
   requireUnclaimed(board, issue);
   const path = adopt ? project.root : join(board.dir, "worktrees", id);
   const taken = board.all().find((lane) => lane.path === path);
@@ -103,27 +104,18 @@ async function addOne(
 }
 
 /** Gives the new lane, and its repository's coordinator if that is new too. */
-export async function addLane(board: Board, wanted: Wanted): Promise<Lane[]> {
-  const release = tryLock(board.file("adding.lock"), 60_000);
-  if (!release) throw new UserError("Another lane is being added. Try again.");
-  try {
+export const addLane = (board: Board, wanted: Wanted): Promise<Lane[]> =>
+  withLock(board.file("adding.lock"), 60_000, "Another lane is being added.", async () => {
     const lane = await addOne(board, wanted, "lane");
     const ofRepo = board.open().filter(({ repo }) => repo === lane.repo);
     if (wanted.noOrchestrator || ofRepo.length < 2 || ofRepo.some(({ role }) => role === "repo")) return [lane];
     const name = `R-${slug(basename(lane.repo ?? ""))}`;
     const id = board.find(name) ? `${name}-${board.all().length}` : name;
     return [lane, await addOne(board, { id, folder: wanted.folder, adopt: false }, "repo")];
-  } finally {
-    release();
-  }
-}
+  });
 
 /** Opens the lane's session in a tmux window, or only gives the command that starts it. */
-export async function startLane(
-  board: Board,
-  lane: Lane,
-  inTmux: boolean,
-): Promise<{ command: string; attach?: string }> {
+export async function startLane(board: Board, lane: Lane, inTmux: boolean): Promise<Opened> {
   if (board.sessions().has(lane.id)) throw new UserError(`${lane.id} is running already.`);
   await secureWorktree(lane);
   board.prune();
@@ -143,12 +135,9 @@ export async function startLane(
       ? tmux("new-window", "-t", `=${TMUX_SESSION}:`, ...window)
       : tmux("new-session", "-s", TMUX_SESSION, ...window);
   if (opened.status !== 0) {
-    throw new UserError(
-      `tmux opened no window: ${opened.error?.message ?? opened.stderr.trim()}. Use --terminal print.`,
-    );
+    const why = opened.error?.message ?? opened.stderr.trim();
+    throw new UserError(`tmux opened no window: ${why}. Use --terminal print.`);
   }
-  return {
-    command,
-    attach: env.TMUX ? `tmux select-window -t ${lane.id}` : `tmux attach -t ${TMUX_SESSION}:${lane.id}`,
-  };
+  const attach = env.TMUX ? `tmux select-window -t ${lane.id}` : `tmux attach -t ${TMUX_SESSION}:${lane.id}`;
+  return { command, attach };
 }

@@ -1,5 +1,5 @@
 /** Handing a lane's work on, and closing it. No file, branch or process is ever removed here. */
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -22,9 +22,7 @@ async function workOf(board: Board, { id, path }: Lane) {
   const dirty = (await git?.list(["status", "--porcelain", "-z", "-uall", "--no-renames"])) ?? [];
   const stamps = dirty.map((entry) => lstatSync(join(path, entry.slice(3)), { throwIfNoEntry: false })?.ctimeMs);
   const unread = board.unread(id).map((message) => prompt("message", message));
-  const digest = createHash("sha256")
-    .update(JSON.stringify([head, dirty, stamps, unread]))
-    .digest("hex");
+  const digest = hash("sha256", JSON.stringify([head, dirty, stamps, unread]));
   return { head, dirty: dirty.join("\n"), unread: unread.join("\n"), digest };
 }
 
@@ -89,8 +87,10 @@ export async function judge(board: Board, lane: Lane, minutes: number, caller?: 
     : { id, verdict: "wait", why: `${handoff.to} has not accepted its hand-off` };
 }
 
-/** A session is asked to end, and the lane closes only once it has. Unread messages go to `heir`. With
- * a `digest`, the work must still be that. */
+/**
+ * A session is asked to end, and the lane closes only once it has. Unread messages go to `heir`. With a `digest`, the
+ * work must still be that.
+ */
 export async function close(board: Board, lane: Lane, reason: string, heir?: string, digest?: string): Promise<string> {
   const { id, branch, issue, repo } = lane;
   if (!repo) throw new UserError("The coordinator cannot be closed. Just end its session.");

@@ -56,7 +56,10 @@ export function connect(root: string, store: Store | undefined, signal: AbortSig
   if (claims && store?.fact(TRUST_FACT) !== claims)
     throw new UserError(`This project's PREFERENCES.md sets ${claims}. If you want that, run \`gsd remote trust\`.`);
   return {
-    ...{ service, id, channel, users: values["remote_questions.allowed_users"] },
+    service,
+    id,
+    channel,
+    users: values["remote_questions.allowed_users"],
     waitMs: 60_000 * clamp(values["remote_questions.timeout_minutes"], 1, 30),
     pollMs: 1000 * clamp(values["remote_questions.poll_interval_seconds"], 2, 30),
   };

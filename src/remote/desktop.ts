@@ -23,8 +23,11 @@ export const usesCmux = (
   part: "notifications" | "sidebar" | "splits" | "browser" | "vault" | "resume",
 ): boolean => isInCmux() && preferences["cmux.enabled"] && preferences[`cmux.${part}`];
 
-const hasDesktop = ({ DISPLAY, WAYLAND_DISPLAY, TERM_PROGRAM }: NodeJS.ProcessEnv): boolean =>
-  Boolean(process.platform === "darwin" ? TERM_PROGRAM : DISPLAY || WAYLAND_DISPLAY);
+/** Set for the jobs of systemd and launchd, which have no terminal but run in the user's login. */
+export const SCHEDULED = "GSD_SCHEDULED";
+
+const hasDesktop = ({ DISPLAY, WAYLAND_DISPLAY, TERM_PROGRAM, [SCHEDULED]: isScheduled }: NodeJS.ProcessEnv): boolean =>
+  Boolean(isScheduled || (process.platform === "darwin" ? TERM_PROGRAM : DISPLAY || WAYLAND_DISPLAY));
 
 /** To the first that is there of cmux, the terminal and the desktop. */
 export async function notifyHere(preferences: Preferences, project: string, text: string): Promise<unknown> {
@@ -43,6 +46,12 @@ export async function notifyHere(preferences: Preferences, project: string, text
   // The body is read as markup, after its backslashes.
   const plain = body.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("\\", "\\\\");
   return run("notify-send", "--app-name=gsd", "--", title, plain);
+}
+
+/** Nobody reads what a scheduled job prints. */
+export async function alertIfScheduled(preferences: Preferences, text: string): Promise<void> {
+  const isWanted = preferences["notifications.enabled"] && preferences["notifications.on_attention"];
+  if (process.env[SCHEDULED] && isWanted) await notifyHere(preferences, "this machine", text);
 }
 
 export async function followInSplit(root: string): Promise<void> {

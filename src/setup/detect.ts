@@ -19,19 +19,15 @@ export interface Finding {
   remedy?: string;
 }
 
-/** Each program with its package and what needs it. */
+/** Each program with what needs it, and its package where that has another name. */
 const TOOLS = [
-  ["git", "git", "everything"],
-  ["gh", "gh", "pull requests"],
-  ["tmux", "tmux", "lanes"],
-  ["rg", "ripgrep", "searching"],
-  ...(process.platform === "linux"
-    ? [
-        ["bwrap", "bubblewrap", "the sandbox"],
-        ["socat", "socat", "the sandbox"],
-      ]
-    : []),
-];
+  { name: "git", use: "everything" },
+  { name: "gh", use: "pull requests" },
+  { name: "tmux", use: "lanes" },
+  { name: "rg", use: "searching", from: "ripgrep" },
+  { name: "bwrap", use: "the sandbox", from: "bubblewrap", only: "linux" },
+  { name: "socat", use: "the sandbox", only: "linux" },
+].filter(({ only = process.platform }) => only === process.platform);
 const INSTALLERS = { "apt-get": "sudo apt-get install", dnf: "sudo dnf install", brew: "brew install" };
 
 /** Pi makes empty files as it looks for logins, and the sandbox empty caches. They go again, so that looking changes nothing. */
@@ -61,15 +57,10 @@ export async function detect(): Promise<Finding[]> {
   const finding = (name: string, found: string | undefined, remedy: string): Finding =>
     found ? { name, found } : { name, remedy };
   const isLoggedIn = Boolean(outputOf("gh", "auth", "token"));
+  const link = `npm install -g ${quote([PACKAGE_DIR])}   # and put "$(npm prefix -g)/bin" on the PATH`;
   return [
-    ...TOOLS.map(([name = "", packageName, use]) =>
-      finding(name, findProgram(name), `${install} ${packageName}   # for ${use}`),
-    ),
-    finding(
-      "gsd on PATH",
-      findProgram("gsd"),
-      `npm install -g ${quote([PACKAGE_DIR])}   # and put "$(npm prefix -g)/bin" on the PATH`,
-    ),
+    ...TOOLS.map(({ name, use, from = name }) => finding(name, findProgram(name), `${install} ${from}   # for ${use}`)),
+    finding("gsd on PATH", findProgram("gsd"), link),
     finding("model login", providers, "gsd setup --step provider"),
     finding("GitHub login", isLoggedIn ? "yes" : undefined, "gh auth login"),
   ];

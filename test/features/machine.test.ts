@@ -245,6 +245,19 @@ test.runIf(existsSync("/proc"))(
   },
 );
 
+test("a scheduled job tells the desktop of low disk space once, and of a leak", async () => {
+  const project = await newMachine({ preferences: { machine: { disk_floor_gb: 1e6 } } });
+  for (const name of ["notify-send", "osascript"]) project.standIn(name);
+  project.write(".git/gsd/logs/1.log", dummyToken());
+  await project.gsd(1, "doctor", "--machine");
+  await project.gsd(1, "secret-sweep");
+  expect(project.calls(/gsd: this machine/)).toEqual([]);
+  for (const command of ["doctor --machine", "doctor --machine", "secret-sweep"]) {
+    exits(1, await project.start(command.split(" "), { env: { GSD_SCHEDULED: "1" } }));
+  }
+  expect([project.calls(/GB left/).length, project.calls(/may hold a secret/).length]).toEqual([1, 1]);
+});
+
 test("lanes record issues, report to their repository's coordinator, and close only after an accepted hand-off", async () => {
   const project = await newMachine();
   project.sh("git remote add origin git@example.invalid:Acme/app.git");

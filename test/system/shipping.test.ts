@@ -2,18 +2,10 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { withGitHub } from "../support/github.ts";
-import { call, done, files, review } from "../support/model.ts";
+import { call, done, files, review, task } from "../support/model.ts";
 import { dummyToken, exits, newProject, put, specOf } from "../support/project.ts";
 import { openTerminal } from "../support/terminal.ts";
 
-const taskFor = (name, id, covers) => ({
-  id,
-  covers,
-  title: `Add ${name}`,
-  do: `Write ${name}.`,
-  files: [`src/${name}.sh`],
-  check: `bash test/${name}.test.sh`,
-});
 const commit = (file, text, message) =>
   `mkdir -p test && echo ${text} > ${file} && git add -A && git commit -qm '${message}'`;
 
@@ -179,15 +171,12 @@ test("each slice gets one draft that shows its own files, however their tasks to
     {
       id: "S01",
       title: "First",
-      tasks: [taskFor("a", "T01", ["C1"]), { ...taskFor("c", "T02", ["C3"]), depends: ["S02/T01"] }],
+      tasks: [task("T01", "a", ["C1"]), task("T02", "c", ["C3"], { depends: ["S02/T01"] })],
     },
-    { id: "S02", title: "Second", tasks: [{ ...taskFor("b", "T01", ["C2"]), depends: ["S01/T01"] }] },
+    { id: "S02", title: "Second", tasks: [task("T01", "b", ["C2"], { depends: ["S01/T01"] })] },
   ];
-  const script = ({ type, turn }) =>
-    type === "plan-milestone" && turn === 0 && plans++ === 0
-      ? [call("submit_plan", { title: "Scripts", slices })]
-      : undefined;
-  let plans = 0;
+  const script = ({ type }) =>
+    type === "plan-milestone" ? [call("submit_plan", { title: "Scripts", slices })] : undefined;
   const project = await newProject({ names: ["a", "b", "c"], script, preferences: { github: { enabled: true } } });
   const github = await withGitHub(project);
   await project.auto(0, "--no-deliver");

@@ -5,13 +5,13 @@ import { gsdHome } from "../../config/paths.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { UserError } from "../../core/stops.ts";
 import { listed, messageOf, oneLine } from "../../core/text.ts";
+import { UNIT_MS } from "../../core/time.ts";
 import { Git } from "../../git/git.ts";
 import { type Checkout, Repository } from "../../git/repository.ts";
 import { isWithin, realLocation } from "../../guard/paths.ts";
 import { exitedContainers, foldersInUse, orphans, outputOf } from "./probes.ts";
 import { signalQuietly } from "./slot-run.ts";
 
-const DAY_MS = 86_400_000;
 const BUILD_OUTPUT =
   /^(node_modules|target|dist|build|obj|coverage|\.(next|nuxt|turbo|gradle|venv|tox|\w+_cache)|__pycache__)$/;
 
@@ -36,26 +36,22 @@ function survey(path: string, seen = { bytes: 0, newest: 0, hasRepository: false
 async function isMerged(git: Git, head: string, main: string): Promise<boolean> {
   if (await git.isAncestor(head, main)) return true;
   const { ok, stdout } = await git.attempt(["merge-tree", "--write-tree", main, head]);
-  return ok && String(stdout).trim() === (await git.run(["rev-parse", `${main}^{tree}`])).trim();
+  return ok && String(stdout).trim() === (await git.treeOf(main));
 }
 
 const STATUS = "status --porcelain -z --no-renames -unormal --ignored=matching --ignore-submodules=none".split(" ");
 
 /** The whole worktree if it is merged, and else its stale build output. `busy` is why neither may go now. */
-async function litterIn(
-  repository: Git,
-  { path, head, branch = "" }: Checkout,
-  main: Checkout,
-  busy?: string,
-): Promise<Litter[]> {
+async function litterIn(repository: Git, checkout: Checkout, main: Checkout, busy?: string): Promise<Litter[]> {
+  const { path, head, branch = "" } = checkout;
   const git = new Git(path);
-  if (existsSync(join((await git.run(["rev-parse", "--absolute-git-dir"])).trimEnd(), "locked"))) return [];
+  if (existsSync(join(await git.run(["rev-parse", "--absolute-git-dir"]), "locked"))) return [];
   const status = await git.list(STATUS);
   const built = status
     .filter((entry) => /^!! .*\/$/s.test(entry) && BUILD_OUTPUT.test(basename(entry.slice(3))))
     .map((entry) => ({ name: entry.slice(3), ...survey(join(path, entry.slice(3, -1))) }))
     .filter(({ hasRepository }) => !hasRepository);
-  const staleMs = loadPreferences(undefined).values["machine.stale_days"] * DAY_MS;
+  const staleMs = loadPreferences(undefined).values["machine.stale_days"] * UNIT_MS.d;
   const stale = built
     .filter(({ newest }) => Date.now() - newest > staleMs)
     .map(({ name, bytes }) => ({
@@ -67,17 +63,14 @@ async function litterIn(
   if (!main.branch || !(await isMerged(repository, head, main.head))) return stale;
 
   // Git has been told not to look at these, so they may hold edits.
-  const unseen = (await git.list(["ls-files", "-vz"])).flatMap((entry) =>
-    entry.startsWith("H") ? [] : entry.slice(2),
-  );
-  const own = [...status.map((entry) => entry.slice(3)), ...unseen].filter(
-    (name) => !built.some((each) => each.name === name),
-  );
+  const unseen = (await git.list(["ls-files", "-vz"])).filter((entry) => !entry.startsWith("H"));
+  const names = [...status.map((entry) => entry.slice(3)), ...unseen.map((entry) => entry.slice(2))];
+  const own = names.filter((name) => !built.some((each) => each.name === name));
   const { bytes, newest } = survey(path);
   const keptBecause =
     busy ||
     (own.length > 0 && `it holds ${listed(own, 3)}`) ||
-    (Date.now() - newest < DAY_MS ? "it changed within the last day" : undefined);
+    (Date.now() - newest < UNIT_MS.d ? "it changed within the last day" : undefined);
   const remove = async (): Promise<void> => {
     await repository.run(["worktree", "remove", path]);
     // A lane's branch stays, so that it can be resumed. So does one whose commits are nowhere else.
@@ -89,11 +82,10 @@ async function litterIn(
 }
 
 const isOurs = ({ path, branch = "" }: Checkout): boolean =>
-  branch.startsWith("worktree/")
-    ? isWithin(realLocation(join(gsdHome(), "side-worktrees")), path)
-    : branch.startsWith("lane/") && existsSync(join(path, "../../.lanes"));
+  isWithin(realLocation(join(gsdHome(), branch.startsWith("worktree/") ? "side-worktrees" : "trains")), path) ||
+  (branch.startsWith("lane/") && existsSync(join(path, "../../.lanes")));
 
-/** Looks at side worktrees and closed lanes, and never at a checkout that the user made. */
+/** Looks at the worktrees of `gsd worktree`, trains and closed lanes, and never at a checkout that the user made. */
 export async function worktreeLitter(commonDir: string): Promise<Litter[]> {
   const repository = new Repository({ root: commonDir, commonDir, stateDir: commonDir });
   const [main, ...others] = await repository.checkouts();

@@ -17,7 +17,9 @@ export function outputOf(program: string, ...args: string[]): string | undefined
 
 /** The git folder of the repository at `cwd`, and of each that has a worktree under `GSD_HOME`. */
 export function knownRepositories(cwd: string): string[] {
-  const links = globSync(["{worktrees,side-worktrees}/*/*/.git", "lanes/worktrees/*/.git"], { cwd: gsdHome() });
+  const links = globSync(["{worktrees,side-worktrees}/*/*/.git", "{lanes/worktrees,trains}/*/.git"], {
+    cwd: gsdHome(),
+  });
   const folders = [cwd, ...links.map((link) => dirname(join(gsdHome(), link)))];
   const commonDirOf = (folder: string): string | undefined =>
     outputOf("git", "-C", folder, "rev-parse", "--path-format=absolute", "--git-common-dir");
@@ -54,9 +56,7 @@ export function orphans(among?: number[]): { pid: number; name: string }[] {
 export const foldersInUse = (): string[] | undefined =>
   existsSync("/proc/self/cwd")
     ? ofProcesses((pid) => [readlinkSync(`/proc/${pid}/cwd`)])
-    : outputOf("lsof", "-a", "-d", "cwd", "-u", `${process.getuid?.()}`, "-Fn")
-        ?.match(/(?<=^n).+/gm)
-        ?.slice();
+    : (outputOf("lsof", "-a", "-d", "cwd", "-u", `${process.getuid?.()}`, "-Fn")?.match(/(?<=^n).+/gm) ?? undefined);
 
 interface Container {
   Id: string;

@@ -22,7 +22,7 @@ import { renderEntries } from "../report/journal.ts";
 export const doctor = handler({
   run({ fix = false, machine, noModel }: { fix?: boolean; machine?: boolean; noModel?: boolean }, { cwd }: Context) {
     if (fix && machine) throw new UserError("--machine only reports. `gsd cleanup --machine --apply` tidies up.");
-    return machine ? conclude(cwd, examineMachine(cwd), []) : examine(cwd, fix, !noModel);
+    return machine ? examineMachine(cwd).then((issues) => conclude(cwd, issues, [])) : examine(cwd, fix, !noModel);
   },
   render: ({ issues, fixesApplied, summary }) =>
     [

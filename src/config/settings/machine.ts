@@ -1,11 +1,7 @@
 import { amount, list, setting } from "./kinds.ts";
 
 export const MACHINE_SETTINGS = {
-  "machine.memory_mb": setting(
-    amount,
-    12_288,
-    "`gsd slot run` ends a command when one of its processes stays above this.",
-  ),
+  "machine.memory_mb": setting(amount, 12_288, "`gsd slot run` ends a command if a process of it stays above this."),
   "machine.disk_warn_gb": setting(amount, 10, "`doctor --machine` warns below this much free space."),
   "machine.disk_floor_gb": setting(amount, 2, "It reports an error below this much."),
   "machine.disk_drop_gb": setting(amount, 5, "It warns when this much has gone within 15 minutes."),

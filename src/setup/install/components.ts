@@ -1,8 +1,14 @@
 /** What `gsd setup <name>` can install. */
-
+import { globSync } from "node:fs";
+import { join } from "node:path";
+import { preferencesFile } from "../../config/edit.ts";
+import { agentDir, PACKAGE_DIR, readText } from "../../config/paths.ts";
+import { loadPreferences } from "../../config/preferences.ts";
+import { UserError } from "../../core/stops.ts";
+import { withCatalog } from "../detect.ts";
 import { claude, codex } from "../other-agents.ts";
-import { agents, profile, rules } from "./basics.ts";
-import type { Item } from "./parts.ts";
+import { readManifest } from "./manifest.ts";
+import { blockItem, fileItem, type Item } from "./parts.ts";
 import { schedule } from "./schedules.ts";
 
 export interface Wishes {
@@ -27,18 +33,51 @@ export interface Component {
   activate?(isOn: boolean, wishes: Wishes): void;
 }
 
+const SOURCE = join(PACKAGE_DIR, "prompts/machine");
+const source = (name: string): string => readText(join(SOURCE, name)) ?? "";
+
+const rules: Component = {
+  summary: "Working rules for every chat",
+  isDefault: true,
+  items() {
+    // Pi reads only the first of these that exists.
+    const files = ["AGENTS.md", "CLAUDE.md"].map((name) => join(agentDir(), name));
+    return [blockItem(files.find(readText) ?? join(agentDir(), "AGENTS.md"), "rules", source("rules.md"))];
+  },
+};
+
+const agents: Component = {
+  summary: "Subagents for failed CI runs, issue triage and second opinions",
+  isDefault: true,
+  items: () =>
+    globSync("agents/*.md", { cwd: SOURCE })
+      .sort()
+      .map((name) => fileItem(join(agentDir(), name), source(name))),
+};
+
+const profile: Component = {
+  summary: "The best routing profile that your logins allow",
+  isDefault: true,
+  async items({ profile: name, note }) {
+    const { values } = loadPreferences(undefined);
+    if (values.profile && !name) return readManifest().entries.filter(({ component }) => component === "profile");
+    const chosen = await withCatalog((catalog) => catalog.profile(name ?? "auto"));
+    if (chosen?.missing.length)
+      throw new UserError(`${name} needs ${chosen.missing.join(" and ")}. Log in with \`gsd setup\`.`);
+    if (!chosen)
+      note("No routing profile fits your logins, so one model does everything. `gsd profile` shows what each needs.");
+    const place = { kind: "preference" as const, key: ["profile"] };
+    return chosen ? [{ path: preferencesFile("global"), place, value: chosen.name, isDemanded: true }] : [];
+  },
+};
+
 export const COMPONENTS: Record<string, Component> = {
   rules,
   agents,
   profile,
   codex,
   claude,
-  cleanup: schedule("cleanup", "Runs `gsd cleanup --machine --apply` daily", ["cleanup", "--machine", "--apply"]),
-  "secret-sweep": schedule("secret-sweep", "Runs `gsd secret-sweep` daily", ["secret-sweep"]),
-  "disk-growth": schedule(
-    "disk-growth",
-    "Runs `gsd doctor --machine` every five minutes",
-    ["doctor", "--machine"],
-    true,
-  ),
+  cleanup: schedule("cleanup", "cleanup --machine --apply"),
+  "secret-sweep": schedule("secret-sweep", "secret-sweep"),
+  "disk-growth": schedule("disk-growth", "doctor --machine", true),
 };

@@ -28,57 +28,51 @@ export interface Item extends Part {
   isDemanded?: boolean;
 }
 
-export const fileItem = (path: string, value: string, mode?: number): Item => ({
-  path,
-  place: { kind: "file" },
-  value,
-  mode,
-});
-export const blockItem = (path: string, name: string, text: string): Item => ({
-  path,
-  place: { kind: "block", name },
-  value: text.trim(),
-});
-export const keyItem = (path: string, key: string[], value: unknown): Item => ({
-  path,
-  place: { kind: "key", key },
-  value: JSON.stringify(value),
-});
-export const elementItem = (path: string, key: string[], mark: string, value: unknown): Item => ({
-  path,
-  place: { kind: "element", key, mark },
-  value: JSON.stringify(value),
-});
+const itemAt = (path: string, place: Place, value: string, mode?: number): Item => ({ path, place, value, mode });
+
+export const fileItem = (path: string, value: string, mode?: number): Item =>
+  itemAt(path, { kind: "file" }, value, mode);
+export const blockItem = (path: string, name: string, text: string): Item =>
+  itemAt(path, { kind: "block", name }, text.trim());
+export const keyItem = (path: string, key: string[], value: unknown): Item =>
+  itemAt(path, { kind: "key", key }, JSON.stringify(value));
+export const elementItem = (path: string, key: string[], mark: string, value: unknown): Item =>
+  itemAt(path, { kind: "element", key, mark }, JSON.stringify(value));
+
+const GAP = "((?<=\\n)\\r?\\n)?";
 
 type Json = Record<string, unknown>;
 /** Gets a part's value, and gives its next. */
 type Change = (value: string | undefined) => string | undefined;
 
+/**
+ * Changes the run of lines that `pattern` finds, or appends one. Its groups are the blank line before and the value.
+ * The file keeps its kind of line ends.
+ */
+function editLines(text: string, pattern: RegExp, change: Change, frame = (value: string): string => value): string {
+  const found = pattern.exec(text);
+  const value = change(found?.[2]?.replaceAll("\r\n", "\n").trim());
+  const eol = text.includes("\r\n") ? "\r\n" : "\n";
+  const lines = value === undefined ? "" : `${frame(value)}\n`.replaceAll("\n", eol);
+  if (found) return text.replace(pattern, (_, gap = "") => lines && gap + lines);
+  return text + (lines && text && (text.endsWith("\n") ? eol : eol + eol)) + lines;
+}
+
 function editBlock(path: string, name: string, text: string, change: Change): string {
   const [begin = "", end = ""] = ["begin", "end"].map((edge) =>
     path.endsWith(".md") ? `<!-- gsd ${name}: ${edge} -->` : `# gsd ${name}: ${edge}`,
   );
-  const pattern = new RegExp(`((?<=\\n)\\r?\\n)?${RegExp.escape(begin)}(.*?)${RegExp.escape(end)}(\\r?\\n)?`, "s");
-  const found = pattern.exec(text);
-  if (!found && text.includes(begin)) throw new UserError(`${path} has "${begin}" with no "${end}". Correct it.`);
-  const value = change(found?.[2]?.replaceAll("\r\n", "\n").trim());
-  const eol = text.includes("\r\n") ? "\r\n" : "\n";
-  const block = value === undefined ? "" : `${begin}\n${value}\n${end}\n`.replaceAll("\n", eol);
-  if (found) return text.replace(pattern, (_, gap = "") => block && gap + block);
-  return text + (block && text && (text.endsWith("\n") ? eol : eol + eol)) + block;
+  const pattern = new RegExp(`${GAP}${RegExp.escape(begin)}(.*?)${RegExp.escape(end)}(\\r?\\n)?`, "s");
+  if (!pattern.test(text) && text.includes(begin))
+    throw new UserError(`${path} has "${begin}" with no "${end}". Correct it.`);
+  return editLines(text, pattern, change, (value) => `${begin}\n${value}\n${end}`);
 }
 
 function editTable(key: string[], text: string, change: Change): string {
   const header = `[ \\t]*\\[ *${key.map((name) => `["']?${RegExp.escape(name)}["']?`).join(" *\\. *")} *`;
   // A comment belongs to it only where one of its lines follows.
   const line = `(?:[ \\t]*(?:#.*)?\\r?\\n)*(?:${header}\\.|[ \\t]*[^[#\\s]).*(?:\\r?\\n|$)`;
-  const pattern = new RegExp(`((?<=\\n)\\r?\\n)?(?<![^\\n\\ufeff])(${header}\\].*(?:\\r?\\n|$)(?:${line})*)`);
-  const found = pattern.exec(text);
-  const value = change(found?.[2]?.replaceAll("\r\n", "\n").trim());
-  const eol = text.includes("\r\n") ? "\r\n" : "\n";
-  const table = value === undefined ? "" : `${value}\n`.replaceAll("\n", eol);
-  if (found) return text.replace(pattern, (_, gap = "") => table && gap + table);
-  return text + (table && text && (text.endsWith("\n") ? eol : eol + eol)) + table;
+  return editLines(text, new RegExp(`${GAP}(?<![^\\n\\ufeff])(${header}\\].*(?:\\r?\\n|$)(?:${line})*)`), change);
 }
 
 function editJson(path: string, place: Place & { key: string[] }, text: string, change: Change): string {

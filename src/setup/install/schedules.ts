@@ -1,11 +1,12 @@
 /** Commands that systemd or launchd runs by the clock. */
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { quote } from "shell-quote";
 import { outputOf } from "../../care/machine/probes.ts";
 import { agentDir, gsdHome } from "../../config/paths.ts";
 import { unique } from "../../core/text.ts";
+import { SCHEDULED } from "../../remote/desktop.ts";
 import { findProgram } from "../../tools/programs.ts";
 import { launcher } from "../launcher.ts";
 import type { Component } from "./components.ts";
@@ -78,18 +79,18 @@ ${isFrequent ? "<key>StartInterval</key><integer>300</integer>" : `<key>StartCal
   }),
 };
 
-export function schedule(id: string, summary: string, args: string[], isFrequent = false): Component {
+export function schedule(id: string, command: string, isFrequent = false): Component {
   // One login's scheduler may serve several homes.
-  const name = (): string => `gsd-${id}-${createHash("sha256").update(gsdHome()).digest("hex").slice(0, 6)}`;
+  const name = (): string => `gsd-${id}-${hash("sha256", gsdHome()).slice(0, 6)}`;
   const scheduler = (): Scheduler => (findProgram("launchctl") ? LAUNCHD : SYSTEMD);
   const run = ([program = "", ...rest]: string[]): boolean => outputOf(program, ...rest) !== undefined;
   return {
-    summary,
+    summary: `Runs \`gsd ${command}\` ${isFrequent ? "every five minutes" : "daily"}`,
     items() {
       const found = ["git", "docker"].flatMap((program) => findProgram(program) ?? []).map(dirname);
       const PATH = unique([...found, "/usr/bin", "/bin", "/usr/sbin"]).join(":");
-      const env = Object.entries({ GSD_HOME: gsdHome(), GSD_CODING_AGENT_DIR: agentDir(), PATH });
-      return scheduler().items({ name: name(), argv: [...launcher(), ...args], env, isFrequent });
+      const env = Object.entries({ GSD_HOME: gsdHome(), GSD_CODING_AGENT_DIR: agentDir(), [SCHEDULED]: "1", PATH });
+      return scheduler().items({ name: name(), argv: [...launcher(), ...command.split(" ")], env, isFrequent });
     },
     activate(isOn, { note }) {
       const { off, on } = scheduler().switches(name());

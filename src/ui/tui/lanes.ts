@@ -82,9 +82,8 @@ export function lanesExtension(pi: ExtensionAPI): void {
     if (!seat) return;
     const { id, role, goal, issue, branch } = seat.board.get(seat.id, true);
     const values = { id, goal, issue, branch, gsd: findProgram("gsd") ? "gsd" : quote(launcher()) };
-    options.appendSystemPrompt = [options.appendSystemPrompt, prompt("common", values), prompt(role, values)]
-      .join("\n\n")
-      .trim();
+    const parts = [options.appendSystemPrompt, prompt("common", values), prompt(role, values)];
+    options.appendSystemPrompt = parts.join("\n\n").trim();
   });
   const touch = (): void => {
     activeAt = Date.now();

@@ -5,10 +5,12 @@ import { type Litter, machineLitter, worktreeLitter } from "../../../care/machin
 import { knownRepositories, knownStates } from "../../../care/machine/probes.ts";
 import { type Leak, sweep } from "../../../care/machine/sweep.ts";
 import { agentDir, gsdHome } from "../../../config/paths.ts";
+import { loadPreferences } from "../../../config/preferences.ts";
 import { EXIT, UserError } from "../../../core/stops.ts";
 import { listed, megabytes, messageOf, oneLine, plural, table } from "../../../core/text.ts";
 import { findProject } from "../../../git/project.ts";
 import { Secrets } from "../../../guard/secrets.ts";
+import { alertIfScheduled } from "../../../remote/desktop.ts";
 import { openStore } from "../../open-store.ts";
 import { showing, shown } from "../../shown.ts";
 
@@ -55,10 +57,8 @@ const describe = ({ file, kinds, lines }: Leak): string =>
 
 export const secretSweep = showing(async (args: { paths?: string[]; apply?: boolean }, { cwd, signal }) => {
   const named = (args.paths ?? []).map((path) => resolve(cwd, path));
-  const records = [gsdHome(), ...knownStates(cwd)].flatMap((state) => [
-    join(state, "transcripts"),
-    join(state, "logs"),
-  ]);
+  const states = [gsdHome(), ...knownStates(cwd)];
+  const records = states.flatMap((state) => [join(state, "transcripts"), join(state, "logs")]);
   const own = [join(agentDir(), "sessions"), ...records];
   const secrets = new Secrets(process.env, findProject(cwd)?.root);
   const result = await sweep([...own, ...named], args.apply ? own : [], secrets, signal);
@@ -73,5 +73,7 @@ export const secretSweep = showing(async (args: { paths?: string[]; apply?: bool
     `Found secrets in ${found} of ${plural(files, "file")}.${advice}`,
     ...(leaks.length > 0 ? ["--apply masks them in gsd's own records that have not changed for an hour."] : []),
   ];
+  const alarm = `${plural(leaks.length, "record")} may hold a secret. \`gsd secret-sweep\` says where.`;
+  if (leaks.length > 0) await alertIfScheduled(loadPreferences(undefined).values, alarm);
   return shown(result, lines.join("\n"), leaks.length > 0 ? EXIT.error : unread.length > 0 ? INCOMPLETE : EXIT.done);
 });

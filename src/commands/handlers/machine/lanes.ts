@@ -2,8 +2,10 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { EXIT, UserError } from "../../../core/stops.ts";
 import { clip, duration, indent, messageOf, oneLine, table } from "../../../core/text.ts";
+import { timeOf } from "../../../core/time.ts";
+import { Secrets } from "../../../guard/secrets.ts";
 import { isAgent } from "../../../guard/switches.ts";
-import { Board, COORDINATOR, type Message, prompt } from "../../../lanes/board.ts";
+import { Board, COORDINATOR, prompt } from "../../../lanes/board.ts";
 import { greenPullRequests } from "../../../lanes/green.ts";
 import { addLane, requireUnclaimed, secureWorktree, startLane } from "../../../lanes/open.ts";
 import { accept, close, handOff, judge, packFile, quietFor, reap } from "../../../lanes/retire.ts";
@@ -29,7 +31,6 @@ function callerOf(board: Board, { from }: Args): string | undefined {
 
 async function textOf(text: string | undefined, { cwd }: Context): Promise<string> {
   if (!text?.trim()) throw new UserError('Give the text, as in -m "<text>".');
-  const { Secrets } = await import("../../../guard/secrets.ts");
   return new Secrets(process.env, cwd).redact(text);
 }
 
@@ -74,18 +75,20 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
   start,
   status(board, { all }) {
     const lanes = rowsOf(board, all);
-    const rows = lanes.map(({ id, depth, role, state, isSnoozed, quietMs, unread, issue, goal = role, handoff }) => [
-      "  ".repeat(depth) + id,
-      state === "idle" ? `idle ${duration(quietMs)}` : state,
-      [
+    const rows = lanes.map(({ id, depth, state, isSnoozed, quietMs, unread, issue, role, goal, handoff }) => {
+      const marks = [
         isSnoozed && "snoozed",
         unread && `${unread} unread`,
         handoff && (handoff.isAccepted ? "handed off" : "handing off"),
-      ]
-        .filter(Boolean)
-        .join(", "),
-      `${issue ?? ""} ${clip(oneLine(goal === "repo" ? "coordinator of its repository" : goal), 60)}`.trim(),
-    ]);
+      ];
+      const task = goal ?? (role === "repo" ? "coordinator of its repository" : role);
+      return [
+        "  ".repeat(depth) + id,
+        state === "idle" ? `idle ${duration(quietMs)}` : state,
+        marks.filter(Boolean).join(", "),
+        `${issue ?? ""} ${clip(oneLine(task), 60)}`.trim(),
+      ];
+    });
     return shown({ dir: board.dir, lanes }, `${board.dir}\n${table(rows)}`);
   },
   async send(board, args, context) {
@@ -94,9 +97,8 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
     const words = args.words?.join(" ");
     const topic = await textOf((args.message && words) || "note", context);
     board.send(sender ?? "user", recipient, oneLine(topic), await textOf(args.message ?? words, context));
-    return said(
-      board.sessions().has(recipient) ? `Sent to ${recipient}.` : `Kept for ${recipient}, which is not running.`,
-    );
+    const isRunning = board.sessions().has(recipient);
+    return said(isRunning ? `Sent to ${recipient}.` : `Kept for ${recipient}, which is not running.`);
   },
   async nudge(board, args, context) {
     const { id } = board.get(args.id);
@@ -105,10 +107,7 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
     return ACTIONS.send(board, { ...args, direct: true }, context);
   },
   messages(board, { id, all }) {
-    const query = "SELECT * FROM messages WHERE ?1 IS NULL OR ?1 IN (sender, recipient) ORDER BY id DESC LIMIT ?2";
-    const messages = board.db
-      .all<Message>(query, id ? board.get(id, true).id : null, all ? -1 : SHOWN_MESSAGES)
-      .reverse();
+    const messages = board.messages(id && board.get(id, true).id, all ? undefined : SHOWN_MESSAGES);
     const lines = messages.map(
       ({ at, sender, recipient, topic, text, readAt }) =>
         `${new Date(at).toISOString().slice(0, 16)}Z ${sender} to ${recipient}: ${topic}${readAt ? "" : " (unread)"}\n${indent(text)}`,
@@ -127,10 +126,11 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
       const problem = existsSync(path) ? state === "stopped" && !isSnoozed && "has stopped" : "has lost its worktree";
       return problem ? [`${id} ${problem}, with ${unread} unread: gsd lanes start ${id}`] : [];
     });
+    const isWell = problems.length === 0;
     return shown(
       { problems },
-      problems.join("\n") || "Every lane that was started is running.",
-      problems.length > 0 ? 1 : 0,
+      isWell ? "Every lane that was started is running." : problems.join("\n"),
+      isWell ? 0 : 1,
     );
   },
   async "green-prs"(board, args, { signal }) {
@@ -142,11 +142,8 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
     return shown({ green }, text || `No ${args.new ? "new " : ""}pull request is green.`, text || args.ack ? 0 : 1);
   },
   snooze(board, { id, until = "+90m", clear }) {
-    const [, count, unit] = /^\+?(\d{1,5})([mhd])$/.exec(until) ?? [];
-    const minutes = Number(count) * (unit === "d" ? 1440 : unit === "h" ? 60 : 1);
-    const at = count ? Date.now() + minutes * 60_000 : Date.parse(until);
-    if (!(at > Date.now()))
-      throw new UserError(`--until takes a time to come, as +90m or as an ISO date, not "${until}".`);
+    const at = Date.parse(timeOf(until));
+    if (at <= Date.now()) throw new UserError(`${until} has passed. Give --until a time to come.`);
     board.update(board.get(id).id, { snoozedUntil: clear ? null : at });
     return said(clear ? `${id} is not snoozed.` : `${id} is left alone until ${new Date(at).toISOString()}.`);
   },

@@ -118,12 +118,8 @@ async function restore(given: string | undefined, dryRun: boolean | undefined, c
     .filter(({ before, after }) => before !== after);
   const files = writes.map(({ path }) => path);
   const listing = `From ${chosen.id}:\n${table(files.map((path) => ["restore", path]))}`;
-  if (dryRun || writes.length === 0) {
-    return shown(
-      { applied: false, files },
-      writes.length > 0 ? `${listing}\n\n${ONLY_PLAN}` : "Nothing differs from it.",
-    );
-  }
+  if (writes.length === 0) return shown({ applied: false, files }, "Nothing differs from it.");
+  if (dryRun) return shown({ applied: false, files }, `${listing}\n\n${ONLY_PLAN}`);
   await context.confirm(listing);
   const backup = writeFiles(writes.map((write) => ({ ...write, mode: 0o600 })));
   return shown({ applied: true, files, backup }, doneWith(backup));

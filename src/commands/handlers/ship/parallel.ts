@@ -32,8 +32,11 @@ function workersOf(store: Store) {
 function report(store: Store): RunResult {
   const workers = workersOf(store);
   const rows = workers.map(({ milestoneId, title, state, awaits, tasks, cost }) => [
-    ...[milestoneId, awaits.length > 0 ? `waits for ${listed(awaits)}` : state],
-    ...[`${tasks.done}/${tasks.total} tasks`, dollars(cost), title],
+    milestoneId,
+    awaits.length > 0 ? `waits for ${listed(awaits)}` : state,
+    `${tasks.done}/${tasks.total} tasks`,
+    dollars(cost),
+    title,
   ]);
   const needs = workers.flatMap(({ milestoneId, state, stops: [stop] }) => {
     if (state === "held") return `${milestoneId} is finished.\n  Run: gsd parallel merge ${milestoneId}`;
@@ -68,9 +71,8 @@ async function run({ action = "status", milestones = [], ...args }: Args, contex
   const fit = open.filter((id) => action !== "merge" || accountOf(store, id).state === "held");
   const stray = named.find((id) => !fit.includes(id));
   if (stray && !context.isRestart) {
-    throw new UserError(
-      `${stray} is not ${action === "merge" ? "finished and held" : "open"}. See \`gsd parallel status\`.`,
-    );
+    const wanted = action === "merge" ? "finished and held" : "open";
+    throw new UserError(`${stray} is not ${wanted}. See \`gsd parallel status\`.`);
   }
   const ids = fit.filter((id) => named.length === 0 || named.includes(id));
   const live = store.runs.live();
@@ -102,12 +104,8 @@ async function run({ action = "status", milestones = [], ...args }: Args, contex
     if (action === "start" && context.isAttended && !context.isRestart) await context.confirm(plan);
     else if (action === "start") context.say(plan);
     const earlier = action === "resume" ? lastParallel(store) : {};
-    result = await execute(context, {
-      ...earlier,
-      ...optionsOf("auto", args),
-      milestoneId: undefined,
-      parallel: named,
-    });
+    const options = { ...earlier, ...optionsOf("auto", args), milestoneId: undefined, parallel: named };
+    result = await execute(context, options);
   }
   return { ...report(store), exitCode: result?.exitCode ?? EXIT.done, spend: result?.spend, stop: result?.stop };
 }
