@@ -12,14 +12,11 @@ export interface Checkout {
   branch: string | undefined;
 }
 
-/** What takes a path's place in a tree: a folder, a submodule's commit, what commit `from` has there, or nothing. */
+/** What takes a path's place in a tree: a folder, a submodule's commit, or with neither, nothing. */
 export interface Graft {
   tree?: string;
   commit?: string;
-  from?: string;
 }
-
-const ENTRY_OF = ["--literal-pathspecs", "ls-tree", "-r", "-z", "--full-name"];
 
 const unquote = (path: string): string => (path.startsWith('"') ? path.slice(1, -1).replace(/\\(["\\])/g, "$1") : path);
 
@@ -114,7 +111,6 @@ export class Repository extends Git {
         const input = await this.bytes(["--literal-pathspecs", "ls-files", "-z", "--", path], { env });
         await this.run(["update-index", "-z", "--force-remove", "--stdin"], { env, input });
         if (graft.tree) await this.run(["read-tree", "-i", `--prefix=${this.toTop(path)}/`, graft.tree], { env });
-        if (graft.from) entries.push(...(await this.list([...ENTRY_OF, graft.from, "--", path])));
         if (graft.commit) entries.push(`160000 ${graft.commit}\t${this.toTop(path)}`);
       }
       await this.run(["update-index", "-z", "--index-info"], { env, input: nulJoined(entries) });

@@ -22,8 +22,11 @@ export async function ghJson<Result>(
     signal?.throwIfAborted();
     if (code === "ENOENT")
       throw new UserError("`gh` is not installed. See https://cli.github.com, then run `gh auth login`.");
-    const said = killed ? "It did not answer in time." : clip(oneLine(printable(`${stderr} ${printed}`)), 600);
-    throw new UserError(`\`gh\` failed: ${said}\n\`gh auth status\` shows whether you are logged in.`);
+    // GitHub's answer repeats the message, and only says more where it lists errors.
+    const answer = `${stderr} ${printed?.includes('"errors"') ? printed : ""}`;
+    const said = killed ? "It did not answer in time." : clip(oneLine(printable(answer)), 600);
+    const command = `gh ${args.slice(0, 2).join(" ").replace(/\?.*/, "")}`;
+    throw new UserError(`\`${command}\` failed: ${said}\n\`gh auth status\` shows as whom you are logged in.`);
   });
   return JSON.parse(stdout || "{}");
 }

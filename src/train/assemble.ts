@@ -42,7 +42,9 @@ export async function init(dock: Dock, branch: string, asked: { base?: string; a
     throw new UserError(`"${branch}" cannot be a train. Choose a name such as cand/next.`);
   }
   const exists = (await git.branchTip(branch)) !== undefined;
-  if (exists && !asked.adopt && !known) throw new UserError(`${branch} exists. Make it a train with --adopt.`);
+  if (exists && !asked.adopt && !known) {
+    throw new UserError(`${branch} exists. Choose a new name for a fresh train, or keep its commits with --adopt.`);
+  }
   if (!exists && (asked.adopt || known)) throw new UserError(`There is no branch ${branch}.`);
   const name = `${slug(`${basename(project.root)} ${branch}`)}-${hash("sha256", project.commonDir + branch).slice(0, 8)}`;
   const own = (await git.checkouts()).find((checkout) => checkout.branch === branch && existsSync(checkout.path));

@@ -11,7 +11,8 @@ import { shellWord } from "../guard/shell-words.ts";
 import type { Dock } from "../ship/remotes.ts";
 
 const NEW_HOOK = "#!/bin/sh\n# Made by `gsd train hook install`.\n";
-const SHEBANG = /^#!.*[/ ](ba|da|k|z)?sh\b.*\n/;
+/** A script in another language may pose as a shell's, with a second line that is a string to itself. */
+const SHEBANG = /^#! ?\S*\/(env +(-S +)?)?(ba|da|k|z)?sh( .*)?\n(?!['"])/;
 
 const guardFile = (stateDir: string): string => join(stateDir, "train-guard.sh");
 

@@ -71,7 +71,7 @@ async function requireCurrentBase(crew: Crew, { branch, target, path }: Train, h
   await upstream.fetch(`refs/heads/${target}`);
   const theirs = (await upstream.tip(target)) ?? "";
   if (await crew.repository.isAncestor(head, theirs)) {
-    throw new UserError(`${target} already holds all of ${branch}. Run \`gsd train close\`.`);
+    throw new UserError(`${target} already holds all of ${branch}. Fold more into it, or if it is merged, close it.`);
   }
   if (allowBehind || (await crew.repository.isAncestor(theirs, head))) return;
   const merge = `git merge ${theirs.slice(0, 12)}`;
@@ -104,7 +104,7 @@ export async function ship(crew: Crew, train: Train, asked: Shipment): Promise<s
   const label = asked.label ?? (await labelOf(crew, train, head));
   if (!label) throw new UserError(`No release label follows from what was folded. Give --label ${LABELS.join("|")}.`);
 
-  const lines: string[] = [];
+  const lines = train.cars.flatMap((car) => (car.head ? [] : `${car.name} is planned, and is not in it.`));
   for (const car of asked.dryRun ? [] : superseded) lines.push(...(await cancelRuns(crew, train, car)));
   const title = asked.title ?? `Release ${branch} (${label})`;
   const body = bodyOf(crew, cars, label, evidence, asked.summary);

@@ -194,6 +194,7 @@ test("each slice gets one draft that shows its own files, however their tasks to
 
   // One that was closed stays closed, and a branch with a reviewer's commit is not deleted.
   github.pulls()[0].state = "closed";
+  github.git("branch -D slice/M001/S02");
   github.elsewhere("git switch -q slice/M001/S01 && git commit -q --allow-empty -m mine && git push -q");
   await project.gsd(0, "github-sync", "bootstrap");
   expect((await project.gsd(0, "deliver")).output).not.toContain("github.enabled");
@@ -253,6 +254,7 @@ test("the mirror follows a run, and neither a repeat, a failure nor a lost store
 
   await project.gsd(0, "deliver");
   expect([...github.milestones, ...github.pulls()].map(({ state }) => state)).toEqual(["closed", "closed"]);
+  expect(github.git("branch --list 'slice/*'")).toBe("");
   project.sh("rm -r .git/gsd");
   await project.gsd(0, "github-sync", "bootstrap");
   expect([github.milestones.length, github.issues.length]).toEqual([1, 4]);
@@ -385,6 +387,8 @@ test("a train ships one pull request, and only with evidence for its exact tree"
   expect(project.read(".git/hooks/pre-push")).toBe(own);
   expect(await train(0, "status")).toContain("gsd train init --adopt cand/old");
   expect(await train(0, "init", "--adopt", "cand/old")).toContain("gsd train fold one");
+  project.sh("git merge -q cand/next && find ~/.gsd/trains/*next* -exec touch -t 202001010000 {} +");
+  expect((await project.gsd(0, "cleanup", "--apply")).output).toMatch(/MB +the merged worktree .*cand-next/);
 }, 300_000);
 
 test("from a fork, a train takes the upstream's base and pull requests, and excuses only what fails there", async () => {
@@ -441,7 +445,7 @@ test("the train's guard joins a shell hook, and leaves any other as it is", asyn
   expect(hooks()).toBe(before);
 
   project.write(".git/hooks/all", `#!/usr/bin/env bash\necho "\${0##*/} $1 $(cut -d' ' -f3)" > ${project.root}/seen\n`);
-  for (const make of ["ln -s all pre-push", "echo '#!/usr/bin/env node' > pre-push; chmod +x pre-push"]) {
+  for (const make of ["ln -s all pre-push", "echo '#!/opt/sh/bin/node' > pre-push; chmod +x pre-push"]) {
     project.sh(`cd .git/hooks; ${make}`);
     const theirs = hooks();
     expect(await train(1, "hook", "install")).toMatch(/Nothing was changed[\s\S]*train-guard.sh/);

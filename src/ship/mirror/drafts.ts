@@ -1,14 +1,21 @@
 /** A draft pull request for each finished slice, stacked so that each shows that slice's files alone. */
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
 import type { Milestone, Slice, Task } from "../../core/model.ts";
 import { literal } from "../../core/pull.ts";
 import { UserError } from "../../core/stops.ts";
 import { clip, oneLine } from "../../core/text.ts";
+import { nulJoined } from "../../git/git.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { GitHub, Pull } from "../github.ts";
 import { openPull } from "../pull-request.ts";
 import { baseBranch, type Dock, Remote } from "../remotes.ts";
 import { cleanerOf } from "../scan.ts";
+
+const BY_FILE = ["-r", "-z", "--no-renames", "--ignore-submodules=none"];
+/** A raw diff's entry: the new mode, the new object and the path. */
+const CHANGE = /:\d+ (\d+) \w+ (\w+) \w\0([^\0]+)\0/g;
 
 /** By branch. `from` names the commits of which `commit` was made. */
 export type Drafts = Record<string, { number: number; commit: string; from: string }>;
@@ -28,12 +35,19 @@ function stackOf(milestone: Milestone, history: string[]): { slice: Slice; tasks
 /** Tasks of several slices land in between each other. So the files that `commits` changed are put on `parent`. */
 async function commitOn(git: Repository, parent: string, commits: string[], title: string): Promise<string> {
   const last = commits.at(-1) ?? parent;
-  const own = await Array.fromAsync(commits, (commit) => git.changes(`${commit}^`, commit));
-  const paths = new Set(own.flat().map(({ path }) => path));
-  const isAlone = (await git.changes(parent, last)).every(({ path }) => paths.has(path));
-  if (isAlone && (await git.isAncestor(parent, last))) return last;
-  const grafts = new Map([...paths].map((path) => [path, { from: last }]));
-  return git.commit(await git.treeWith(parent, new Map(), grafts), [parent], `${title}\n`);
+  const own = new Set(
+    await git.list(["diff-tree", "--stdin", "--no-commit-id", "--name-only", ...BY_FILE], {
+      input: `${commits.join("\n")}\n`,
+    }),
+  );
+  const changes = [...(await git.run(["diff-tree", ...BY_FILE, parent, last])).matchAll(CHANGE)];
+  const entries = changes.flatMap(([, mode, id, path = ""]) => (own.has(path) ? `${mode} ${id}\t${path}` : []));
+  if (entries.length === changes.length && (await git.isAncestor(parent, last))) return last;
+  const env = { GIT_INDEX_FILE: join(git.project.stateDir, `draft-${last}.index`) };
+  await git.run(["read-tree", parent], { env });
+  await git.run(["update-index", "-z", "--index-info"], { env, input: nulJoined(entries) });
+  const tree = await git.run(["write-tree"], { env }).finally(() => rmSync(env.GIT_INDEX_FILE));
+  return git.commit(tree, [parent], `${title}\n`);
 }
 
 export async function openDrafts(dock: Dock, github: GitHub, milestone: Milestone, drafts: Drafts): Promise<void> {
@@ -55,8 +69,8 @@ export async function openDrafts(dock: Dock, github: GitHub, milestone: Mileston
         `This draft is for reading. It is closed when ${id} is delivered as a whole.`,
       ].join("\n\n");
       // GitHub takes no branch of a fork as a base.
-      const base =
-        (below && !github.isFork && (await new Remote(dock).tip(below)) && below) || (await baseBranch(dock, target));
+      const stacked = below && !github.isFork && (await new Remote(dock).tip(below)) ? below : undefined;
+      const base = stacked ?? (await baseBranch(dock, target));
       const proposal = { commit, branch, base, title, body, draft: true, isOwn: true, isOnce: true };
       drafts[branch] = { number: (await openPull(dock, proposal)).number, commit, from };
     }

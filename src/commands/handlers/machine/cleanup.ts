@@ -65,12 +65,14 @@ export const secretSweep = showing(async (args: { paths?: string[]; apply?: bool
   const { files, leaks, masked, unread } = result;
   unread.push(...named.filter((path) => !existsSync(path)).map((path) => `${path} does not exist`));
   const found = leaks.length + masked.length;
-  const advice = found > 0 ? " Replace those credentials: masking or deleting a file does not take one back." : "";
+  const advice = "Replace those credentials: masking or deleting a file does not take one back.";
   const lines = [
     ...masked.map((leak) => `Masked ${describe(leak)}`),
     ...leaks.map(describe),
     ...unread.map((why) => `Skipped: ${why}`),
-    `Found secrets in ${found} of ${plural(files, "file")}.${advice}`,
+    found > 0
+      ? `Found secrets in ${found} of ${plural(files, "file")}. ${advice}`
+      : `No secret was found in ${plural(files, "file")}.`,
     ...(leaks.length > 0 ? ["--apply masks them in gsd's own records that have not changed for an hour."] : []),
   ];
   const alarm = `${plural(leaks.length, "record")} may hold a secret. \`gsd secret-sweep\` says where.`;

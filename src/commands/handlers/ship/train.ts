@@ -70,11 +70,16 @@ const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Prom
     const held = (await crew.repository.run(inside)).split("\n").filter((name) => name && name !== branch);
     return `${branch} is a train for ${base}, in ${path}\nNext: gsd train fold ${quote(held) || "<branch or pull request>"}`;
   },
-  async fold(crew, { words, train: named, eta }) {
+  async fold(crew, { words, train: named, eta }, { say }) {
     const train = openTrain(crew.store, named);
-    const lines = [];
-    for (const word of words ?? [needs(await crew.repository.currentBranch(), "fold <branch>")]) {
-      const car = await fold(crew, train, word, eta && timeOf(eta));
+    const names = words ?? [needs(await crew.repository.currentBranch(), "fold <branch>")];
+    const lines: string[] = [];
+    for (const word of names) {
+      // One that cannot be folded must not hide those that were.
+      const car = await fold(crew, train, word, eta && timeOf(eta)).catch((error) => {
+        for (const line of lines) say(line);
+        throw error;
+      });
       lines.push(
         `${train.branch} holds ${car.name} at ${car.head?.slice(0, 7)}.`,
         ...(await cancelRuns(crew, train, car)),
@@ -126,7 +131,7 @@ const ACTIONS: Record<Action, (crew: Crew, args: Args, context: Context) => Prom
     if (!abandoned && !pull)
       throw new UserError(`${train.branch} has not shipped. Give --abandoned, or --shipped <pull request>.`);
     saveTrain(store, { ...train, pull, state: abandoned ? "abandoned" : "released" });
-    return `${train.branch} is closed. Its branch stays, and so does ${train.path}`;
+    return `${train.branch} is closed, and its branch stays. \`gsd cleanup\` takes its worktree once that is merged.`;
   },
   async hook(crew, { words: [word] = [] }) {
     if (word !== "install" && word !== "uninstall") throw new UserError("Say which: gsd train hook install|uninstall");
