@@ -69,7 +69,7 @@ export class ParallelRun {
     const spent = [...this.members].reduce((sum, id) => sum + this.crew.store.attempts.spend(id).charge, 0);
     if (spent < ceiling) return;
     const cause = `The parallel budget of ${dollars(ceiling)} is used up: ${dollars(spent)} spent.`;
-    throw new Halt("budget", cause, `gsd prefs set parallel.budget_ceiling ${Math.ceil(spent * 2)} && gsd resume`);
+    throw new Halt("budget", cause, `gsd prefs parallel.budget_ceiling ${Math.ceil(spent * 2)} && gsd resume`);
   };
 
   private async isMergeAgreed({ supervisor, store }: Crew, id: string): Promise<boolean> {

@@ -93,8 +93,11 @@ test("the parallel ceiling counts all milestones together", async () => {
     cost: 1000,
     preferences: { parallel: { budget_ceiling: 0.01 } },
   });
-  expect((await project.gsd(10, "parallel", "start")).output).toContain("The parallel budget of $0.01 is used up");
+  const { output } = await project.gsd(10, "parallel", "start");
+  expect(output).toContain("The parallel budget of $0.01 is used up");
   expect(project.model.of("execute-task")).toEqual([]);
+  await project.gsd(0, .../gsd (prefs .*?) &&/.exec(output)[1].split(" "));
+  expect(project.read(".gsd/PREFERENCES.md")).toContain("budget_ceiling");
 });
 
 test("parking one milestone of a parallel run lets the other finish", async () => {
