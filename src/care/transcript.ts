@@ -6,7 +6,6 @@ import { transcriptFile } from "../store/transcripts.ts";
 
 interface Part {
   type: string;
-  id?: string;
   text?: string;
   name?: string;
   arguments?: Record<string, unknown>;
@@ -25,8 +24,6 @@ const textOf = (part: Part): string[] => (part.type === "toolCall" ? [callText(p
 interface Message {
   role: string;
   content: string | Part[];
-  toolCallId?: string;
-  isError?: boolean;
 }
 
 const plain = ({ content }: Message): string =>
@@ -45,19 +42,4 @@ export function readTranscript(stateDir: string, attempt: Attempt): { role: stri
     throw new UserError(`The transcript of ${attempt.unitId} has been cleaned up, or its session never began.`);
   }
   return messages.map((message) => ({ role: message.role, text: plain(message) }));
-}
-
-/** The commands that an attempt has run, with what they printed. */
-export function commandsIn(
-  stateDir: string,
-  attempt: Attempt,
-): { unitId: string; command: string; output: string; failed: boolean }[] {
-  const calls = new Map<string | undefined, Part>();
-  return (messagesOf(stateDir, attempt) ?? []).flatMap((message) => {
-    if (Array.isArray(message.content)) for (const part of message.content) if (part.id) calls.set(part.id, part);
-    const call = calls.get(message.toolCallId);
-    if (call?.name !== "bash") return [];
-    const command = String(call.arguments?.command);
-    return { unitId: attempt.unitId, command, output: plain(message), failed: Boolean(message.isError) };
-  });
 }
