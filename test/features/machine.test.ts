@@ -258,6 +258,20 @@ test("a scheduled job tells the desktop of low disk space once, and of a leak", 
   expect([project.calls(/GB left/).length, project.calls(/may hold a secret/).length]).toEqual([1, 1]);
 });
 
+test("at a usage limit the chat tries each of its fallbacks once, and for no other fault", async () => {
+  const project = await newMachine({ preferences: { chat_fallbacks: ["gone/model", "local/model", "local/spare"] } });
+  const chat = async (code, replies) => {
+    const asked = [];
+    project.model.script = ({ body }) => replies[asked[asked.push(JSON.parse(body).model) - 1]];
+    const { stdout } = await project.gsd(code, "--model", "local/model", "-p", "hi");
+    return [asked, stdout.trim()];
+  };
+  const spent = { status: 429, message: "insufficient_quota: check your billing" };
+  expect(await chat(0, { model: spent, spare: "Hello." })).toEqual([["model", "spare"], "Hello."]);
+  expect(await chat(1, { model: spent, spare: spent })).toEqual([["model", "spare"], ""]);
+  expect(await chat(1, { model: { status: 400, message: "Bad" } })).toEqual([["model"], ""]);
+});
+
 test("lanes record issues, report to their repository's coordinator, and close only after an accepted hand-off", async () => {
   const project = await newMachine();
   project.sh("git remote add origin git@example.invalid:Acme/app.git");

@@ -1,6 +1,7 @@
 import { amount, list, setting } from "./kinds.ts";
 
 export const MACHINE_SETTINGS = {
+  chat_fallbacks: setting(list, [], "Models, as `provider/id`, that the chat goes on with at a usage limit."),
   "machine.memory_mb": setting(amount, 12_288, "`gsd slot run` ends a command if a process of it stays above this."),
   "machine.disk_warn_gb": setting(amount, 10, "`doctor --machine` warns below this much free space."),
   "machine.disk_floor_gb": setting(amount, 2, "It reports an error below this much."),

@@ -7,6 +7,7 @@ import { prepareLaunch } from "./launch.ts";
 import "../../agent/pi-setup.ts";
 import { prompt } from "../../agent/prompts.ts";
 import { MASK } from "../../guard/secrets.ts";
+import { fallbackExtension } from "./fallback.ts";
 import { chatGuardsExtension } from "./guards.ts";
 import { hooksExtension } from "./hooks.ts";
 import { lanesExtension } from "./lanes.ts";
@@ -44,6 +45,7 @@ export async function chat(argv: string[]): Promise<void> {
     hooks: hooksExtension,
     memory: memoryExtension,
     providers: providersExtension,
+    fallback: fallbackExtension,
     tools: toolsExtension,
     prompt: systemPromptExtension,
     lanes: lanesExtension,
