@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { SandboxManager, type SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
+import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
 import { agentDir, gsdHome, readText, topOf } from "../config/paths.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import { UserError } from "../core/stops.ts";
@@ -17,6 +17,9 @@ import { shellWord } from "./shell-words.ts";
 export type Access = "work" | "setup" | "hooks";
 
 const PROBE_MS = 20_000;
+
+/** Slow to load, and many commands import this file without starting a sandbox. */
+const library = async () => (await import("@anthropic-ai/sandbox-runtime")).SandboxManager;
 
 const inHome = (paths: string): string[] => paths.split(/\s+/).map((path) => join(homedir(), path));
 
@@ -114,6 +117,7 @@ export class Sandbox {
           for (const folder of inHome(folders)) mkdirSync(folder, { recursive: true });
         }
       }
+      const SandboxManager = await library();
       if (allowedDomains) await SandboxManager.initialize(config);
       else SandboxManager.updateConfig(config);
       const options = { env: commandEnvironment(this.places.stateDir, []), timeout: PROBE_MS };
@@ -163,6 +167,7 @@ export class Sandbox {
         existsSync,
       ),
     };
+    const SandboxManager = await library();
     // The library puts stub dotfiles in the process's working folder, which must not be the user's.
     const [here, empty] = [process.cwd(), join(stateDir, "empty")];
     mkdirSync(empty, { recursive: true });
@@ -183,6 +188,6 @@ export class Sandbox {
   }
 
   async stop(): Promise<void> {
-    if (!this.offBecause) await SandboxManager.reset();
+    if (!this.offBecause) await (await library()).reset();
   }
 }

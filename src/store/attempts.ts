@@ -49,7 +49,17 @@ export class Attempts {
 
   /** Those of a milestone, slice or task and all below it. */
   under(unitId = ""): Attempt[] {
-    return this.select("?1 = '' OR unitId = ?1 OR unitId LIKE ?1 || '/%'", unitId);
+    if (!unitId) return this.select("1");
+    return this.select("milestone = ?2 AND (unitId = ?1 OR unitId LIKE ?1 || '/%')", unitId, headOf(unitId));
+  }
+
+  latest(count: number): Attempt[] {
+    return this.select("id IN (SELECT id FROM attempts ORDER BY id DESC LIMIT ?)", count);
+  }
+
+  /** Those that were still open at this time, or began later. */
+  since(time: number): Attempt[] {
+    return this.select("coalesce(endedAt, ?1) >= ?1", time);
   }
 
   open(): Attempt[] {

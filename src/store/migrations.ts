@@ -38,7 +38,7 @@ export const MIGRATIONS = [
   CREATE TABLE journal (
     id INTEGER PRIMARY KEY, at INTEGER NOT NULL, event TEXT NOT NULL, unitId TEXT, text TEXT
   );
-  CREATE INDEX journal_by_event ON journal (event, unitId) WHERE text IS NOT NULL;
+  CREATE INDEX journal_by_event ON journal (event, unitId);
   CREATE TABLE memories (
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL, kind TEXT NOT NULL, number INTEGER NOT NULL, key TEXT NOT NULL,
     state TEXT NOT NULL, data TEXT NOT NULL

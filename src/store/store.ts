@@ -61,6 +61,13 @@ export class Store {
     return this.db.all(query, JSON.stringify(events));
   }
 
+  /** These events of a milestone's slices and tasks, bookkeeping included. "0" is the character after "/". */
+  journalUnder(milestoneId: string, events: string[]): JournalEntry[] {
+    const query = `SELECT * FROM journal WHERE event IN (SELECT value FROM json_each(?2))
+                   AND unitId > ?1 || '/' AND unitId < ?1 || '0' ORDER BY id`;
+    return this.db.all(query, milestoneId, JSON.stringify(events));
+  }
+
   notices(unitId: string, event: string): string[] {
     return this.db
       .all<{ text: string }>(
