@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { Halt, UserError } from "../core/stops.ts";
-import { type Crew, withCrew } from "../engine/crew.ts";
+import type { Crew } from "../engine/crew.ts";
 import { UNIT_MARKER } from "../guard/environment.ts";
 import { withHold } from "../store/hold.ts";
 import type { Store } from "../store/store.ts";
@@ -11,6 +11,7 @@ import { takeInPlans } from "./open-store.ts";
 /** Opens the project for a change that needs no model, beside any live run. */
 export async function atDesk<T>({ cwd, signal }: Context, job: (crew: Crew) => T | Promise<T>): Promise<T> {
   await takeInPlans(cwd);
+  const { withCrew } = await import("../engine/crew.ts");
   return withCrew({ cwd, signal, options: { mode: "errand" } }, { isAside: true, noModel: true }, async (crew) =>
     job(crew),
   );

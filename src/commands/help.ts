@@ -64,5 +64,6 @@ export function helpOn(topic?: string): string {
 
 export function noSuchCommand(name: string): UserError {
   const names = COMMANDS.map((command) => command.name);
-  return new UserError(`There is no command "${name}".${didYouMean(name, names)} \`gsd help\` lists them.`);
+  const hint = /\.(md|txt)$/.test(name) ? ` To build a spec: gsd auto ${name}.` : didYouMean(name, names);
+  return new UserError(`There is no command "${name}".${hint} \`gsd help\` lists them.`);
 }

@@ -1,4 +1,5 @@
 /** Reports: files that hold all that they need, run no script and fetch nothing. */
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ComponentChildren } from "preact";
@@ -9,7 +10,8 @@ import type { Spend } from "../core/budget.ts";
 import { headOf } from "../core/ids.ts";
 import type { MilestoneHead } from "../store/milestones.ts";
 import { Plan, Timeline } from "./charts.tsx";
-import { amount, Badge, Card, List, Table, Unit } from "./parts.tsx";
+import { amountOf, localTime } from "./figures.ts";
+import { Badge, Card, List, Table, Unit } from "./parts.tsx";
 import { Cost, Lines, Memories, Proof, Totals } from "./sections.tsx";
 
 /** Tells our files from those of others. */
@@ -28,7 +30,7 @@ const page = (title: string, body: ComponentChildren): string =>
     render(
       <main class="report">
         {body}
-        <small>Written by gsd on {new Date().toLocaleString("sv").slice(0, 16)}</small>
+        <small>Written by gsd on {localTime(Date.now()).slice(0, 16)}</small>
       </main>,
     ),
   );
@@ -74,14 +76,16 @@ export function reportPage(project: string, index: string, pictures: Pictures): 
       <Plan slices={graph} />
       <Timeline {...timeline} />
       <Cost {...cost} />
-      <Card title="Knowledge">
+      <Card title="What it learned">
         <Memories of={knowledge} />
       </Card>
     </>,
   );
 }
 
-export const indexPage = (project: string, rows: (MilestoneHead & { spend: Spend; file?: string })[]): string =>
+type IndexRow = MilestoneHead & { spend: Spend; file?: string };
+
+export const indexPage = (project: string, rows: IndexRow[], knowledge: Pictures["knowledge"]): string =>
   page(
     `${project}: reports`,
     <>
@@ -97,10 +101,13 @@ export const indexPage = (project: string, rows: (MilestoneHead & { spend: Spend
                 <Badge of={status} />
               </td>
               <td>{`${tasks.done} of ${tasks.total}`}</td>
-              <td>{amount(spend)}</td>
+              <td>{amountOf(spend)}</td>
             </>
           )}
         </Table>
+      </Card>
+      <Card title="Knowledge">
+        <Memories of={knowledge} />
       </Card>
     </>,
   );

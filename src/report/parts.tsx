@@ -1,17 +1,11 @@
 /** Small components that the page and the reports share. */
 import { type ComponentChildren, createContext, type VNode } from "preact";
 import { useContext, useState } from "preact/hooks";
-import { type Spend, tokensOf } from "../core/budget.ts";
-import { dollars, tokenCount } from "../core/text.ts";
 
 /** Shows a unit's transcript and diff. A report has no such thing, and no script: it shows every list whole. */
 export const OpenUnit = createContext<((unitId: string) => void) | undefined>(undefined);
 
 export type Parent = { children?: ComponentChildren };
-
-export const amount = (spend: Spend): string => (spend.cost > 0 ? dollars(spend.cost) : tokenCount(tokensOf(spend)));
-
-export const share = (part: number | undefined): string => (part === undefined ? "–" : `${Math.round(100 * part)}%`);
 
 export const Badge = ({ of }: { of: string }): VNode => <span class={`badge is-${of}`}>{of}</span>;
 

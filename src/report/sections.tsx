@@ -1,23 +1,22 @@
 /** The sections that the page and the reports share. */
+
 import type { VNode } from "preact";
 import type { Pictures } from "../commands/report/pictures.ts";
 import { tokensOf } from "../core/budget.ts";
 import { wordingOf } from "../core/memory.ts";
-import { dollars, duration, tokenCount } from "../core/text.ts";
-import { amount, Badge, Card, Empty, Figures, List, Prose, share, Table, Unit } from "./parts.tsx";
+import { dollars, duration } from "../core/text.ts";
+import { amountOf, bareTokens, cached, inAll, percent } from "./figures.ts";
+import { Badge, Card, Empty, Figures, List, Prose, Table, Unit } from "./parts.tsx";
 
-const inAll = (projected: Pictures["cost"]["projected"]): string | undefined =>
-  projected && (projected.cost === undefined ? tokenCount(projected.tokens) : dollars(projected.cost));
-
-export function Totals({ tasks, criteria, spend, cacheHits, elapsedMs, projected }: Pictures["summary"]): VNode {
+export function Totals({ tasks, criteria, spend, elapsedMs, projected }: Pictures["summary"]): VNode {
   const judged = Object.values(criteria).reduce((sum, count) => sum + count, 0);
   return (
     <Figures
       of={[
         ["Tasks landed", String(tasks.done), `of ${tasks.total}`],
         judged > 0 && ["Criteria proven", String(criteria.proven ?? 0), `of ${judged}`],
-        ["Spent", amount(spend), projected && `of about ${inAll(projected)}`],
-        ["From cache", share(cacheHits)],
+        ["Spent", amountOf(spend), projected && `of about ${inAll(projected)}`],
+        ["From cache", cached(spend)],
         ["Time", duration(elapsedMs), projected && `about ${duration(projected.ms)} left`],
       ]}
     />
@@ -79,11 +78,11 @@ export function Cost({ groups, total }: Pictures["cost"]): VNode {
               <>
                 <td>
                   {row.name}
-                  <div class="bar" style={{ width: share(weight(row) / (weight(total) || 1)) }} />
+                  <div class="bar" style={{ width: percent(weight(row) / (weight(total) || 1)) }} />
                 </td>
                 <td>{row.cost > 0 ? dollars(row.cost) : "–"}</td>
-                <td>{tokenCount(tokensOf(row)).replace(" tokens", "")}</td>
-                <td>{share(row.cacheHits)}</td>
+                <td>{bareTokens(row)}</td>
+                <td>{cached(row)}</td>
                 <td>{row.sessions}</td>
                 <td>{duration(row.activeMs)}</td>
               </>

@@ -5,15 +5,17 @@
  */
 
 import { spawn } from "node:child_process";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { readArguments } from "../commands/arguments.ts";
 import type { Command } from "../commands/command.ts";
 import { COMMON_FLAGS, flagName, RUN_FLAGS } from "../commands/flags.ts";
 import { findCommand } from "../commands/table/all.ts";
-import { PACKAGE_DIR } from "../config/paths.ts";
 import type { Dialog, Dialogs } from "../core/dialog.ts";
 import { EXIT, UserError } from "../core/stops.ts";
+import { gsd } from "./self.ts";
+
+const KEPT_ERROR_CHARS = 4000;
+const BELL = "\x07";
 
 export interface Ending {
   exitCode: number;
@@ -106,11 +108,7 @@ export function startJob(command: Command, words: string[], host: Host): Job {
   const events = host.onEvent ? host.events : "none";
   const own = ["--supervised", "--response-timeout=0", ...(variant.runsAgents && events ? [`--events=${events}`] : [])];
   const args = [...(host.isPerson ? [] : ["headless"]), command.name, ...own, ...argv];
-  const child = spawn(process.execPath, [join(PACKAGE_DIR, "bin/gsd.js"), ...args], {
-    cwd: host.cwd,
-    env: host.env,
-    detached: true,
-  });
+  const child = spawn(...gsd(...args), { cwd: host.cwd, env: host.env, detached: true });
   const asking = new Map<string | undefined, AbortController>();
   let text: string | undefined;
   let stderr = "";
@@ -128,8 +126,10 @@ export function startJob(command: Command, words: string[], host: Host): Job {
   };
   // The job may be gone by the time that the user answers.
   child.stdin.on("error", () => undefined);
-  child.stderr.on("data", (chunk) => (stderr = (stderr + chunk).slice(-4000)));
-  child.stderr.on("data", (chunk) => chunk.includes("\x07") && process.stderr.isTTY && process.stderr.write("\x07"));
+  child.stderr.setEncoding("utf8").on("data", (chunk: string) => {
+    stderr = (stderr + chunk).slice(-KEPT_ERROR_CHARS);
+    if (chunk.includes(BELL) && process.stderr.isTTY) process.stderr.write(BELL);
+  });
   createInterface({ input: child.stdout }).on("line", (line) => {
     if (line.startsWith('{"type":')) void receive(JSON.parse(line));
     else text = [text, line].filter((part) => part !== undefined).join("\n");

@@ -31,7 +31,13 @@ export const query = handler({
     const answers = activeMilestone ? store.questions.answered(activeMilestone.id) : [];
     return {
       state: {
-        ...{ phase, activeMilestone, activeSlice, activeTask, blockers, nextAction, registry },
+        phase,
+        activeMilestone,
+        activeSlice,
+        activeTask,
+        blockers,
+        nextAction,
+        registry,
         recentDecisions: answers.slice(-5).map(({ question, answer }) => `${question} ${answer}`),
         progress: { milestones: count("milestones"), slices: count("slices"), tasks: count("tasks") },
         lastCompletedMilestone: last && { id: last.id, title: last.title },

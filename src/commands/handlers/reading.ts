@@ -1,30 +1,18 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { tidyId } from "../../core/ids.ts";
-import { awaitsAnswer, UserError } from "../../core/stops.ts";
-import type { Store } from "../../store/store.ts";
+import { awaitsAnswer } from "../../core/stops.ts";
 import { type FlowOutline, unfinishedOutlines } from "../../workflow/state.ts";
 import { type Context, handler } from "../command.ts";
 import { readStore } from "../open-store.ts";
 import { type Account, accountOf, renderAccount, renderStop } from "../report/account.ts";
-import { activeHead } from "../report/outlook.ts";
+import { lines } from "../report/layout.ts";
+import { milestoneInHand } from "../report/outlook.ts";
 import { progressOf } from "../report/progress.ts";
 import { renderRoadmap, roadmapOf } from "../report/roadmap.ts";
 
 const NOTHING_YET = "No milestone yet. Start one with `gsd auto <spec>`.";
 export const NOT_MIGRATED = "This project's plans are GSD v1's, in .planning/. Import them first: `gsd migrate`.";
-
-/** The named milestone, else that of the last run, else the open or newest one. */
-function shownMilestone(store: Store, named: string | undefined): string | undefined {
-  const heads = store.milestones.heads();
-  if (named && !heads.some(({ id }) => id === tidyId(named))) {
-    throw new UserError(`There is no milestone ${named}. \`gsd read roadmap\` lists them.`);
-  }
-  return named
-    ? tidyId(named)
-    : (store.runs.last()?.options.milestoneId ?? (activeHead(store, heads) ?? heads.at(-1))?.id);
-}
 
 type Status = Partial<Account & { alsoOpen: string[]; workflows: FlowOutline[]; needsMigration: true }> | null;
 
@@ -36,7 +24,7 @@ export const status = handler({
       while (store.runs.live() && !context.signal.aborted) await sleep(200);
       unfollow();
     }
-    const id = shownMilestone(store, milestone);
+    const id = (!milestone && store.runs.last()?.options.milestoneId) || milestoneInHand(store, milestone);
     const alsoOpen = store.milestones.heads().filter((head) => head.status === "open" && head.id !== id);
     const account = id ? { ...accountOf(store, id), alsoOpen: alsoOpen.map((head) => head.id) } : null;
     const workflows = milestone ? [] : unfinishedOutlines(store);
@@ -46,15 +34,15 @@ export const status = handler({
   render(result) {
     const { id, alsoOpen = [], workflows = [], needsMigration } = result ?? {};
     if (needsMigration) return NOT_MIGRATED;
-    const lines = [
+    const text = lines(
       id && renderAccount(result as Account),
       alsoOpen.length > 0 && `Also open: ${alsoOpen.join(", ")} (gsd status <id>)`,
       ...workflows.map(
         ({ id, name, status }) =>
           `The workflow ${id} ${name} is ${status} (gsd workflow ${status === "stopped" ? "resume" : "status"} ${id})`,
       ),
-    ];
-    return lines.filter(Boolean).join("\n") || NOTHING_YET;
+    );
+    return text || NOTHING_YET;
   },
 });
 

@@ -10,10 +10,9 @@ import { locate } from "../../guard/paths.ts";
 import { Secrets } from "../../guard/secrets.ts";
 import { openInBrowser } from "../../remote/desktop.ts";
 import { indexPage, MARK, reportPage } from "../../report/pages.tsx";
-import { milestoneNamed } from "../../steering/queue.ts";
 import { type Context, handler } from "../command.ts";
 import { type Opened, readStore } from "../open-store.ts";
-import { boardOf } from "../report/board.ts";
+import { milestoneInHand } from "../report/outlook.ts";
 import { reportOf } from "../report/pictures.ts";
 import { said } from "../said.ts";
 
@@ -33,13 +32,14 @@ export async function writeReports({ project, store }: Opened, ids: string[]) {
   if (!existsSync(join(folder, ".gitignore"))) replaceFile(join(folder, ".gitignore"), IGNORED);
   const masked = <T>(data: T): T =>
     JSON.parse(JSON.stringify(data, (_, value) => (typeof value === "string" ? secrets.mask(value) : value)));
-  const files = ids.map((id) => write(id, reportPage(name, fileOf("index"), masked(reportOf(store, id)))));
+  const [memories, index] = [store.memories.all(), fileOf("index")];
+  const files = ids.map((id) => write(id, reportPage(name, index, masked(reportOf(store, id, memories)))));
   const rows = store.milestones.heads().map((head) => ({
     ...head,
     spend: store.attempts.spend(head.id),
     file: existsSync(join(folder, fileOf(head.id))) ? fileOf(head.id) : undefined,
   }));
-  return { files, index: write("index", indexPage(name, masked(rows))) };
+  return { files, index: write("index", indexPage(name, masked(rows), masked(memories))) };
 }
 
 type ReportArgs = { milestone?: string; html?: boolean; all?: boolean; noOpen?: boolean };
@@ -50,7 +50,7 @@ export const report = handler({
     const { store, project } = opened;
     const heads = store.milestones.heads();
     if (heads.length === 0) throw new UserError("There is no milestone to report on. Start one: gsd auto <spec>");
-    const only = milestone ? milestoneNamed(store, milestone).id : html && !all && boardOf(store)?.id;
+    const only = (milestone || (html && !all)) && milestoneInHand(store, milestone);
     const written = await writeReports(opened, only ? [only] : heads.map(({ id }) => id));
     const main = (only && written.files[0]) || written.index;
     if (isAttended && !isHeadless && !noOpen)

@@ -6,13 +6,13 @@ import { EXIT, STOP_EXITS, type Stop, UserError } from "../../core/stops.ts";
 import { openMilestone } from "../../engine/controls.ts";
 import type { Crew } from "../../engine/crew.ts";
 import { checkSpec, readSpec } from "../../engine/spec.ts";
-import { type Order, runEngine } from "../../engine/start.ts";
+import type { Order } from "../../engine/start.ts";
 import type { RunOptions } from "../../store/runs.ts";
 import { Store } from "../../store/store.ts";
 import { type Context, type Handler, handler } from "../command.ts";
-import { accompanied } from "../companion/companion.ts";
 import { openStore } from "../open-store.ts";
 import { type Account, accountOf, renderAccount, renderStop } from "../report/account.ts";
+import { paragraphs } from "../report/layout.ts";
 import { type Roadmap, renderRoadmap, roadmapOf } from "../report/roadmap.ts";
 import { findCommand } from "../table/all.ts";
 import { NOT_MIGRATED } from "./reading.ts";
@@ -58,14 +58,19 @@ export function resultOf(store: Store, milestoneId: string, [stop]: Stop[], mode
   const [task] = milestone.kind === "quick" ? milestone.tasks : [];
   const commits = task?.commit && milestone.commit ? [milestone.commit] : [];
   return {
-    ...{ exitCode: stop ? STOP_EXITS[stop.kind] : EXIT.done, stop, account },
+    exitCode: stop ? STOP_EXITS[stop.kind] : EXIT.done,
+    stop,
+    account,
     roadmap: showsPlan ? roadmapOf(store, milestoneId) : undefined,
     quick: task && { task: task.do, branch: milestone.target, artifacts: task.proof?.changed ?? [], commits },
   };
 }
 
-export const execute = (context: Context, options: RunOptions, order?: Order): Promise<RunResult> =>
-  accompanied(context, (own) => runToEnd(own, options, order));
+/** The engine loads here, as many commands that share this file only ever read or queue. */
+export async function execute(context: Context, options: RunOptions, order?: Order): Promise<RunResult> {
+  const { accompanied } = await import("../companion/companion.ts");
+  return accompanied(context, (own) => runToEnd(own, options, order));
+}
 
 async function runToEnd(context: Context, options: RunOptions, order?: Order): Promise<RunResult> {
   const { cwd, signal, hooks } = context;
@@ -80,6 +85,7 @@ async function runToEnd(context: Context, options: RunOptions, order?: Order): P
     if (url === undefined || url === "off") return undefined;
     return (await import("../../fleet/coordinator.ts")).openFleet(crew, url, hooks.onEvent);
   };
+  const { runEngine } = await import("../../engine/start.ts");
   const { project, milestoneId, stops } = await runEngine(
     { ...hooks, cwd, signal, options, onOpen, openRunner },
     order,
@@ -167,9 +173,9 @@ async function continueLast(args: RunArgs, context: Context): Promise<RunResult>
 }
 
 export function renderRun({ account, roadmap, message, stop, exitCode }: RunResult): string {
-  if (!account) return [message, stop && renderStop(stop)].filter(Boolean).join("\n\n");
+  if (!account) return paragraphs(message, stop && renderStop(stop));
   if (roadmap && exitCode === EXIT.done) return `${renderRoadmap(roadmap)}\n\nNext: gsd resume`;
-  return [roadmap && renderRoadmap(roadmap), renderAccount(account)].filter(Boolean).join("\n\n");
+  return paragraphs(roadmap && renderRoadmap(roadmap), renderAccount(account));
 }
 
 export const running = <Args extends object>(

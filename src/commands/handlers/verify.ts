@@ -3,6 +3,7 @@ import { clip, oneLine, table } from "../../core/text.ts";
 import { verify as rerunProof } from "../../engine/verify.ts";
 import { requireProject } from "../../git/project.ts";
 import { type Context, handler } from "../command.ts";
+import { countByStatus, describeCounts } from "../report/layout.ts";
 
 export const verify = handler({
   run: (_: unknown, { cwd, signal }: Context) => rerunProof(requireProject(cwd), signal),
@@ -13,13 +14,10 @@ export const verify = handler({
       clip(oneLine(checks.join("; ")), 44) || "-",
       commit?.slice(0, 7) ?? "-",
     ]);
-    const counts = Object.entries(Object.groupBy(criteria, ({ status }) => status)).map(
-      ([status, { length }]) => `${length} ${status}`,
-    );
     const passed = criteria.every(({ status }) => status === "imported")
       ? "No check fails, and nothing is proven yet"
       : "The proof holds";
-    const verdict = `${ok ? passed : "The proof does not hold"}: ${counts.join(", ") || "no criteria"}.`;
+    const verdict = `${ok ? passed : "The proof does not hold"}: ${describeCounts(countByStatus(criteria)) || "no criteria"}.`;
     return [table([["Criterion", "Status", "Check", "Commit"], ...rows]), ...failures, verdict].join("\n\n");
   },
   exitCode: ({ ok }) => (ok ? EXIT.done : EXIT.error),

@@ -7,7 +7,7 @@ import type { Milestone } from "../../core/model.ts";
 import { awaitsMerge } from "../../core/proposed.ts";
 import type { Action } from "../../core/schedule.ts";
 import type { Stop } from "../../core/stops.ts";
-import { clip, dollars, duration, indent, oneLine, plural, tokenCount } from "../../core/text.ts";
+import { clip, dollars, duration, oneLine, plural } from "../../core/text.ts";
 import {
   type CriterionStatus,
   currentReview,
@@ -15,10 +15,12 @@ import {
   proofTable,
   wasImportedFinished,
 } from "../../core/verdicts.ts";
+import { bareTokens } from "../../report/figures.ts";
 import { type Count, headOfMilestone } from "../../store/milestones.ts";
 import type { RunRecord } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { workerOf } from "../../store/workers.ts";
+import { countByStatus, describeCounts, lines, paragraphs, section } from "./layout.ts";
 import { outlook } from "./outlook.ts";
 
 export interface Pulse {
@@ -62,6 +64,9 @@ export function pulseOf(store: Store, id: string): Pulse {
   });
   return { id, tasks: headOfMilestone(milestone).tasks, spend: store.attempts.spend(id), running };
 }
+
+export const isJudged = (milestone: Milestone): boolean =>
+  currentReview(milestone) !== undefined || wasImportedFinished(milestone);
 
 function attentionOf(milestone: Milestone): string[] {
   const { tasks, criteria, baseline } = milestone;
@@ -147,8 +152,6 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     if (at === 0 && isLive) return Date.now();
     return run.endedAt ?? store.lastActivity(runs[at - 1]?.startedAt) ?? run.startedAt;
   };
-  const isJudged = currentReview(milestone) || wasImportedFinished(milestone);
-  const statuses = isJudged ? Object.groupBy(proofTable([milestone]).rows, ({ status }) => status) : {};
   const pulse = pulseOf(store, id);
   return {
     ...pulse,
@@ -160,9 +163,7 @@ export function accountOf(store: Store, id: string, halted?: Stop): Account {
     pull: milestone.pull?.url,
     elapsedMs: runs.reduce((sum, run, at) => sum + endOf(run, at) - run.startedAt, 0),
     steps: store.attempts.spendByStep(id),
-    criteria: Object.fromEntries(
-      Object.entries(statuses).map(([status, rows]) => [status, (rows as unknown[]).length]),
-    ),
+    criteria: countByStatus(isJudged(milestone) ? proofTable([milestone]).rows : []),
     imported: milestone.tasks.filter(({ proof }) => proof?.level === "imported").length,
     tryIt: tryItOf(milestone),
     attention: [
@@ -182,41 +183,36 @@ export const renderPulse = ({ tasks, spend }: Pulse, elapsedMs: number): string 
 export const renderStop = ({ cause, command, alternatives = [] }: Stop): string =>
   [cause, `  Run: ${command}`, ...alternatives.map((other) => `  Or:  ${other}`)].join("\n");
 
+function headlineOf({ id, state, target, commit, pull, stops }: Account): string {
+  if (state === "held") return `finished, and held back from ${target}`;
+  if (state === "proposed") return `finished, and waits in ${pull}`;
+  if (state === "open") return "not finished";
+  if (state === "stopped" && stops[0]?.kind === "paused") return "paused";
+  if (state !== "delivered") return state;
+  if (id.startsWith("Q") && !commit) return "closed with no change";
+  return `${target ? `delivered to ${target}` : "finished before the import"}${commit ? ` as ${commit.slice(0, 7)}` : ""}`;
+}
+
 export function renderAccount(account: Account): string {
-  const { id, title, state, target, commit, tasks, spend, steps, criteria, attention } = account;
-  const headline = {
-    delivered:
-      id.startsWith("Q") && !commit
-        ? "closed with no change"
-        : `${target ? `delivered to ${target}` : "finished before the import"}${commit ? ` as ${commit.slice(0, 7)}` : ""}`,
-    held: `finished, and held back from ${target}`,
-    proposed: `finished, and waits in ${account.pull}`,
-    open: "not finished",
-    stopped: account.stops[0]?.kind === "paused" ? "paused" : undefined,
-  }[state as string];
-  const step = (part: Account["steps"][number]): string =>
-    `${part.type.split("-")[0]} ${spend.cost > 0 ? dollars(part.cost) : tokenCount(part.input + part.output + part.cacheRead + part.cacheWrite).split(" ")[0]}`;
-  const counts = (["proven", "reviewed", "unreviewed", "imported", "waived", "unmet"] as const).flatMap((status) =>
-    criteria[status] ? `${criteria[status]} ${status}` : [],
+  const { id, title, tasks, spend, steps, imported, attention } = account;
+  const costs = steps.map(
+    (step) => `${step.type.split("-")[0]} ${spend.cost > 0 ? dollars(step.cost) : bareTokens(step)}`,
   );
-  const list = (heading: string, lines: string[]): string | false =>
-    lines.length > 0 && `\n${heading}\n${indent(lines.join("\n"))}`;
+  const criteria = describeCounts(account.criteria);
   const more = attention.length > MOST_LINES ? [`and ${attention.length - MOST_LINES} more: gsd status --json`] : [];
-  return [
-    `${id} ${title}: ${headline ?? state}`,
-    `  Tasks     ${tasks.done} of ${tasks.total} landed${account.imported > 0 ? ` (${account.imported} imported, not proven)` : ""}`,
-    counts.length > 0 && `  Criteria  ${counts.join(", ")}`,
-    steps.length > 0 &&
-      `  Cost      ${describeSpend(spend)}, ${duration(account.elapsedMs)}\n            (${steps.map(step).join(", ")})`,
-    list(
-      "Running",
-      account.running.map(({ unitId, doing }) => `${unitId} ${doing}`),
+  const running = account.running.map(({ unitId, doing }) => `${unitId} ${doing}`);
+  return paragraphs(
+    lines(
+      `${id} ${title}: ${headlineOf(account)}`,
+      `  Tasks     ${tasks.done} of ${tasks.total} landed${imported > 0 ? ` (${imported} imported, not proven)` : ""}`,
+      criteria && `  Criteria  ${criteria}`,
+      costs.length > 0 &&
+        `  Cost      ${describeSpend(spend)}, ${duration(account.elapsedMs)}\n            (${costs.join(", ")})`,
     ),
-    list("Try it", account.tryIt),
-    list("Worth a look", [...attention.slice(0, MOST_LINES).map((line) => clip(oneLine(line), 240)), ...more]),
-    list("Needs you", account.stops.map(renderStop)),
-    `\nNext: ${account.next}`,
-  ]
-    .filter(Boolean)
-    .join("\n");
+    section("Running", running),
+    section("Try it", account.tryIt),
+    section("Worth a look", [...attention.slice(0, MOST_LINES).map((line) => clip(oneLine(line), 240)), ...more]),
+    section("Needs you", account.stops.map(renderStop)),
+    `Next: ${account.next}`,
+  );
 }

@@ -1,18 +1,21 @@
 /** All that a live view shows, in one value. */
-import { estimate, type Spend, tokensOf } from "../../core/budget.ts";
+
+import { type Spend, tokensOf } from "../../core/budget.ts";
 import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
 import { headOf, tailOf, taskUnit, unitKey } from "../../core/ids.ts";
 import type { Milestone, Question, Task } from "../../core/model.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import type { Stop } from "../../core/stops.ts";
-import { dollars, duration, indent, oneLine, tokenCount } from "../../core/text.ts";
+import { duration, indent, oneLine } from "../../core/text.ts";
+import { amountOf, cached, cacheHitsOf, inAll, type Projection } from "../../report/figures.ts";
+import type { Attempt } from "../../store/attempts.ts";
 import type { Count } from "../../store/milestones.ts";
-import { CHECKS_FACT } from "../../store/runs.ts";
+import { CHECKS_FACT, type RunRecord } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { activeIds } from "../../store/workers.ts";
 import { type FlowOutline, liveOutline } from "../../workflow/state.ts";
 import { type Account, accountOf, renderStop } from "./account.ts";
-import { activeHead, planningBasis } from "./outlook.ts";
+import { estimateOf, milestoneInHand } from "./outlook.ts";
 
 export type Mark = "done" | "active" | "waiting" | "blocked" | "dropped" | "pending";
 
@@ -38,11 +41,8 @@ export interface Board {
   questions: Question[];
   stops: Stop[];
   spend: Spend;
-  /** The share of prompt tokens that came from a cache. */
-  cacheHits: number | undefined;
   elapsedMs: number;
-  /** Spend in all, and time left, if the rest goes as the finished tasks did. */
-  projected?: { cost: number | undefined; tokens: number; ms: number };
+  projected?: Projection;
   captures: number;
   queued: number;
 }
@@ -55,11 +55,6 @@ export const GLYPHS: Record<Mark, string> = {
   dropped: "-",
   pending: "·",
 };
-
-export function cacheHitsOf({ input, cacheRead, cacheWrite }: Spend): number | undefined {
-  const prompt = input + cacheRead + cacheWrite;
-  return prompt > 0 ? cacheRead / prompt : undefined;
-}
 
 function treeOf(store: Store, milestone: Milestone, isLive: boolean, stops: Stop[]): Row[] {
   const activity = new Map(
@@ -123,85 +118,76 @@ const stepRows = ({ id: run, steps }: FlowOutline, sessions: Row[]): Row[] =>
       : { unitId, label: `${id} ${oneLine(title)}`, depth: 0, mark: STEP_MARKS[status], note };
   });
 
-function projectionOf(store: Store, milestone: Milestone, spend: Spend): Board["projected"] {
+function projectionOf(store: Store, milestone: Milestone, spend: Spend): Projection | undefined {
   if (milestone.status !== "open" || milestone.slices.length === 0) return undefined;
-  const { policy, price = { input: 0, output: 0, cacheRead: 0 } } = planningBasis(store);
-  const { cost, tokens, ms } = estimate(milestone, policy.jobs, price, store.attempts.history());
+  const { cost, tokens, ms } = estimateOf(store, milestone);
   const middle = ([low, high]: [number, number]): number => Math.sqrt(low * high);
   return { cost: cost && spend.cost + middle(cost), tokens: tokensOf(spend) + middle(tokens), ms: middle(ms) };
 }
 
-function singleBoard(store: Store, named: string | undefined): Board | undefined {
-  const heads = store.milestones.heads();
-  const live = store.runs.live();
-  const isErrand = !named && live?.options.mode === "errand";
-  const id =
-    named ??
-    live?.options.rushId ??
-    live?.options.milestoneId ??
-    activeHead(store, heads)?.id ??
-    store.runs.last()?.options.milestoneId ??
-    heads.at(-1)?.id;
-  const sessions = (live ? store.attempts.open() : [])
-    .filter(({ type, unitId }) =>
-      isErrand ? !heads.some((head) => head.id === headOf(unitId)) : type !== "execute-task" && headOf(unitId) === id,
-    )
-    .map(
-      ({ type, unitId, activity }): Row => ({
-        unitId,
-        label: `${type} ${unitId}`,
-        depth: 0,
-        mark: "active",
-        note: activity || "starting",
-      }),
-    );
-  const common = {
-    checks: (live && store.fact<string[]>(CHECKS_FACT)) || [],
-    questions: store.questions.open(),
-    captures: store.notes.waiting("capture").length,
-    queued: heads.filter((head) => isUnfinished(head) && head.id !== id).length,
-  };
-  const pausing = live?.control === "pause" ? "pausing" : undefined;
-  if (isErrand) {
-    const flow = liveOutline(store);
-    const steps = flow && stepRows(flow, sessions);
-    const counted = steps?.filter(({ mark }) => mark !== "dropped") ?? [];
-    const spend = flow?.spend ?? store.attempts.spendAfter(live.startedAt);
-    const elapsedMs = Date.now() - live.startedAt;
-    const own = {
-      id: "",
-      title: flow ? `${flow.id} ${flow.name}` : (live.options.repeat?.command ?? "gsd"),
-      tasks: { done: counted.filter(({ mark }) => mark === "done").length, total: counted.length },
-      mergeQueue: [],
-      stops: [],
-    };
-    return {
-      ...common,
-      ...own,
-      state: pausing ?? "running",
-      rows: steps ?? sessions,
-      active: steps?.filter(({ mark }) => mark === "active") ?? sessions,
-      spend,
-      cacheHits: cacheHitsOf(spend),
-      elapsedMs,
-    };
-  }
-  if (!id) return undefined;
-  const milestone = store.milestones.get(id);
-  const { title, state, tasks, spend, elapsedMs, stops } = accountOf(store, id);
-  const tree = treeOf(store, milestone, state === "running", stops);
-  const busy = tree.filter(({ depth, mark }) => depth === 1 && mark === "active");
+const sessionRow = ({ type, unitId, activity }: Attempt): Row => ({
+  unitId,
+  label: `${type} ${unitId}`,
+  depth: 0,
+  mark: "active",
+  note: activity || "starting",
+});
+
+/** What every board shows of the project as a whole. */
+const surroundings = (store: Store, id: string, live: RunRecord | undefined) => ({
+  checks: (live && store.fact<string[]>(CHECKS_FACT)) || [],
+  questions: store.questions.open(),
+  captures: store.notes.waiting("capture").length,
+  queued: store.milestones.heads().filter((head) => isUnfinished(head) && head.id !== id).length,
+});
+
+function errandBoard(store: Store, live: RunRecord): Board {
+  const milestones = new Set(store.milestones.heads().map(({ id }) => id));
+  const sessions = store.attempts
+    .open()
+    .filter(({ unitId }) => !milestones.has(headOf(unitId)))
+    .map(sessionRow);
+  const flow = liveOutline(store);
+  const steps = flow && stepRows(flow, sessions);
+  const counted = steps?.filter(({ mark }) => mark !== "dropped") ?? [];
   return {
-    ...{ ...common, id, title, tasks, spend, elapsedMs },
-    state: (state === "running" && pausing) || (stops[0]?.kind === "paused" ? "paused" : state),
+    ...surroundings(store, "", live),
+    id: "",
+    title: flow ? `${flow.id} ${flow.name}` : (live.options.repeat?.command ?? "gsd"),
+    state: live.control === "pause" ? "pausing" : "running",
+    tasks: { done: counted.filter(({ mark }) => mark === "done").length, total: counted.length },
+    rows: steps ?? sessions,
+    active: steps?.filter(({ mark }) => mark === "active") ?? sessions,
+    mergeQueue: [],
+    stops: [],
+    spend: flow?.spend ?? store.attempts.spendAfter(live.startedAt),
+    elapsedMs: Date.now() - live.startedAt,
+  };
+}
+
+export function milestoneBoard(store: Store, { id, title, state, tasks, spend, elapsedMs, stops }: Account): Board {
+  const live = store.runs.live();
+  const milestone = store.milestones.get(id);
+  const sessions = (live ? store.attempts.unfinished(id) : [])
+    .filter(({ type }) => type !== "execute-task")
+    .map(sessionRow);
+  const tree = treeOf(store, milestone, state === "running", stops);
+  const busy = tree
+    .filter(({ depth, mark }) => depth === 1 && mark === "active")
+    .map((row) => ({ ...row, depth: 0, label: `${headOf(tailOf(row.unitId))}/${row.label}` }));
+  const isPausing = state === "running" && live?.control === "pause";
+  return {
+    ...surroundings(store, id, live),
+    id,
+    title,
+    state: isPausing ? "pausing" : stops[0]?.kind === "paused" ? "paused" : state,
+    tasks,
     rows: [...sessions, ...tree],
-    active: [
-      ...sessions,
-      ...busy.map((row) => ({ ...row, depth: 0, label: `${headOf(tailOf(row.unitId))}/${row.label}` })),
-    ],
+    active: [...sessions, ...busy],
     mergeQueue: milestone.tasks.filter(({ status }) => status === "ready").map((task) => task.id),
     stops: stops.filter(({ kind }) => kind !== "question" && kind !== "paused"),
-    cacheHits: cacheHitsOf(spend),
+    spend,
+    elapsedMs,
     projected: projectionOf(store, milestone, spend),
   };
 }
@@ -211,8 +197,11 @@ function singleBoard(store: Store, named: string | undefined): Board | undefined
  * parallel run, the figures are the first milestone's, and the others follow it with theirs.
  */
 export function boardOf(store: Store, named?: string): Board | undefined {
-  const ids = !named && store.runs.live()?.options.workers ? activeIds(store) : [];
-  const boards = (ids.length > 0 ? ids : [named]).flatMap((id) => singleBoard(store, id) ?? []);
+  const live = named ? undefined : store.runs.live();
+  if (live?.options.mode === "errand") return errandBoard(store, live);
+  const workers = live?.options.workers ? activeIds(store) : [];
+  const ids = workers.length > 0 ? workers : [named ?? milestoneInHand(store) ?? []].flat();
+  const boards = ids.map((id) => milestoneBoard(store, accountOf(store, id)));
   const [first, ...others] = boards;
   if (!first || others.length === 0) return first;
   const heading = ({ id, title, tasks, spend }: Board): Row => {
@@ -232,15 +221,10 @@ export function boardOf(store: Store, named?: string): Board | undefined {
   };
 }
 
-export const amountOf = (spend: Spend): string => (spend.cost > 0 ? dollars(spend.cost) : tokenCount(tokensOf(spend)));
-
-export const percent = (share: number): string => `${Math.round(100 * share)}%`;
-
-export function figuresOf({ spend, cacheHits, elapsedMs, projected }: Board): string[] {
-  const inAll = projected && (projected.cost === undefined ? tokenCount(projected.tokens) : dollars(projected.cost));
+export function figuresOf({ spend, elapsedMs, projected }: Board): string[] {
   return [
-    amountOf(spend) + (inAll ? ` of about ${inAll}` : ""),
-    ...(cacheHits === undefined ? [] : [`${percent(cacheHits)} cached`]),
+    amountOf(spend) + (projected ? ` of about ${inAll(projected)}` : ""),
+    ...(cacheHitsOf(spend) === undefined ? [] : [`${cached(spend)} cached`]),
     duration(elapsedMs) + (projected ? `, about ${duration(projected.ms).replace(/(?<=m) \d+s/, "")} left` : ""),
   ];
 }

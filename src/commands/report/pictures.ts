@@ -1,10 +1,11 @@
 /** The data behind each view of the web interface and each section of a report. */
+
 import { headOf, taskUnit } from "../../core/ids.ts";
-import { currentReview, proofTable, wasImportedFinished } from "../../core/verdicts.ts";
-import type { JournalEntry } from "../../store/database.ts";
+import type { Memory } from "../../core/memory.ts";
+import { proofTable } from "../../core/verdicts.ts";
 import type { Store } from "../../store/store.ts";
-import { accountOf } from "./account.ts";
-import { type Board, boardOf, cacheHitsOf, type Mark } from "./board.ts";
+import { accountOf, isJudged } from "./account.ts";
+import { type Board, type Mark, milestoneBoard } from "./board.ts";
 import { spendingBy, totalOf } from "./spending.ts";
 
 export interface Node {
@@ -23,11 +24,12 @@ export interface Span {
   to: number;
 }
 
-const board = (store: Store, id: string): Board => boardOf(store, id) as Board;
+const board = (store: Store, id: string): Board => milestoneBoard(store, accountOf(store, id));
 
 export function summaryOf(store: Store, id: string) {
-  const { rows: _, ...rest } = board(store, id);
-  const { attention, tryIt, criteria, target, commit } = accountOf(store, id);
+  const account = accountOf(store, id);
+  const { rows: _, ...rest } = milestoneBoard(store, account);
+  const { attention, tryIt, criteria, target, commit } = account;
   return { ...rest, attention, tryIt, criteria, target, commit };
 }
 
@@ -49,11 +51,10 @@ export function graphOf(store: Store, id: string): (Node & { tasks: Node[] })[] 
 
 export function proofOf(store: Store, id: string) {
   const milestone = store.milestones.get(id);
-  const isJudged = currentReview(milestone) || wasImportedFinished(milestone);
   return proofTable([milestone]).rows.map(({ criterion, status, evidence, witnesses }) => ({
     id: criterion.id,
     text: criterion.text,
-    status: isJudged || status === "waived" ? status : "pending",
+    status: isJudged(milestone) || status === "waived" ? status : "pending",
     evidence: criterion.waived ?? evidence,
     checks: witnesses.map(({ unitId, task }) => ({ unitId, check: task.check, level: task.proof?.level })),
   }));
@@ -61,12 +62,8 @@ export function proofOf(store: Store, id: string) {
 
 export function costOf(store: Store, id: string) {
   const attempts = store.attempts.under(id);
-  const groups = (["phase", "slice", "model"] as const).map((by) => ({
-    by,
-    rows: spendingBy(attempts, by).map((row) => ({ ...row, cacheHits: cacheHitsOf(row) })),
-  }));
-  const total = totalOf("All", attempts);
-  return { groups, total, cacheHits: cacheHitsOf(total), projected: board(store, id).projected };
+  const groups = (["phase", "slice", "model"] as const).map((by) => ({ by, rows: spendingBy(attempts, by) }));
+  return { groups, total: totalOf("All", attempts) };
 }
 
 /** What a session goes on to at each of these events. With none, it is back at its own work. */
@@ -74,7 +71,10 @@ const BEGINS: Record<string, Span["kind"] | undefined> = {
   snapshot: "check",
   "task-checked": "merge",
   "question-asked": "wait",
-  ...{ "question-settled": undefined, "task-returned": undefined, "task-stuck": undefined, "task-landed": undefined },
+  "question-settled": undefined,
+  "task-returned": undefined,
+  "task-stuck": undefined,
+  "task-landed": undefined,
 };
 
 /** Lanes of sessions, with their checks and merges drawn over them. Times count only while a run was live. */
@@ -89,11 +89,7 @@ export function timelineOf(store: Store, id: string): { lanes: Span[][]; ms: num
   });
   const clock = (time: number): number =>
     gaps.reduce((left, { from, to }) => left - Math.max(0, Math.min(time, to) - from), time - first);
-  const query = "SELECT * FROM journal WHERE unitId LIKE ? || '/%' AND event IN (SELECT value FROM json_each(?))";
-  const points = Map.groupBy(
-    store.db.all<JournalEntry>(query, id, JSON.stringify(Object.keys(BEGINS))),
-    (it) => it.unitId,
-  );
+  const points = Map.groupBy(store.journalUnder(id, Object.keys(BEGINS)), ({ unitId }) => unitId);
   const lanes: { end: number; spans: Span[] }[] = [];
   for (const { unitId, type, startedAt, endedAt, outcome } of attempts) {
     const end = endedAt ?? now;
@@ -121,17 +117,14 @@ export const changesOf = (store: Store, id: string) =>
     return status === "landed" ? [done] : [];
   });
 
-export const knowledgeOf = (store: Store) =>
-  store.memories.all().map(({ id, kind, text, details }) => ({ id, kind, text, details }));
-
-export const reportOf = (store: Store, id: string) => ({
+export const reportOf = (store: Store, id: string, memories: Memory[]) => ({
   summary: summaryOf(store, id),
   proof: proofOf(store, id),
   graph: graphOf(store, id),
   timeline: timelineOf(store, id),
   cost: costOf(store, id),
   changes: changesOf(store, id),
-  knowledge: knowledgeOf(store),
+  knowledge: memories.filter(({ unitId, details }) => headOf(unitId ?? details.scope ?? "") === id),
 });
 
 export type Pictures = ReturnType<typeof reportOf>;

@@ -1,10 +1,11 @@
-import { type Estimate, estimate } from "../../core/budget.ts";
+import type { Estimate } from "../../core/budget.ts";
 import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
 import { tailOf } from "../../core/ids.ts";
 import type { Criterion, Milestone, Question, Task } from "../../core/model.ts";
 import { clip, dollars, oneLine, tokenCount } from "../../core/text.ts";
 import type { Store } from "../../store/store.ts";
-import { planningBasis } from "./outlook.ts";
+import { paragraphs, section } from "./layout.ts";
+import { estimateOf } from "./outlook.ts";
 
 export interface Roadmap {
   id: string;
@@ -30,7 +31,6 @@ export function roadmapOf(store: Store, milestoneId: string): Roadmap {
   const { id, title, status, assumptions } = milestone;
   const finished = new Set(finishedSlices(milestone));
   const bySlice = tasksBySlice(milestone);
-  const { policy, price = { input: 0, output: 0, cacheRead: 0 } } = planningBasis(store);
   return {
     id,
     title,
@@ -53,10 +53,7 @@ export function roadmapOf(store: Store, milestoneId: string): Roadmap {
       })),
     })),
     assumptions,
-    estimate:
-      finished.size < milestone.slices.length
-        ? estimate(milestone, policy.jobs, price, store.attempts.history())
-        : undefined,
+    estimate: finished.size < milestone.slices.length ? estimateOf(store, milestone) : undefined,
   };
 }
 
@@ -73,27 +70,25 @@ export function renderRoadmap({ id, title, status, criteria, slices, assumptions
   const note = ({ state, removed, waived }: Roadmap["criteria"][number]): string =>
     waived !== undefined ? " (waived)" : removed ? " (removed)" : state === "context" ? " (context)" : "";
   const sliceLines = slices.flatMap((slice) => [
-    `  ${slice.id} ${slice.title}${slice.covers ? ` (a sketch for ${slice.covers.join(" ")})` : ""}${after(slice.depends)}`,
+    `${slice.id} ${slice.title}${slice.covers ? ` (a sketch for ${slice.covers.join(" ")})` : ""}${after(slice.depends)}`,
     ...slice.tasks.flatMap((task) => [
-      `    ${task.id} ${task.title} [${task.covers.join(" ")}]${after(task.depends)}${task.status === "pending" ? "" : `: ${task.status}`}`,
-      ...(task.check ? [`        $ ${clip(oneLine(task.check), 200)}`] : []),
+      `  ${task.id} ${task.title} [${task.covers.join(" ")}]${after(task.depends)}${task.status === "pending" ? "" : `: ${task.status}`}`,
+      ...(task.check ? [`      $ ${clip(oneLine(task.check), 200)}`] : []),
     ]),
   ]);
-  const section = (heading: string, lines: string[]): string[] =>
-    lines.length > 0 ? [[heading, ...lines].join("\n")] : [];
-  return [
+  return paragraphs(
     `${id} ${title}${status === "open" ? "" : ` (${status})`}`,
-    ...section(
+    section(
       "Criteria",
-      criteria.map((criterion) => `  ${criterion.id} ${clip(criterion.text, 160)}${note(criterion)}`),
+      criteria.map((criterion) => `${criterion.id} ${clip(criterion.text, 160)}${note(criterion)}`),
     ),
-    ...section("Plan", sliceLines),
-    ...section(
+    section("Plan", sliceLines),
+    section(
       "The planner assumes",
-      assumptions.map((text) => `  - ${text}`),
+      assumptions.map((text) => `- ${text}`),
     ),
-    ...(range ? [renderEstimate(range)] : []),
-  ].join("\n\n");
+    range && renderEstimate(range),
+  );
 }
 
 /** The plan that a question asks to have approved, if it is one of those. */

@@ -1,7 +1,7 @@
-import { type Spend, tokensOf } from "../../core/budget.ts";
-import { dollars, duration, table, tokenCount } from "../../core/text.ts";
+import type { Spend } from "../../core/budget.ts";
+import { dollars, duration, table } from "../../core/text.ts";
+import { bareTokens, cached } from "../../report/figures.ts";
 import type { Attempt } from "../../store/attempts.ts";
-import { cacheHitsOf, percent } from "./board.ts";
 
 export type Spending = Spend & { name: string; sessions: number; activeMs: number };
 
@@ -24,8 +24,8 @@ export const spendingBy = (attempts: Attempt[], by: keyof typeof GROUPINGS): Spe
   [...Map.groupBy(attempts, GROUPINGS[by])].map(([name, group]) => totalOf(name, group));
 
 export const cellsOf = (spend: Spend & { activeMs: number }): string[] => [
-  tokenCount(tokensOf(spend)).replace(" tokens", ""),
-  percent(cacheHitsOf(spend) ?? 0),
+  bareTokens(spend),
+  cached(spend),
   spend.cost > 0 ? dollars(spend.cost) : "-",
   duration(spend.activeMs),
 ];

@@ -1,12 +1,12 @@
 /** What the command line lends to a handler. */
+
 import { spawnSync } from "node:child_process";
-import { join } from "node:path";
 import { isatty } from "node:tty";
 import type { Context } from "../../commands/command.ts";
-import { PACKAGE_DIR } from "../../config/paths.ts";
 import type { Dialogs } from "../../core/dialog.ts";
 import { UserError } from "../../core/stops.ts";
 import type { Store } from "../../store/store.ts";
+import { gsd } from "../self.ts";
 import type { Display } from "./follow.ts";
 import { printAside } from "./output.ts";
 import type { Invocation } from "./parse.ts";
@@ -40,7 +40,14 @@ export async function frontendFor(
     (supervision?.dialog ?? onTerminal)(asked, AbortSignal.any([signal, base.signal]));
   const isAttended = hasTerminal || supervision !== undefined;
   const context: Context = {
-    ...{ ...base, cwd: process.cwd(), isHeadless, isAttended, hooks: { onOpen: follow }, follow, say, dialog },
+    ...base,
+    cwd: process.cwd(),
+    isHeadless,
+    isAttended,
+    hooks: { onOpen: follow },
+    follow,
+    say,
+    dialog,
     async readInput() {
       if (supervision) throw new UserError("Standard input cannot be read here. Name a file in place of `-`.");
       return (await import("node:stream/consumers")).text(process.stdin);
@@ -56,11 +63,7 @@ export async function frontendFor(
     },
     ...(hasTerminal && {
       dashboard: async (store, id) => (await screen()).showDashboard(store, id, base.signal),
-      resumeChat: async (path) =>
-        process.exit(
-          spawnSync(process.execPath, [join(PACKAGE_DIR, "bin/gsd.js"), "--session", path], { stdio: "inherit" })
-            .status ?? 1,
-        ),
+      resumeChat: async (path) => process.exit(spawnSync(...gsd("--session", path), { stdio: "inherit" }).status ?? 1),
     }),
   };
   return { context, display, supervision };

@@ -2,25 +2,25 @@ import { spawn } from "node:child_process";
 import { existsSync, mkdirSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { gsdHome, PACKAGE_DIR, readText } from "../../config/paths.ts";
+import { gsdHome, readText } from "../../config/paths.ts";
 import { findProject } from "../../git/project.ts";
 import { storeFile } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
+import { gsd } from "../self.ts";
 import { print, printAside, printJson } from "./output.ts";
 
 /**
  * Starts the same command in a session of its own. It returns once the run is under way, so that bad input shows here.
  */
-export async function detach(argv: string[], asJson: boolean): Promise<number> {
+export async function detach(argv: string[], asJson: boolean, readsInput: boolean): Promise<number> {
   const log = join(gsdHome(), "logs", `detached-${new Date().toISOString().replaceAll(":", "")}.log`);
   mkdirSync(join(gsdHome(), "logs"), { recursive: true });
   const output = openSync(log, "a", 0o600);
-  const args = [join(PACKAGE_DIR, "bin/gsd.js"), ...argv.filter((word) => word !== "--detach")];
   const startedAt = Date.now();
-  const child = spawn(process.execPath, args, {
+  const child = spawn(...gsd(...argv.filter((word) => word !== "--detach")), {
     detached: true,
     windowsHide: true,
-    stdio: [argv.includes("-") ? "inherit" : "ignore", output, output],
+    stdio: [readsInput ? "inherit" : "ignore", output, output],
   });
   let store: Store | undefined;
   for (; child.exitCode === null && child.signalCode === null; await sleep(100)) {

@@ -2,13 +2,15 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { helpOn } from "../../commands/help.ts";
 import { enableDebug } from "../../config/debug.ts";
 import { PACKAGE_DIR } from "../../config/paths.ts";
 import { EXIT, Halt, STOP_EXITS, UserError } from "../../core/stops.ts";
 import { UNIT_MARKER } from "../../guard/environment.ts";
+import { DamagedStore, isCorruption } from "../../store/database.ts";
 import { frontendFor } from "./context.ts";
 import { exit, print, printAside, printJson } from "./output.ts";
-import { type Invocation, parseCommandLine } from "./parse.ts";
+import { asksForJson, type Invocation, parseCommandLine } from "./parse.ts";
 
 /** What `bin/gsd.js` says of how this process was started. */
 export interface Launcher {
@@ -42,7 +44,8 @@ async function runCommand(
   }
   if (flags.debug) enableDebug();
   const asJson = flags.json || (flags.outputFormat ?? "text") !== "text";
-  if (command.runsAgents && flags.detach) return (await import("./detach.ts")).detach(argv, asJson);
+  if (command.runsAgents && flags.detach)
+    return (await import("./detach.ts")).detach(argv, asJson, Object.values(args).includes("-"));
   if (command.runsAgents && launcher.relaunch) return void launcher.relaunch();
 
   // A closed pipe or terminal is no reason to give up the work.
@@ -57,17 +60,20 @@ async function runCommand(
   try {
     const result = await handler.run(args as never, context);
     const exitCode = handler.exitCode?.(result) ?? EXIT.done;
-    const status = exitCode === EXIT.done ? "success" : "error";
-    if (flags.supervised)
+    if (flags.supervised) {
+      const text = asJson ? JSON.stringify(result, null, 2) : handler.render(result);
       printJson({
         type: "headless_result",
-        status,
+        status: exitCode === EXIT.done ? "success" : "error",
         exitCode,
         result,
-        text: asJson ? JSON.stringify(result, null, 2) : handler.render(result),
+        text,
       });
-    else if (asJson) printJson(result);
-    else for (const text of [handler.render(result)].filter(Boolean)) print(text);
+    } else if (asJson) printJson(result);
+    else {
+      const text = handler.render(result);
+      if (text) print(text);
+    }
     return exitCode;
   } catch (error) {
     if (signal.aborted) return EXIT.cancelled;
@@ -80,21 +86,18 @@ const version = (): string => JSON.parse(readFileSync(join(PACKAGE_DIR, "package
 /** The exit code, or undefined where something else will end the process. */
 async function dispatch(argv: string[], launcher: Launcher): Promise<number | undefined> {
   const invocation = parseCommandLine(argv);
-  const served = invocation.kind === "chat" && /(?:^|\0)--mode[\0=](mcp|acp)(?:\0|$)/.exec(argv.join("\0"))?.[1];
-  if (served === "mcp") return (await import("../mcp/server.ts")).serveMcp(version()).then(() => EXIT.done);
-  if (served === "acp") {
-    const flags = argv.filter((word, at) => !/^--mode(=|$)/.test(word) && argv[at - 1] !== "--mode");
-    return (await import("../acp/server.ts")).serveAcp(version(), flags).then(() => EXIT.done);
+  if (invocation.kind === "mcp") return (await import("../mcp/server.ts")).serveMcp(version()).then(() => EXIT.done);
+  if (invocation.kind === "acp") {
+    return (await import("../acp/server.ts")).serveAcp(version(), invocation.flags).then(() => EXIT.done);
   }
   if (invocation.kind === "command") return runCommand(invocation, argv, launcher);
   if (invocation.kind === "chat") return void (await (await import("../tui/chat.ts")).chat(argv));
-  if (invocation.kind === "help") print((await import("../../commands/help.ts")).helpOn(invocation.topic));
+  if (invocation.kind === "help") print(helpOn(invocation.topic));
   else print(version());
   return EXIT.done;
 }
 
 async function fail(error: unknown, launcher: Launcher): Promise<never> {
-  const { DamagedStore, isCorruption } = await import("../../store/database.ts");
   if (isCorruption(error)) return fail(new DamagedStore(), launcher);
   const halt =
     error instanceof UserError || error instanceof Halt
@@ -103,7 +106,7 @@ async function fail(error: unknown, launcher: Launcher): Promise<never> {
   printAside(`gsd: ${halt?.message ?? `an internal error: ${(error as Error)?.stack ?? error}`}`);
   if (!halt) return exit(launcher.crashCode);
   const exitCode = halt instanceof Halt ? STOP_EXITS[halt.stop.kind] : EXIT.error;
-  if (process.argv.some((word) => /^(--json|--supervised|(--output-format=)?(stream-)?json)$/.test(word))) {
+  if (asksForJson(process.argv)) {
     printJson({ type: "headless_result", status: "error", exitCode, reason: halt.message });
   }
   return exit(exitCode);

@@ -1,8 +1,8 @@
-import { type Arguments, didYouMean, readArguments, tokensOf } from "../../commands/arguments.ts";
+import { type Arguments, readArguments, tokensOf } from "../../commands/arguments.ts";
 import type { Command } from "../../commands/command.ts";
 import { COMMON_FLAGS, type Flags, flagName, RUN_FLAGS } from "../../commands/flags.ts";
+import { noSuchCommand } from "../../commands/help.ts";
 import { COMMANDS, findCommand } from "../../commands/table/all.ts";
-import { UserError } from "../../core/stops.ts";
 
 /** Pi's own subcommands. Its `update` is not among them: that would replace gsd with Pi. */
 const PI_COMMANDS = ["install", "remove", "uninstall", "list", "auth"];
@@ -10,7 +10,27 @@ const PI_COMMANDS = ["install", "remove", "uninstall", "list", "auth"];
 export type Invocation =
   | { kind: "command"; command: Command; args: Record<string, unknown>; flags: Flags; isHeadless: boolean }
   | { kind: "help"; topic?: string }
-  | { kind: "version" | "chat" };
+  | { kind: "acp"; flags: string[] }
+  | { kind: "version" | "chat" | "mcp" };
+
+/** What is no command goes to the chat, except that `--mode` may ask for one of our servers. */
+function chatOrServer(argv: string[]): Invocation {
+  const mode = tokensOf(argv, { mode: { type: "text", doc: "" } }).find(
+    (token) => token.kind === "option" && token.name === "mode",
+  );
+  if (mode?.kind !== "option") return { kind: "chat" };
+  if (mode.value === "acp") return { kind: "acp", flags: argv.toSpliced(mode.index, mode.inlineValue ? 1 : 2) };
+  return { kind: mode.value === "mcp" ? "mcp" : "chat" };
+}
+
+/** It holds for a line that cannot be parsed too, whose error is then given as JSON. */
+export const asksForJson = (argv: string[]): boolean =>
+  tokensOf(argv, { outputFormat: RUN_FLAGS.outputFormat }).some(
+    (token) =>
+      token.kind === "option" &&
+      (["json", "supervised"].includes(token.name) ||
+        (token.name === "output-format" && token.value?.endsWith("json"))),
+  );
 
 /** Those of the words that are some command's flags. Where commands differ on a flag's type, the first decides. */
 function flagsAmong(words: string[]): Arguments {
@@ -51,14 +71,8 @@ export function parseCommandLine(argv: string[]): Invocation {
   const command = isOurs ? findCommand(word?.value ?? (isHeadless ? "auto" : "")) : undefined;
   if (!command) {
     const isForChat = !word || !isOurs || PI_COMMANDS.includes(word.value) || /\s|^@/.test(word.value);
-    if (isForChat && !isHeadless) return { kind: "chat" };
-    const hint = /\.(md|txt)$/.test(word?.value ?? "")
-      ? ` To build a spec: gsd auto ${word?.value}.`
-      : didYouMean(
-          word?.value ?? "",
-          COMMANDS.map(({ name }) => name),
-        );
-    throw new UserError(`There is no command "${word?.value}".${hint} \`gsd --help\` lists them.`);
+    if (isForChat && !isHeadless) return chatOrServer(argv);
+    throw noSuchCommand(word?.value ?? "");
   }
   if (wantsHelp) return { kind: "help", topic: command.name };
   const overrides: Arguments = isHeadless

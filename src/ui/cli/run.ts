@@ -3,13 +3,13 @@
 import type { Command, Context } from "../../commands/command.ts";
 import type { Flags } from "../../commands/flags.ts";
 import type { RunResult } from "../../commands/handlers/runs.ts";
-import { renderRoadmap, roadmapOf } from "../../commands/report/roadmap.ts";
+import { planBehind } from "../../commands/report/roadmap.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { dialogOf } from "../../core/dialog.ts";
+import type { Question } from "../../core/model.ts";
 import { EXIT, Halt, UserError } from "../../core/stops.ts";
 import { clip, duration, messageOf } from "../../core/text.ts";
 import { steer } from "../../engine/controls.ts";
-import type { Asker } from "../../engine/loop.ts";
 import { asHalt } from "../../engine/supervisor.ts";
 import { findProject } from "../../git/project.ts";
 import { Secrets } from "../../guard/secrets.ts";
@@ -26,12 +26,44 @@ function timeoutOf({ name }: Command, args: Record<string, unknown>, flags: Flag
   return flags.timeout ?? (isHeadless ? (defaults[name] ?? 0) : 0);
 }
 
+/** With 0, it never aborts. */
+function deadline(ms: number): AbortSignal {
+  const controller = new AbortController();
+  const halt = new Halt("timeout", `The run reached its --timeout of ${duration(ms)}. The work so far is kept.`);
+  if (ms > 0) setTimeout(() => controller.abort(halt), Math.min(ms, 2 ** 31 - 1));
+  return controller.signal;
+}
+
+/** Puts a run's question to whoever is there. */
+async function askPerson(
+  store: Store,
+  question: Question,
+  signal: AbortSignal,
+  { context, supervision }: Frontend,
+): Promise<string | undefined> {
+  const { id, kind, unitId } = question;
+  // Somebody who has walked away from a run should come back to its account, not to a prompt.
+  const wouldHoldRun = !supervision && kind === "decision" && store.runs.last()?.options.mode !== "errand";
+  if (!context.isAttended || wouldHoldRun) return undefined;
+  const dialog = { ...dialogOf(question), question: { id, kind, unitId }, isConfirmation: kind === "approval" };
+  if (kind !== "interview") return context.dialog({ ...dialog, detail: planBehind(store, question) ?? unitId }, signal);
+  const isListed = loadPreferences(findProject(context.cwd)?.root).values["discussion.question_mode"] === "chat";
+  const listing = dialog.options?.map(
+    ({ label, description }) => `- ${[label, description].filter(Boolean).join(": ")}`,
+  );
+  return context.dialog(
+    isListed ? { ...dialog, detail: listing?.join("\n"), options: [] } : { ...dialog, detail: undefined },
+    signal,
+  );
+}
+
 export async function runAgents(
   command: Command,
   args: Record<string, unknown>,
   flags: Flags,
-  { context: base, display, supervision }: Frontend,
+  frontend: Frontend,
 ): Promise<number> {
+  const { context: base, display, supervision } = frontend;
   const format =
     flags.supervised || flags.json ? "stream-json" : (flags.outputFormat ?? (flags.events ? "stream-json" : "text"));
   const stream = new EventStream(format === "stream-json", flags.events);
@@ -52,47 +84,12 @@ export async function runAgents(
       telling.catch((error) => printAside(`The message was not passed on: ${messageOf(error)}`));
     };
     if (supervision) supervision.onSteer = tell;
-    const ask: Asker = async (question, signal) => {
-      const { id, kind, unitId } = question;
-      // Somebody who has walked away from a run should come back to its account, not to a prompt.
-      const wouldHoldRun = !supervision && kind === "decision" && store?.runs.last()?.options.mode !== "errand";
-      if (!base.isAttended || wouldHoldRun || !store) return undefined;
-      const hasPlan = kind === "approval" && store.milestones.heads().some((head) => head.id === unitId);
-      const dialog = dialogOf(question);
-      const isListed =
-        kind === "interview" &&
-        loadPreferences(findProject(base.cwd)?.root).values["discussion.question_mode"] === "chat";
-      const listing = dialog.options
-        ?.map(({ label, description }) => `- ${[label, description].filter(Boolean).join(": ")}`)
-        .join("\n");
-      const detail = hasPlan ? renderRoadmap(roadmapOf(store, unitId)) : kind === "interview" ? undefined : unitId;
-      return base.dialog(
-        {
-          ...dialog,
-          detail,
-          question: { id, kind, unitId },
-          isConfirmation: kind === "approval",
-          ...(isListed && { detail: listing, options: [] }),
-        },
-        signal,
-      );
-    };
     const showCall = ({ type, unitId, toolName, args: given }: Event): void => {
       if (type === "tool_execution_start") base.say(`${unitId}   ${toolName} ${clip(JSON.stringify(given), 160)}`);
     };
-    const timeout = new AbortController();
-    const timeoutMs = timeoutOf(command, args, flags, base.isHeadless);
-    if (timeoutMs > 0) {
-      setTimeout(
-        () =>
-          timeout.abort(
-            new Halt("timeout", `The run reached its --timeout of ${duration(timeoutMs)}. The work so far is kept.`),
-          ),
-        Math.min(timeoutMs, 2 ** 31 - 1),
-      );
-    }
     const hooks: Context["hooks"] = {
-      ask: async (question, signal) => answerFrom(answers, question) ?? ask(question, signal),
+      ask: async (question, signal) =>
+        answerFrom(answers, question) ?? (store && askPerson(store, question, signal, frontend)),
       secrets: answers.secrets,
       onEvent: format !== "text" ? stream.emit : flags.verbose ? showCall : undefined,
       onOpen(opened) {
@@ -107,7 +104,7 @@ export async function runAgents(
       hooks,
       fleet: flags.fleet ?? (process.env.GSD_FLEET_URL || undefined),
       dialog: async (asked, signal) => answers.secrets?.[asked.secret ?? ""] ?? base.dialog(asked, signal),
-      signal: AbortSignal.any([base.signal, timeout.signal]),
+      signal: AbortSignal.any([base.signal, deadline(timeoutOf(command, args, flags, base.isHeadless))]),
     })) as RunResult;
     if (format === "text") print(`\n${handler.render(result)}`);
     else report(result, handler.render(result));

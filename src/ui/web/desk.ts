@@ -1,6 +1,8 @@
 /** The commands that the page has started in one project, with what they ask and say. */
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "../../commands/command.ts";
+import { noSuchCommand } from "../../commands/help.ts";
 import { findCommand } from "../../commands/table/all.ts";
 import type { Dialog, Dialogs } from "../../core/dialog.ts";
 import { EXIT, UserError } from "../../core/stops.ts";
@@ -28,7 +30,7 @@ export interface Pulse {
 
 function commandFor(name: string, words: string[]): Command {
   const command = findCommand(name);
-  if (!command) throw new UserError(`There is no command "${name}". \`gsd help\` lists them.`);
+  if (!command) throw noSuchCommand(name);
   const streams =
     (name === "slot" && words.includes("run")) || ("follow" in command.args && words.includes("--follow"));
   if (command.needsChat || streams || FOR_A_TERMINAL.includes(command.name))

@@ -5,7 +5,7 @@ import { readTranscript } from "../../care/transcript.ts";
 import { choicesOf } from "../../commands/handlers/settings/preferences.ts";
 import { type Opened, readStore } from "../../commands/open-store.ts";
 import { boardOf } from "../../commands/report/board.ts";
-import { activeHead } from "../../commands/report/outlook.ts";
+import { milestoneInHand } from "../../commands/report/outlook.ts";
 import * as pictures from "../../commands/report/pictures.ts";
 import { planBehind } from "../../commands/report/roadmap.ts";
 import { replaceFile } from "../../config/edit.ts";
@@ -111,7 +111,7 @@ export const VIEWS = {
   cost: ofMilestone(pictures.costOf),
   timeline: ofMilestone(pictures.timelineOf),
   journal: ({ store }: Scope) => store.journalTail(1000).reverse(),
-  knowledge: ({ store }: Scope) => ({ memories: pictures.knowledgeOf(store), captures: store.notes.all("capture") }),
+  knowledge: ({ store }: Scope) => ({ memories: store.memories.all(), captures: store.notes.all("capture") }),
 };
 
 export type Views = { [Name in keyof typeof VIEWS]: NonNullable<Awaited<ReturnType<(typeof VIEWS)[Name]>>> };
@@ -122,10 +122,9 @@ export async function readView(name: keyof Views, cwd: string, query: Scope["que
   const opened = findProject(cwd) ? await readStore(cwd) : { project: empty, store: new Store(empty.stateDir) };
   const { store } = opened;
   try {
-    const heads = store.milestones.heads();
-    const { rushId, milestoneId } = store.runs.live()?.options ?? {};
-    const wanted = [query.milestone, rushId, milestoneId, activeHead(store, heads)?.id, heads.at(-1)?.id];
-    const id = wanted.find((candidate) => heads.some((head) => head.id === candidate)) ?? "";
+    // An address may outlive its milestone, as on another branch.
+    const named = store.milestones.heads().find(({ id }) => id === query.milestone);
+    const id = milestoneInHand(store, named?.id) ?? "";
     return await VIEWS[name]({ ...opened, id, query });
   } finally {
     store.db.close();

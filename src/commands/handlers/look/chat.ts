@@ -1,25 +1,29 @@
 /** The chat in hand, or from the command line the folder's latest. */
 import { join } from "node:path";
-import { Accounts } from "../../../agent/accounts.ts";
-import { type Chat, chatOf, openChat, savedChats } from "../../../agent/chats.ts";
+import type { Chat } from "../../../agent/chats.ts";
 import { replaceFile } from "../../../config/edit.ts";
 import { describeSpend } from "../../../core/budget.ts";
 import { clip, indent, oneLine, plural, table, tokenCount } from "../../../core/text.ts";
 import { findProject } from "../../../git/project.ts";
+import { cached, localTime, percent } from "../../../report/figures.ts";
 import { type Context, handler } from "../../command.ts";
 import { readStore } from "../../open-store.ts";
-import { cacheHitsOf, percent } from "../../report/board.ts";
 import { renderEntries } from "../../report/journal.ts";
+import { paragraphs } from "../../report/layout.ts";
 import { renderSpending, spendingBy } from "../../report/spending.ts";
 
 const NO_CHAT = "This folder has no chat yet. Plain `gsd` starts one.";
 const BAR = 30;
 
+/** It loads Pi, which a report from the command line does not need. */
+const chats = () => import("../../../agent/chats.ts");
+
 async function chatInHand({ chat, cwd }: Context): Promise<Chat | null> {
   if (chat) return chat();
+  const { chatOf, openChat, savedChats } = await chats();
   const [latest] = await savedChats(cwd);
   if (!latest) return null;
-  const accounts = await Accounts.open();
+  const accounts = await (await import("../../../agent/accounts.ts")).Accounts.open();
   return chatOf(openChat(latest), (provider, id) => accounts.windowOf(provider, id));
 }
 
@@ -27,7 +31,7 @@ function chatLines({ model, window, used, turns, spend }: Chat): string[][] {
   return [
     [
       "Chat",
-      `${plural(turns, "turn")}${model ? ` with ${model}` : ""}: ${describeSpend(spend)}, ${percent(cacheHitsOf(spend) ?? 0)} cached`,
+      `${plural(turns, "turn")}${model ? ` with ${model}` : ""}: ${describeSpend(spend)}, ${cached(spend)} cached`,
     ],
     ["Context", window ? `${tokenCount(used)} of ${tokenCount(window)} (${percent(used / window)})` : tokenCount(used)],
   ];
@@ -41,7 +45,7 @@ export const usage = handler({
   render: ({ chat, project }) =>
     table([
       ...(chat ? chatLines(chat) : []),
-      ...(project ? [["All runs", `${describeSpend(project)}, ${percent(cacheHitsOf(project) ?? 0)} cached`]] : []),
+      ...(project ? [["All runs", `${describeSpend(project)}, ${cached(project)} cached`]] : []),
     ]) || NO_CHAT,
 });
 
@@ -70,22 +74,17 @@ async function reportOf(given: Context) {
     work: store
       .journalOf(["planned", "task-landed", "attempt-failed", "reviewed", "delivered"])
       .filter(({ at }) => at >= since),
-    phases: spendingBy(
-      store.attempts.under().filter(({ endedAt }) => (endedAt ?? Date.now()) >= since),
-      "phase",
-    ),
+    phases: spendingBy(store.attempts.since(since), "phase"),
   };
 }
 
 const renderReport = ({ since, chat, work, phases }: Report): string =>
-  [
-    since > 0 && `Since ${new Date(since).toLocaleString("sv")}`,
+  paragraphs(
+    since > 0 && `Since ${localTime(since)}`,
     chat && table(chatLines(chat)),
     phases.length > 0 ? renderSpending("Phase", phases) : "No unit has run.",
     renderEntries(work),
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+  );
 
 export const sessionReport = handler({
   async run({ save }: { save?: boolean }, given: Context) {
@@ -100,10 +99,10 @@ export const sessionReport = handler({
 
 export const sessions = handler({
   async run(_: unknown, { cwd, dialog, resumeChat }: Context) {
-    const saved = await savedChats(cwd);
+    const saved = await (await chats()).savedChats(cwd);
     const options = saved.map(({ title, modified, messages }, at) => ({
       label: `${at + 1}. ${clip(oneLine(title), 60)}`,
-      description: `${modified.toLocaleString("sv")}, ${plural(messages, "message")}`,
+      description: `${localTime(modified)}, ${plural(messages, "message")}`,
     }));
     const choice = resumeChat && saved.length > 0 && (await dialog({ title: "Continue which chat?", options }));
     const chosen = saved[options.findIndex(({ label }) => label === choice)];
@@ -112,6 +111,6 @@ export const sessions = handler({
   },
   render: (saved) =>
     saved.length > 0
-      ? `${table(saved.map(({ id, modified, title }) => [id, modified.toLocaleString("sv").slice(0, 16), clip(oneLine(title), 60)]))}\nContinue one with: gsd --session <id>`
+      ? `${table(saved.map(({ id, modified, title }) => [id, localTime(modified).slice(0, 16), clip(oneLine(title), 60)]))}\nContinue one with: gsd --session <id>`
       : NO_CHAT,
 });

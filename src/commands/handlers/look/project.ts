@@ -2,21 +2,23 @@
 import { join } from "node:path";
 import { PACKAGE_DIR, readText } from "../../../config/paths.ts";
 import { UserError } from "../../../core/stops.ts";
-import { indent, plural, table } from "../../../core/text.ts";
+import { plural, table } from "../../../core/text.ts";
 import { proofTable } from "../../../core/verdicts.ts";
 import { Git } from "../../../git/git.ts";
-import { milestoneNamed } from "../../../steering/queue.ts";
+import { amountOf, localTime, percent } from "../../../report/figures.ts";
 import { type Context, handler } from "../../command.ts";
 import { readStore } from "../../open-store.ts";
-import { amountOf, boardOf, percent, renderBoard } from "../../report/board.ts";
+import { boardOf, renderBoard } from "../../report/board.ts";
 import { renderEntries } from "../../report/journal.ts";
+import { countByStatus, describeCounts, paragraphs, section } from "../../report/layout.ts";
+import { milestoneInHand } from "../../report/outlook.ts";
 import { progressOf } from "../../report/progress.ts";
 import { cellsOf, renderSpending, SPEND_COLUMNS, spendingBy } from "../../report/spending.ts";
 
 export const visualize = handler({
   async run({ milestone }: { milestone?: string }, { cwd, dashboard }: Context) {
     const { store } = await readStore(cwd);
-    const id = milestone && milestoneNamed(store, milestone).id;
+    const id = milestone && milestoneInHand(store, milestone);
     await dashboard?.(store, id);
     return boardOf(store, id) ?? null;
   },
@@ -28,16 +30,16 @@ type HistoryArgs = { count?: number; cost?: boolean; phase?: boolean; model?: bo
 
 export const history = handler({
   async run({ count = 20, cost, phase, model }: HistoryArgs, { cwd }: Context) {
-    const attempts = (await readStore(cwd)).store.attempts.under();
-    const groupings = [cost && "slice", phase && "phase", model && "model"] as const;
-    const groups = groupings.flatMap((by) => (by ? [{ by, rows: spendingBy(attempts, by) }] : []));
-    const shown = groups.length > 0 ? [] : attempts.slice(-count);
+    const { attempts } = (await readStore(cwd)).store;
+    const groupings = ([cost && "slice", phase && "phase", model && "model"] as const).flatMap((by) => by || []);
+    const [all, shown] = groupings.length > 0 ? [attempts.under(), []] : [[], attempts.latest(count)];
+    const groups = groupings.map((by) => ({ by, rows: spendingBy(all, by) }));
     return { groups, attempts: shown.map(({ inbox: _, returns: __, ...attempt }) => attempt) };
   },
   render({ groups, attempts }) {
     if (groups.length > 0) return groups.map(({ by, rows }) => renderSpending(`By ${by}`, rows)).join("\n\n");
     const rows = attempts.map((attempt) => [
-      new Date(attempt.startedAt).toLocaleString("sv").slice(5, 16),
+      localTime(attempt.startedAt).slice(5, 16),
       attempt.type === "execute-task" ? attempt.unitId : `${attempt.type.split("-")[0]} ${attempt.unitId}`,
       attempt.outcome ?? "open",
       ...cellsOf(attempt),
@@ -61,13 +63,15 @@ export const stats = handler({
     const count = async (...args: string[]): Promise<number> =>
       Number((await git.maybe(["rev-list", "--count", ...args, "HEAD"])) ?? 0);
     const deliveries = new Map(store.journalOf(["delivered"]).map(({ unitId, at }) => [unitId, at]));
-    const statuses = Object.groupBy(proofTable(delivered).rows, ({ status }) => status);
+    const [total, byGsd] = await Promise.all([count(), count("--grep=^GSD-Unit: ")]);
     return {
-      ...{ milestones: progress.milestones, slices: progress.slices, tasks: progress.tasks },
-      criteria: Object.fromEntries(Object.entries(statuses).map(([status, rows]) => [status, rows.length])),
+      milestones: progress.milestones,
+      slices: progress.slices,
+      tasks: progress.tasks,
+      criteria: countByStatus(proofTable(delivered).rows),
       firstTry: byTask.length > 0 ? byTask.filter(isClean).length / byTask.length : null,
       spend: store.attempts.spend(),
-      commits: { total: await count(), byGsd: await count("--grep=^GSD-Unit: ") },
+      commits: { total, byGsd },
       timeline: heads.map(({ id, title, status }) => ({
         id,
         title,
@@ -83,12 +87,7 @@ export const stats = handler({
         what.replace(/^./, (letter) => letter.toUpperCase()),
         `${done} of ${total} done`,
       ]),
-      [
-        "Criteria",
-        Object.entries(criteria)
-          .map(([status, count]) => `${count} ${status}`)
-          .join(", ") || "none delivered",
-      ],
+      ["Criteria", describeCounts(criteria) || "none delivered"],
       ["First try", firstTry === null ? "no task yet" : `${percent(firstTry)} of tasks landed without being sent back`],
       ["Spent", amountOf(spend)],
       ["Commits", `${commits.total} on this branch, ${commits.byGsd} by gsd`],
@@ -99,7 +98,7 @@ export const stats = handler({
       amountOf(own),
       title,
     ]);
-    return [table(facts), table(days)].filter(Boolean).join("\n\n");
+    return paragraphs(table(facts), table(days));
   },
 });
 
@@ -110,19 +109,13 @@ export const progress = handler({
     return { ...progressOf(store).progress, recent, captures: store.notes.waiting("capture").length };
   },
   render({ milestones, tasks, activeMilestone, recent, blockers, nextAction, captures }) {
-    const section = (heading: string, text: string): string | false => text !== "" && `${heading}\n${indent(text)}`;
     const inHand = activeMilestone ? `. In hand: ${activeMilestone.id} ${activeMilestone.title}` : "";
-    return [
+    return paragraphs(
       `${milestones.done}/${milestones.total} milestones, ${tasks.done}/${tasks.total} tasks${inHand}`,
-      section("Lately", renderEntries(recent)),
-      section(
-        "Needs you",
-        [...blockers, ...(captures > 0 ? [`${plural(captures, "capture")}: gsd triage`] : [])].join("\n"),
-      ),
+      recent.length > 0 && section("Lately", [renderEntries(recent)]),
+      section("Needs you", [...blockers, ...(captures > 0 ? [`${plural(captures, "capture")}: gsd triage`] : [])]),
       `Next: ${nextAction}`,
-    ]
-      .filter(Boolean)
-      .join("\n\n");
+    );
   },
 });
 

@@ -1,10 +1,10 @@
 import { UserError } from "../../../core/stops.ts";
 import { clip, firstLine, indent, table } from "../../../core/text.ts";
+import { amountOf } from "../../../report/figures.ts";
 import { MODES, type Step, type Workflow } from "../../../workflow/definition/model.ts";
 import { provenanceOf } from "../../../workflow/install.ts";
 import { discover, loadWorkflow, type WorkflowFile } from "../../../workflow/library.ts";
 import { type FlowOutline, isOver } from "../../../workflow/state.ts";
-import { amountOf } from "../../report/board.ts";
 import { type Shown, shown } from "../../shown.ts";
 
 export function renderOutline({ id, name, status, spend, folder, steps }: FlowOutline): string {

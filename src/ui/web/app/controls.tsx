@@ -52,7 +52,10 @@ export function Ask({
     <form class="line" onSubmit={submit}>
       {children}
       <input
-        {...{ type: type as "text", value: text, placeholder: label, required: !mayBeEmpty }}
+        type={type as "text"}
+        value={text}
+        placeholder={label}
+        required={!mayBeEmpty}
         aria-label={label}
         onInput={(event) => setText(event.currentTarget.value)}
       />
@@ -213,7 +216,10 @@ export function NewMilestone({ root, milestones, isLive }: Views["home"]): VNode
     <Card title="New milestone">
       <form class="stack" onSubmit={start}>
         <textarea
-          {...{ required: true, rows: 14, value: spec, onInput: (event) => edit(event.currentTarget.value) }}
+          required
+          rows={14}
+          value={spec}
+          onInput={(event) => edit(event.currentTarget.value)}
           aria-label="Spec"
           placeholder="Paste a spec, write a one-line idea, or give the path of a spec file."
         />

@@ -1,10 +1,12 @@
 /** One component for each entry of the navigation. */
+
 import type { VNode } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import type { Examination } from "../../../care/doctor.ts";
 import type { Board } from "../../../commands/report/board.ts";
 import { awaitedBy, isUnfinished } from "../../../core/queue.ts";
 import { Plan, SLICES_SHOWN, Timeline } from "../../../report/charts.tsx";
+import { localTime } from "../../../report/figures.ts";
 import { Badge, Card, Empty, List, Prose, Unit } from "../../../report/parts.tsx";
 import { Cost, Lines, Memories, Proof, Totals } from "../../../report/sections.tsx";
 import type { Ending } from "../../job.ts";
@@ -81,7 +83,7 @@ const Activity: Screen = () => {
         <List of={journal ?? []} size={50} none="Nothing has happened yet.">
           {({ at, unitId, text }) => (
             <>
-              <small>{new Date(at).toLocaleString("sv").slice(5)}</small> {unitId && <Unit id={unitId} />} <p>{text}</p>
+              <small>{localTime(at).slice(5)}</small> {unitId && <Unit id={unitId} />} <p>{text}</p>
             </>
           )}
         </List>
@@ -242,7 +244,11 @@ const Settings: Screen = () => {
               </small>
             </p>
             <input
-              {...{ key: key + text, defaultValue: text, placeholder: expects, title: expects, list: key }}
+              key={key + text}
+              defaultValue={text}
+              placeholder={expects}
+              title={expects}
+              list={key}
               aria-label={key}
               onChange={(event) => save(key, event.currentTarget.value)}
             />
