@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { Store } from "../src/store/store.ts";
 import { PRICED } from "./bill.ts";
-import { fillStore } from "./commands.ts";
+import { fillStore } from "./commands/history.ts";
 import { GSD, type Measurement, measure, PI, ratio, type Site, withSite } from "./harness.ts";
 import type { Workload } from "./workload.ts";
 

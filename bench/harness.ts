@@ -49,6 +49,7 @@ export interface Measurement {
 
 export interface Site {
   dir: string;
+  env: NodeJS.ProcessEnv;
   run(args: string[], node?: string): Promise<Measurement>;
   /** Milliseconds until a chat on a terminal shows its editor and its model. */
   untilPrompt(program: string): Promise<number>;
@@ -135,7 +136,7 @@ export async function withSite<T>(workload: Workload, job: (site: Site) => Promi
     return ms;
   };
   try {
-    return await job({ dir, run, untilPrompt });
+    return await job({ dir, env, run, untilPrompt });
   } finally {
     endpoint.close();
     rmSync(root, { recursive: true, force: true });
