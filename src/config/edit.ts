@@ -4,8 +4,6 @@ import { UserError } from "../core/stops.ts";
 import { readText, writeWhole } from "./paths.ts";
 import { parsePreferences, preferencesFile, type Scope } from "./preferences.ts";
 
-export { preferencesFile };
-
 /** For the user's own files, which may be links. A link keeps pointing at it. */
 export const replaceFile = (path: string, content: string, mode?: number): void =>
   writeWhole(existsSync(path) ? realpathSync(path) : path, content, mode);

@@ -1,4 +1,5 @@
-import type { Milestone } from "./model.ts";
+import { unitKey } from "./ids.ts";
+import type { Milestone, State, Unit } from "./model.ts";
 
 /** How often each loop may go round before it needs the user. */
 export const CAPS = {
@@ -22,6 +23,12 @@ export const withAllowance = (milestone: Milestone, key: string, amount: number)
   ...milestone,
   allowances: { ...milestone.allowances, [key]: (milestone.allowances[key] ?? 0) + amount },
 });
+
+/** These units are new work, so their failures so far do not count against them. */
+export function withAllAttempts(milestone: Milestone, units: Unit[], failures: State["failures"]): Milestone {
+  const forgiven = units.map(unitKey).map((key) => [key, failures[key]?.count ?? 0]);
+  return { ...milestone, allowances: { ...milestone.allowances, ...Object.fromEntries(forgiven) } };
+}
 
 /** Whether the review being given now may still turn into tasks. */
 export function mayRepair(milestone: Milestone): boolean {

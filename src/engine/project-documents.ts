@@ -1,8 +1,8 @@
 /** The documents that an interview writes for the whole project, and how they get into git. */
 import { globSync } from "node:fs";
 import { join } from "node:path";
-import { readText } from "../config/paths.ts";
-import { ViewWriter, writeWhole } from "../views/writer.ts";
+import { readText, writeWhole } from "../config/paths.ts";
+import { ViewWriter } from "../views/writer.ts";
 import { isOutsideGit } from "./learnings.ts";
 import type { Run } from "./run.ts";
 import type { Workshop } from "./workshop.ts";

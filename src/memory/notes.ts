@@ -5,13 +5,13 @@
 import { createHash } from "node:crypto";
 import { lstatSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { readText } from "../config/paths.ts";
+import { readText, writeWhole } from "../config/paths.ts";
 import { type Details, keyOf, type Memory, type MemoryKind, type NewMemory } from "../core/memory.ts";
 import { UserError } from "../core/stops.ts";
 import { oneLine } from "../core/text.ts";
 import type { Secrets } from "../guard/secrets.ts";
 import type { Store } from "../store/store.ts";
-import { hashOf, writeWhole } from "../views/writer.ts";
+import { hashOf } from "../views/writer.ts";
 import { type Column, HEADERS, parseNotes } from "./parse.ts";
 
 export interface NotesFile {

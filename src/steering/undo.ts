@@ -2,10 +2,10 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { withAllowance } from "../core/caps.ts";
+import { withAllAttempts } from "../core/caps.ts";
 import { UNIT_TRAILER } from "../core/commit-message.ts";
 import { dependencies } from "../core/graph.ts";
-import { branchOf, headOf, tailOf, taskUnit, tidyId, unitKey } from "../core/ids.ts";
+import { branchOf, headOf, tailOf, taskUnit, tidyId } from "../core/ids.ts";
 import { type Milestone, newTask, type Task } from "../core/model.ts";
 import { UserError } from "../core/stops.ts";
 import { firstLine, listed, unique } from "../core/text.ts";
@@ -67,8 +67,7 @@ function withTasksReopened(store: Store, before: Milestone, ids: Set<string>, no
   const asPlanned = (task: Task): Task => {
     const { id, title, files, covers, depends, kind, behavior, artifacts, links } = task;
     const unit = taskUnit(before, task);
-    const key = unitKey(unit);
-    milestone = withAllowance(milestone, key, (failures[key]?.count ?? 0) - (before.allowances[key] ?? 0));
+    milestone = withAllAttempts(milestone, [unit], failures);
     store.attempts.close(unit, "withdrawn");
     for (const question of store.questions.open(before.id))
       if (question.unitId === unit.id) store.questions.settle(question, "");

@@ -5,8 +5,6 @@ import { readText, writeWhole } from "../config/paths.ts";
 import type { Store } from "../store/store.ts";
 import { isEditable, keptAt, milestoneIdOf } from "./document.ts";
 
-export { writeWhole };
-
 const REMEMBERED_RENDERS = 30;
 
 interface Rendered {

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { discover } from "../../checks/discover.ts";
-import { preferencesFile, setPreference } from "../../config/edit.ts";
+import { setPreference } from "../../config/edit.ts";
+import { preferencesFile } from "../../config/preferences.ts";
 import { headOf, tailOf, tidyId } from "../../core/ids.ts";
 import { EXIT, UserError } from "../../core/stops.ts";
 import { clip, indent, oneLine, plural } from "../../core/text.ts";

@@ -4,7 +4,7 @@ import { filesPrompt } from "../../agent/files-prompts.ts";
 import { bullets, prompt } from "../../agent/prompts.ts";
 import { PLANNER } from "../../agent/roles.ts";
 import { checkProblem } from "../../checks/lint-check.ts";
-import { CAPS, withAllowance } from "../../core/caps.ts";
+import { CAPS, withAllAttempts } from "../../core/caps.ts";
 import { headOf, tailOf, taskUnit, unitKey } from "../../core/ids.ts";
 import type { Milestone, Unit } from "../../core/model.ts";
 import { applyPlan } from "../../core/plan.ts";
@@ -56,12 +56,7 @@ function withFreshAttempts(run: Run, before: Milestone, after: Milestone): Miles
     .filter((task, position) => task !== after.tasks[position])
     .map((task) => taskUnit(before, task));
   for (const unit of rewritten) run.store.attempts.close(unit, "withdrawn");
-  return rewritten
-    .map(unitKey)
-    .reduce(
-      (milestone, key) => withAllowance(milestone, key, (failures[key]?.count ?? 0) - (milestone.allowances[key] ?? 0)),
-      after,
-    );
+  return withAllAttempts(after, rewritten, failures);
 }
 
 /** What was asked of the planner after it had been briefed. */

@@ -1,9 +1,8 @@
 /** What `gsd setup <name>` can install. */
 import { globSync } from "node:fs";
 import { join } from "node:path";
-import { preferencesFile } from "../../config/edit.ts";
 import { agentDir, PACKAGE_DIR, readText } from "../../config/paths.ts";
-import { loadPreferences } from "../../config/preferences.ts";
+import { loadPreferences, preferencesFile } from "../../config/preferences.ts";
 import { UserError } from "../../core/stops.ts";
 import { withCatalog } from "../detect.ts";
 import { claude, codex } from "../other-agents.ts";

@@ -17,7 +17,8 @@ import { forgetSurroundings, surroundingsOf } from "./surroundings.ts";
 import { systemPromptExtension } from "./system-prompt.ts";
 import { toolsExtension } from "./tools.ts";
 
-function guardsExtension(pi: ExtensionAPI): void {
+/** Secrets are asked for without the model, and masked in all that it reads. */
+function secretsExtension(pi: ExtensionAPI): void {
   forgetSurroundings();
   pi.on("session_start", (_, context) => {
     if (context.mode === "tui") offerAsking(pi, context.cwd, stage.dialog);
@@ -41,7 +42,7 @@ export async function chat(argv: string[]): Promise<void> {
   const factories = Object.entries({
     editor: editorExtension,
     engine: engineExtension,
-    guards: guardsExtension,
+    guards: secretsExtension,
     hooks: hooksExtension,
     memory: memoryExtension,
     providers: providersExtension,
