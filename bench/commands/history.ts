@@ -20,7 +20,7 @@ export const git = ({ dir, env }: Site, ...args: string[]): string =>
 
 export const storeOf = ({ dir }: Site): Store => new Store(join(dir, ".git/gsd"), true);
 
-function milestoneOf(number: number, slices: number, commit: string): Milestone {
+function milestoneOf(number: number, slices: number, commit: string, target: string): Milestone {
   const criteria = upTo(slices).map((at) => ({
     id: `C${at}`,
     text: `Ledger ${number} balances account ${at}.`,
@@ -50,7 +50,7 @@ function milestoneOf(number: number, slices: number, commit: string): Milestone 
     source: `ledger${number}.md`,
     spec: criteria.map(({ text }) => `- ${text}`).join("\n"),
     status: "delivered",
-    target: "master",
+    target,
     start: commit,
     tip: commit,
     commit,
@@ -86,9 +86,9 @@ function record(store: Store, milestone: Milestone): void {
 /** Stores delivered milestones, of 100 tasks each unless `slices` says otherwise. */
 export function fillStore(site: Site, count: number, slices = 10): void {
   const store = storeOf(site);
-  const commit = git(site, "rev-parse", "HEAD");
+  const [commit, target] = [git(site, "rev-parse", "HEAD"), git(site, "branch", "--show-current")];
   store.db.change({ event: "filled" }, () => {
-    for (const number of upTo(count)) record(store, milestoneOf(number, slices, commit));
+    for (const number of upTo(count)) record(store, milestoneOf(number, slices, commit, target));
   });
   store.db.close();
 }

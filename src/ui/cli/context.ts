@@ -27,7 +27,7 @@ export async function frontendFor(
     ? (await import("./supervised.ts")).supervise(flags.responseTimeout ?? 30_000)
     : undefined;
   const showsProgress = !supervision && (command.runsAgents || command.group === "Build" || args.follow);
-  const display = showsProgress ? (await import("./follow.ts")).createDisplay() : undefined;
+  const display = showsProgress ? await (await import("./follow.ts")).createDisplay() : undefined;
   const follow = (store: Store): (() => void) => display?.follow(store) ?? (() => undefined);
   const say = supervision?.say ?? display?.say ?? printAside;
   const hasTerminal = !isHeadless && !asJson && !supervision && isatty(0) && isatty(1);

@@ -1,5 +1,4 @@
 /** Shows a run's progress by following the journal: live on a terminal, as plain lines anywhere else. */
-import { createLogUpdate } from "log-update";
 import { pulseOf, renderPulse } from "../../commands/report/account.ts";
 import { clip, duration, oneLine, printable } from "../../core/text.ts";
 import type { JournalEntry } from "../../store/database.ts";
@@ -37,11 +36,9 @@ export interface Display {
   follow(store: Store): () => void;
 }
 
-export function createDisplay(): Display {
-  const live =
-    process.stderr.isTTY && process.env.TERM !== "dumb"
-      ? createLogUpdate(process.stderr, { showCursor: true })
-      : undefined;
+export async function createDisplay(): Promise<Display> {
+  const isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
+  const live = isLive ? (await import("log-update")).createLogUpdate(process.stderr, { showCursor: true }) : undefined;
   let isAside = false;
   const heldBack: string[] = [];
   const say = (text: string): void => {
