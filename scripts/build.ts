@@ -81,7 +81,7 @@ const inputs = await Promise.all([
       strict: true,
       // The command table, the store and what reads it are one file, as nearly every command loads them.
       codeSplitting: {
-        groups: [{ name: "base", test: /src.(ui.cli.(parse|context)|commands.handlers.(query|reading))\.ts$/ }],
+        groups: [{ name: "base", test: /src.(ui.cli.(parse|context|ending)|commands.handlers.(query|reading))\.ts$/ }],
       },
     },
   }),

@@ -1,4 +1,4 @@
-import { tailOf, tidyId } from "../../core/ids.ts";
+import { isCalled, tailOf, tidyId } from "../../core/ids.ts";
 import { UserError } from "../../core/stops.ts";
 import { openMilestone } from "../../engine/controls.ts";
 import { attemptRefs } from "../../git/refs.ts";
@@ -12,7 +12,10 @@ export const diff = handler({
     if (!unit && store.milestones.heads().every(({ status }) => status === "delivered")) return { diff: "" };
     const repository = new Repository(project);
     const milestone = openMilestone(store, unit);
-    const taskId = /^[MQ]/i.test(unit) ? tailOf(tidyId(unit)) : tidyId(unit);
+    const part = /^[MQ]/i.test(unit) ? tailOf(tidyId(unit)) : tidyId(unit);
+    const [named, another] = milestone.tasks.filter(({ id }) => part && isCalled(id, part));
+    if (another) throw new UserError(`Several slices have a ${part}. Name one, such as ${another.id}.`);
+    const taskId = named?.id ?? part;
     if (!milestone.start) return { diff: "" };
     let range = [milestone.start, milestone.tip];
     if (taskId) {

@@ -9,7 +9,7 @@ import type { Store } from "../../store/store.ts";
 import { gsd } from "../self.ts";
 import type { Display } from "./follow.ts";
 import { printAside } from "./output.ts";
-import type { Invocation } from "./parse.ts";
+import type { CommandLine } from "./parse.ts";
 import type { Supervision } from "./supervised.ts";
 
 export interface Frontend {
@@ -19,7 +19,7 @@ export interface Frontend {
 }
 
 export async function frontendFor(
-  { command, args, flags, isHeadless }: Invocation & { kind: "command" },
+  { command, args, flags, isHeadless }: CommandLine,
   base: Pick<Context, "signal" | "isRestart">,
   asJson: boolean,
 ): Promise<Frontend> {

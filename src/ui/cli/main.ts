@@ -9,8 +9,9 @@ import { EXIT, Halt, STOP_EXITS, UserError } from "../../core/stops.ts";
 import { UNIT_MARKER } from "../../guard/environment.ts";
 import { DamagedStore, isCorruption } from "../../store/database.ts";
 import { frontendFor } from "./context.ts";
+import { endingOf } from "./ending.ts";
 import { exit, print, printAside, printJson } from "./output.ts";
-import { asksForJson, type Invocation, parseCommandLine } from "./parse.ts";
+import { asksForJson, type CommandLine, parseCommandLine } from "./parse.ts";
 
 /** What `bin/gsd.js` says of how this process was started. */
 export interface Launcher {
@@ -20,24 +21,7 @@ export interface Launcher {
   crashCode: number;
 }
 
-/** If a stop takes longer than this, the process ends anyway. The next run recovers as from any crash. */
-const STOP_GRACE_MS = 8000;
-
-function cancellation(): AbortSignal {
-  const controller = new AbortController();
-  const cancel = (): void => {
-    controller.abort();
-    setTimeout(() => process.exit(EXIT.cancelled), STOP_GRACE_MS);
-  };
-  for (const event of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(event, cancel);
-  return controller.signal;
-}
-
-async function runCommand(
-  invocation: Invocation & { kind: "command" },
-  argv: string[],
-  launcher: Launcher,
-): Promise<number | undefined> {
+async function runCommand(invocation: CommandLine, argv: string[], launcher: Launcher): Promise<number | undefined> {
   const { command, args, flags } = invocation;
   if (command.forPeople && process.env[UNIT_MARKER]) {
     throw new UserError(`Only a person can run \`gsd ${command.name}\`.`);
@@ -51,10 +35,10 @@ async function runCommand(
   // A closed pipe or terminal is no reason to give up the work.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
   process.on("uncaughtException", (error) => void fail(error, launcher));
-  const signal = cancellation();
+  const signal = endingOf(invocation);
   const frontend = await frontendFor(invocation, { signal, isRestart: launcher.isRestart }, asJson);
   const { context } = frontend;
-  if (command.runsAgents) return (await import("./run.ts")).runAgents(command, args, flags, frontend);
+  if (command.runsAgents) return (await import("./run.ts")).runAgents(invocation, frontend);
 
   const handler = await command.load();
   try {
@@ -76,8 +60,9 @@ async function runCommand(
     }
     return exitCode;
   } catch (error) {
-    if (signal.aborted) return EXIT.cancelled;
-    throw error;
+    if (!signal.aborted) throw error;
+    if (signal.reason instanceof Halt) throw signal.reason;
+    return EXIT.cancelled;
   }
 }
 

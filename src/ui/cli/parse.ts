@@ -7,8 +7,16 @@ import { COMMANDS, findCommand } from "../../commands/table/all.ts";
 /** Pi's own subcommands. Its `update` is not among them: that would replace gsd with Pi. */
 const PI_COMMANDS = ["install", "remove", "uninstall", "list", "auth"];
 
+export interface CommandLine {
+  kind: "command";
+  command: Command;
+  args: Record<string, unknown>;
+  flags: Flags;
+  isHeadless: boolean;
+}
+
 export type Invocation =
-  | { kind: "command"; command: Command; args: Record<string, unknown>; flags: Flags; isHeadless: boolean }
+  | CommandLine
   | { kind: "help"; topic?: string }
   | { kind: "acp"; flags: string[] }
   | { kind: "version" | "chat" | "mcp" };

@@ -1,14 +1,13 @@
 /** Runs a command that drives the engine, with progress, questions and results in the form that was asked for. */
 
-import type { Command, Context } from "../../commands/command.ts";
-import type { Flags } from "../../commands/flags.ts";
+import type { Context } from "../../commands/command.ts";
 import type { RunResult } from "../../commands/handlers/runs.ts";
 import { planBehind } from "../../commands/report/roadmap.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { dialogOf } from "../../core/dialog.ts";
 import type { Question } from "../../core/model.ts";
-import { EXIT, Halt, UserError } from "../../core/stops.ts";
-import { clip, duration, messageOf } from "../../core/text.ts";
+import { EXIT, UserError } from "../../core/stops.ts";
+import { clip, messageOf } from "../../core/text.ts";
 import { steer } from "../../engine/controls.ts";
 import { asHalt } from "../../engine/supervisor.ts";
 import { findProject } from "../../git/project.ts";
@@ -19,20 +18,7 @@ import type { Frontend } from "./context.ts";
 import { type Event, EventStream } from "./events.ts";
 import { followJournal } from "./follow.ts";
 import { print, printAside, printJson } from "./output.ts";
-
-/** Only headless commands that stop short of a whole run have a default. */
-function timeoutOf({ name }: Command, args: Record<string, unknown>, flags: Flags, isHeadless: boolean): number {
-  const defaults: Record<string, number> = { next: 300_000, quick: 300_000, "new-milestone": args.auto ? 0 : 600_000 };
-  return flags.timeout ?? (isHeadless ? (defaults[name] ?? 0) : 0);
-}
-
-/** With 0, it never aborts. */
-function deadline(ms: number): AbortSignal {
-  const controller = new AbortController();
-  const halt = new Halt("timeout", `The run reached its --timeout of ${duration(ms)}. The work so far is kept.`);
-  if (ms > 0) setTimeout(() => controller.abort(halt), Math.min(ms, 2 ** 31 - 1));
-  return controller.signal;
-}
+import type { CommandLine } from "./parse.ts";
 
 /** Puts a run's question to whoever is there. */
 async function askPerson(
@@ -57,12 +43,7 @@ async function askPerson(
   );
 }
 
-export async function runAgents(
-  command: Command,
-  args: Record<string, unknown>,
-  flags: Flags,
-  frontend: Frontend,
-): Promise<number> {
+export async function runAgents({ command, args, flags }: CommandLine, frontend: Frontend): Promise<number> {
   const { context: base, display, supervision } = frontend;
   const format =
     flags.supervised || flags.json ? "stream-json" : (flags.outputFormat ?? (flags.events ? "stream-json" : "text"));
@@ -104,7 +85,6 @@ export async function runAgents(
       hooks,
       fleet: flags.fleet ?? (process.env.GSD_FLEET_URL || undefined),
       dialog: async (asked, signal) => answers.secrets?.[asked.secret ?? ""] ?? base.dialog(asked, signal),
-      signal: AbortSignal.any([base.signal, deadline(timeoutOf(command, args, flags, base.isHeadless))]),
     })) as RunResult;
     if (format === "text") print(`\n${handler.render(result)}`);
     else report(result, handler.render(result));
