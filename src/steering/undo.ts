@@ -151,23 +151,28 @@ function requireReopenable({ id, status, delivery }: Milestone, seeds: Task[], u
 /** Reopens a task or a whole slice. The target branch keeps what it has until the milestone is delivered again. */
 export async function reopen(workshop: Workshop, unitId: string, note?: string): Promise<Change> {
   const { store, repository } = workshop;
-  const named = milestoneNamed(store, headOf(unitId));
-  const { id, status } = named;
+  const milestone = milestoneNamed(store, headOf(unitId));
+  const { id, status } = milestone;
   const scope = tailOf(tidyId(unitId));
   const isSeed = (task: Task): boolean =>
     !task.merges && task.status !== "pending" && (task.id === scope || headOf(task.id) === scope);
-  requireReopenable(named, named.tasks.filter(isSeed), unitId);
-  if (wasImportedFinished(named)) {
+  requireReopenable(milestone, milestone.tasks.filter(isSeed), unitId);
+  const isDelivered = status === "delivered";
+  const tasks = withDependants(milestone, milestone.tasks.filter(isSeed));
+  const headline = `This reopens work of ${id}, which the next run does again.`;
+  const listing = tasks.map((task) => `${task.id} ${task.title}${isSeed(task) ? "" : " (built on it)"}`);
+  // One that is only known from files is taken up once the user has agreed.
+  const takeUp = wasImportedFinished(milestone) ? beginAgain : !isDelivered && !milestone.start && begin;
+  if (takeUp) {
     return {
-      headline: `This reopens work of ${id}, which was finished before the import. The next run does it again.`,
-      effects: [...named.tasks.filter(isSeed).map((task) => `${task.id} ${task.title}`), "Its code stays."],
-      apply: () => beginAgain(workshop, id).then(async () => (await reopen(workshop, unitId, note)).apply()),
+      headline,
+      effects: [
+        ...listing,
+        milestone.imported ? "Its code stays." : `Their commits on ${branchOf(milestone)} are reverted.`,
+      ],
+      apply: () => takeUp(workshop, id).then(async () => (await reopen(workshop, unitId, note)).apply()),
     };
   }
-  const isDelivered = status === "delivered";
-  if (!isDelivered) await begin(workshop, id);
-  const milestone = store.milestones.get(id);
-  const tasks = withDependants(milestone, milestone.tasks.filter(isSeed));
   const ids = new Set(tasks.map((task) => task.id));
   const commits = await commitsOf(repository, milestone, ids);
   const from = await (isDelivered ? tipOfTarget : tipOfBranch)(repository, milestone);
@@ -189,9 +194,9 @@ export async function reopen(workshop: Workshop, unitId: string, note?: string):
   };
   const isOnTarget = isDelivered || milestone.published?.tasks.some((task) => ids.has(task));
   return {
-    headline: `This reopens work of ${id}, which the next run does again.`,
+    headline,
     effects: [
-      ...tasks.map((task) => `${task.id} ${task.title}${isSeed(task) ? "" : " (built on it)"}`),
+      ...listing,
       await describeRevert(repository, branchOf(milestone), from, tip),
       describeUnfinished(tasks),
       unknown.length > 0 && `The code of ${idsOf(unknown)} stays, as this clone has no commit of its own for it.`,
