@@ -16,7 +16,7 @@ const RESTART = "It takes effect in the next chat or run.";
 const NONE = "No extension is installed. Add one with `gsd extensions install <package>`.";
 
 const rowOf = ({ id, version = "", enabled, scope, source, folder }: Extension): string[] =>
-  [id, version, enabled ? "enabled" : "disabled", `[${scope}]`, source ?? folder].map(String);
+  [id, version, enabled ? "enabled" : "disabled", `[${scope}]`, source?.includes(":") ? source : folder].map(String);
 
 const describe = (provides: Partial<Provided> = {}): string[] =>
   Object.entries(provides).flatMap(([kind, names]) => (names.length > 0 ? `${kind}: ${listed(names, 30)}` : []));

@@ -24,35 +24,33 @@ interface Found {
 
 type Engine = (query: Query & { count: number }, caller: Caller, host: Host) => Promise<Found>;
 
-const brave: Engine = async ({ query, count, since }, caller) => {
-  const fields = { q: query, count: String(count), text_decorations: "false" };
-  const search = new URLSearchParams(since ? { ...fields, freshness: `p${since[0]}` } : fields);
-  const reply: { web?: { results?: { title: string; url: string; description?: string }[] } } = JSON.parse(
-    await callService("brave", `/res/v1/web/search?${search}`, caller),
+type Listed = { title: string; url: string; description?: string; content?: string }[];
+
+/** Each of these services lists its results under one of three keys. */
+async function listing(...call: Parameters<typeof callService>): Promise<Found> {
+  const reply: { results?: Listed; web?: { results?: Listed }; data?: { web?: Listed } } = JSON.parse(
+    await callService(...call),
   );
-  return { hits: (reply.web?.results ?? []).map((hit) => ({ ...hit, text: hit.description })) };
+  const results = reply.results ?? reply.web?.results ?? reply.data?.web ?? [];
+  return {
+    hits: results.map(({ title, url, description, content }) => ({ title, url, text: content ?? description })),
+  };
+}
+
+const brave: Engine = ({ query, count, since }, caller) => {
+  const search = new URLSearchParams({ q: query, count: String(count), text_decorations: "false" });
+  if (since) search.set("freshness", `p${since[0]}`);
+  return listing("brave", `/res/v1/web/search?${search}`, caller);
 };
 
-const tavily: Engine = async ({ query, count, since }, caller) => {
-  const reply: { results?: { title: string; url: string; content?: string }[] } = JSON.parse(
-    await callService("tavily", "/search", caller, { query, max_results: count, time_range: since }),
-  );
-  return { hits: (reply.results ?? []).map((hit) => ({ ...hit, text: hit.content })) };
-};
+const tavily: Engine = ({ query, count, since }, caller) =>
+  listing("tavily", "/search", caller, { query, max_results: count, time_range: since });
 
-const firecrawl: Engine = async ({ query, count, since }, caller) => {
-  const reply: { data?: { web?: { title: string; url: string; description?: string }[] } } = JSON.parse(
-    await callService("firecrawl", "/v2/search", caller, { query, limit: count, tbs: since && `qdr:${since[0]}` }),
-  );
-  return { hits: (reply.data?.web ?? []).map((hit) => ({ ...hit, text: hit.description })) };
-};
+const firecrawl: Engine = ({ query, count, since }, caller) =>
+  listing("firecrawl", "/v2/search", caller, { query, limit: count, tbs: since && `qdr:${since[0]}` });
 
-const ollama_search: Engine = async ({ query, count }, caller) => {
-  const reply: { results?: { title: string; url: string; content?: string }[] } = JSON.parse(
-    await callService("ollama_search", "/api/web_search", caller, { query, max_results: Math.min(count, 10) }),
-  );
-  return { hits: (reply.results ?? []).map((hit) => ({ ...hit, text: hit.content })) };
-};
+const ollama_search: Engine = ({ query, count }, caller) =>
+  listing("ollama_search", "/api/web_search", caller, { query, max_results: Math.min(count, 10) });
 
 function record({ store: { attempts }, unit: { id } }: Host, model: string, { cost, ...tokens }: Usage): void {
   const unit = { type: "web-search", id: `${headOf(id)}/search` };
@@ -70,11 +68,8 @@ async function native({ query, since }: Query, { signal }: Caller, host: Host): 
   const messages = [{ role: "user" as const, content: prompt("ask", { query, since }), timestamp: Date.now() }];
   const tools = [{ type: "web_search_20250305", name: "web_search", max_uses: 3 }];
   const onPayload = (payload: unknown): object => ({ ...(payload as object), tools });
-  const { content, usage, errorMessage } = await models.runtime.completeSimple(
-    model,
-    { messages },
-    { signal, onPayload },
-  );
+  const options = { signal, onPayload };
+  const { content, usage, errorMessage } = await models.runtime.completeSimple(model, { messages }, options);
   record(host, name, usage);
   if (errorMessage) throw new Error(prompt("failed", { who: "Anthropic", why: errorMessage }));
   return { answer: contentText(content), hits: [], usage };

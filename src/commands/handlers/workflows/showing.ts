@@ -1,10 +1,11 @@
 import { UserError } from "../../../core/stops.ts";
 import { clip, firstLine, indent, table } from "../../../core/text.ts";
 import { amountOf } from "../../../report/figures.ts";
+import type { Store } from "../../../store/store.ts";
 import { MODES, type Step, type Workflow } from "../../../workflow/definition/model.ts";
 import { provenanceOf } from "../../../workflow/install.ts";
 import { discover, loadWorkflow, type WorkflowFile } from "../../../workflow/library.ts";
-import { type FlowOutline, isOver } from "../../../workflow/state.ts";
+import { type FlowOutline, Flows, isOver, outlineOf } from "../../../workflow/state.ts";
 import { type Shown, shown } from "../../shown.ts";
 
 export function renderOutline({ id, name, status, spend, folder, steps }: FlowOutline): string {
@@ -18,11 +19,13 @@ export function renderOutline({ id, name, status, spend, folder, steps }: FlowOu
   return `${id} ${name}: ${status}, ${amountOf(spend)}\n${indent(table(rows))}\nIts files are in ${folder}`;
 }
 
-export function showRuns(runs: FlowOutline[]): Shown {
+/** Those of the workflow `name`, or all. */
+export function showRuns(store: Store, name: string): Shown {
+  const runs = new Flows(store).all(name).map((flow) => outlineOf(store, flow));
   const rows = runs.map(({ id, run, slug, status, steps, spend }) => {
     return [id, run, slug, status, `${steps.filter(isOver).length}/${steps.length} steps`, amountOf(spend)];
   });
-  return shown(runs, table(rows) || "There are no runs yet.");
+  return shown(runs, table(rows) || `There are no runs${name && ` of ${name}`} yet.`);
 }
 
 /** A file that is invalid is listed with its error, and hides no other. */

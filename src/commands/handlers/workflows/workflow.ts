@@ -95,7 +95,7 @@ async function cancel(context: Context, store: Store, flow: FlowRun): Promise<Sh
 async function onRuns([action, reference, stepId]: string[], args: Args, context: Context, only = ""): Promise<Result> {
   const { store } = await openStore(context.cwd);
   const flows = new Flows(store);
-  if (action === "list") return showRuns(flows.all(reference ?? only).map((flow) => outlineOf(store, flow)));
+  if (action === "list") return showRuns(store, reference ?? only);
   const flow = flows.find(reference, only);
   const outline = outlineOf(store, flow);
   if (action === "status") return shown(outline, renderOutline(outline));
@@ -132,7 +132,7 @@ async function perform(args: Args, context: Context): Promise<Result> {
     }
     case "new": {
       const path = scaffold(folderFor(args.global ? undefined : requireProject(cwd).root), named());
-      return shown({ path }, `Wrote ${path}. Edit it, then run \`gsd workflow ${parse(path).name}\`.`);
+      return shown({ path }, `Wrote ${path}. Edit it, then run \`gsd workflow run ${parse(path).name}\`.`);
     }
     case "install": {
       const folder = folderFor(args.project ? requireProject(cwd).root : undefined);
