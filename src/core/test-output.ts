@@ -128,3 +128,7 @@ export const isMissingCode = (output: string): boolean =>
   /MODULE_NOT_FOUND|Cannot find module|ModuleNotFound|ImportError|undefined: |unresolved import|does not provide an export/.test(
     output,
   );
+
+/** Whether a failure says that another process has its port or database. */
+export const isClash = (output: string): boolean =>
+  /EADDRINUSE|AddrInUse|(address|port \S+) (is )?already in use|database is locked/i.test(output);

@@ -1,4 +1,4 @@
-import { type CheckResult, describeResult } from "../checks/checker.ts";
+import { describeResult } from "../checks/checker.ts";
 import type { Baseline, KnownFailure, Milestone } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
@@ -6,16 +6,17 @@ import { listed, plural } from "../core/text.ts";
 import { isWorkspace, newestOf, toolchainOf } from "./children.ts";
 import { flag, notice, type Run } from "./run.ts";
 import { toolVersions } from "./units/unit.ts";
-import { evidenceKey, prepare } from "./workspace.ts";
+import { checksDue, evidenceKey, prepare } from "./workspace.ts";
 
 /** Runs `checks` on a commit that no model has touched, and gives their failures. */
 export async function failuresAt(run: Run, commit: string, checks: string[]): Promise<Record<string, KnownFailure>> {
   const { engine } = run.pool;
   await prepare(run, engine, commit);
+  // What fails here is excused from now on, so it must not come from a spare's set-up that resets a shared database.
+  if (engine.setup) await run.pool.warmed();
   const tree = await evidenceKey(run, commit);
   const known: Record<string, KnownFailure> = {};
-  for (const command of checks) {
-    if (run.store.evidence<CheckResult>(tree, command)?.status === "passed") continue;
+  for (const command of checksDue(run, tree, checks)) {
     const result = await run.checker.run(engine.cwd, command);
     if (result.status === "could-not-run") {
       const advice = "Install what is missing, or set verification_commands in .gsd/PREFERENCES.md.";
@@ -78,8 +79,7 @@ export async function survey(run: Run): Promise<Baseline | undefined> {
     );
   }
   const [start, old] = [untouched(run.milestone), run.milestone.baseline];
-  if (!pool.engine.exists) await pool.create(pool.engine, start);
-  const [files] = await Promise.all([repository.files(start), pool.engine.checkout(start)]);
+  const [files] = await Promise.all([repository.files(start), pool.checkout(pool.engine, start)]);
   const found = toolchainOf(run, pool.engine.cwd);
   // Checks that only a plan supplied cannot be discovered again.
   const last = found.checks.length === 0 ? run.earlier.at(-1) : undefined;

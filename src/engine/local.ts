@@ -13,7 +13,8 @@ export const LOCAL: AttemptRunner = {
 
   async checkCommit(run, commit, { only, taskChecks = [], isUntried, fresh = false, again = false } = {}) {
     const { engine } = run.pool;
-    const setup = await (isUntried ? tryPrepare : prepare)(run, engine, commit, fresh);
+    if (!isUntried) await prepare(run, engine, commit, fresh);
+    const setup = isUntried && (await tryPrepare(run, engine, commit, fresh));
     if (setup) {
       // If it fails on the tip as well, the machine is at fault.
       await prepare(run, engine, run.milestone.tip);

@@ -60,8 +60,7 @@ export async function tryPrepare(
   commit: string,
   fresh = false,
 ): Promise<CheckResult | undefined> {
-  if (!worktree.exists) await run.pool.create(worktree, commit);
-  await worktree.checkout(commit, fresh);
+  await run.pool.checkout(worktree, commit, fresh);
   await copyIncluded(run, worktree);
   const command = setupCommand(run, worktree, commit);
   const last = worktree.setup;
@@ -78,9 +77,9 @@ export async function tryPrepare(
 }
 
 /** For commits that are known to be good, where a failing set-up is the machine's fault. */
-export async function prepare(run: Bench, worktree: Worktree, commit: string, fresh = false): Promise<undefined> {
+export async function prepare(run: Bench, worktree: Worktree, commit: string, fresh = false): Promise<void> {
   const failure = await tryPrepare(run, worktree, commit, fresh);
-  if (!failure) return undefined;
+  if (!failure) return;
   const advice =
     "Install what is missing, or set setup_command in .gsd/PREFERENCES.md. Ignored files that it needs go in git.worktree_include.";
   throw new Halt(
@@ -140,6 +139,10 @@ export async function evidenceKey(
   return hash("sha256", entries.filter(counts).join("\0"));
 }
 
+/** The checks up to the last that has no stored pass on this tree. It may need what an earlier one builds. */
+export const checksDue = ({ store }: Run, tree: string, checks: string[]): string[] =>
+  checks.slice(0, checks.findLastIndex((check) => store.evidence<CheckResult>(tree, check)?.status !== "passed") + 1);
+
 /**
  * Runs checks on what the engine's worktree holds. The project's go one at a time, as its users run them, and end
  * at the first failure; task checks go side by side. Unless `again`, the project's passes on the same tree are reused.
@@ -148,9 +151,10 @@ export async function checkEngineTree(run: Run, taskChecks: string[], again = fa
   const { engine } = run.pool;
   const own = projectChecks(run, engine);
   const tree = await evidenceKey(run, "HEAD", engine);
+  const due = again ? own : checksDue(run, tree, own);
   const check = async (command: string): Promise<CheckResult> => {
     const stored = again || !own.includes(command) ? undefined : run.store.evidence<CheckResult>(tree, command);
-    if (stored?.status === "passed") return stored;
+    if (stored && !due.includes(command)) return stored;
     const result = await settle(run, engine, command);
     if (stored?.status === "failed" && result.status === "passed") flagFlake(run, command);
     run.store.addEvidence(tree, command, result.status === "passed" ? { ...result, output: "" } : result);
@@ -161,16 +165,10 @@ export async function checkEngineTree(run: Run, taskChecks: string[], again = fa
     results.push(await check(command));
     if (results.some((result) => isFailure(run, result))) return results;
   }
-  const others = await Promise.allSettled(
-    unique(taskChecks)
-      .filter((command) => command && !own.includes(command))
-      .map(check),
-  );
-  return results.concat(
-    others.map((outcome) => (outcome.status === "fulfilled" ? outcome.value : raise(outcome.reason))),
-  );
-}
-
-function raise(error: unknown): never {
-  throw error;
+  const others = unique(taskChecks)
+    .filter((command) => command && !own.includes(command))
+    .map(check);
+  // None may still be running in the worktree when another's error is thrown.
+  await Promise.allSettled(others);
+  return [...results, ...(await Promise.all(others))];
 }

@@ -5,6 +5,7 @@ import { existsSync, globSync, mkdirSync, rmSync, statSync, writeFileSync } from
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gsdHome, readText } from "../config/paths.ts";
+import { oneAtATime } from "../core/serial.ts";
 import { slug } from "../core/text.ts";
 import { realLocation } from "../guard/paths.ts";
 import type { Repository } from "./repository.ts";
@@ -37,8 +38,9 @@ export class Pool {
   private readonly held: () => string[];
   private readonly worktrees = new Map<string, Worktree>();
   private readonly leased = new Set<string>();
-  private readonly warming = new Map<string, Promise<void>>();
-  private creating: Promise<unknown> = Promise.resolve();
+  private readonly warming = new Map<string, Promise<unknown>>();
+  /** Git cannot add a worktree while another is half made. */
+  private readonly creating = oneAtATime();
 
   constructor(repository: Repository, held: () => string[]) {
     this.repository = repository;
@@ -59,9 +61,7 @@ export class Pool {
 
   /** The same pool with another engine worktree, for each further milestone that runs at once. */
   atSeat(seat: number): Pool {
-    if (seat === 1) return this;
-    const engine = this.named(`${ENGINE}-${seat}`);
-    return Object.create(this, { engine: { value: engine }, create: { value: this.create.bind(this) } });
+    return seat === 1 ? this : Object.create(this, { engine: { value: this.named(`${ENGINE}-${seat}`) } });
   }
 
   /** Runs `job` in a free worktree: the one that `owner` had, if it can be. */
@@ -90,17 +90,19 @@ export class Pool {
       const worktree = this.named(`gsd-${number}`);
       if (worktree.exists || this.leased.has(worktree.name) || this.warming.has(worktree.name)) continue;
       // Its first user prepares it again, and meets the same trouble if there was any.
-      const ignore = (): void => undefined;
-      this.warming.set(worktree.name, job(worktree).then(ignore, ignore));
+      this.warming.set(worktree.name, Promise.allSettled([job(worktree)]));
     }
+    await this.warmed();
+  }
+
+  async warmed(): Promise<void> {
     await Promise.all(this.warming.values());
   }
 
-  /** One at a time: git cannot add a worktree while another is half made. */
-  create(worktree: Worktree, commit: string): Promise<void> {
-    const created = this.creating.then(() => worktree.create(commit));
-    this.creating = created.catch(() => undefined);
-    return created;
+  /** Gives the worktree the files of `commit`, and makes it first if it does not exist. */
+  async checkout(worktree: Worktree, commit: string, bare = false): Promise<void> {
+    if (!worktree.exists) await this.creating(() => worktree.create(commit));
+    await worktree.checkout(commit, bare);
   }
 
   /** The worktrees that could go with nothing lost. */

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
 import { quote } from "shell-quote";
 import { relockCommand } from "../../core/manifests.ts";
-import { type Git, nulJoined } from "../../git/git.ts";
+import { nulJoined } from "../../git/git.ts";
+import type { Worktree } from "../../git/worktree.ts";
 import type { Run } from "../run.ts";
 
 /** Lock files are never merged by hand: one side is taken, and its own tool brings it in line with the manifests. */
@@ -20,11 +21,14 @@ async function relock(run: Run, paths: string[], from: string): Promise<boolean>
   return true;
 }
 
-/** Reads no file, so a large project costs no more. Undefined for a conflict, and before git 2.38. */
-async function mergeInMemory(git: Git, onto: string, change: string): Promise<string | undefined> {
+/** Checks nothing out, so a large project costs no more. Undefined for a conflict, and before git 2.38. */
+async function mergeInMemory(engine: Worktree, onto: string, change: string): Promise<string | undefined> {
+  // Git takes the merge attributes from the files that are checked out.
+  if (!engine.exists) return undefined;
+  await engine.repair();
   const [tree, ahead] = await Promise.all([
-    git.maybe(["merge-tree", "--write-tree", "--no-messages", onto, change]),
-    git.run(["rev-list", "--count", `${onto}..${change}`]),
+    engine.maybe(["merge-tree", "--write-tree", "--no-messages", onto, change]),
+    engine.run(["rev-list", "--count", `${onto}..${change}`]),
   ]);
   // Only then is a merge the same as picking that one commit.
   return ahead === "1" ? tree : undefined;
@@ -41,10 +45,9 @@ export async function combine(
   locksFrom = onto,
 ): Promise<{ tree: string } | { conflicts: string[] }> {
   const { engine } = run.pool;
-  if (!engine.exists) await run.pool.create(engine, onto);
   const tree = await mergeInMemory(engine, onto, change);
   if (tree) return { tree };
-  await engine.checkout(onto);
+  await run.pool.checkout(engine, onto);
   const conflicts = await engine.pick(change);
   const areLockFiles = async (): Promise<boolean> =>
     conflicts.every(relockCommand) &&

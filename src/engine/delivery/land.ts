@@ -9,7 +9,7 @@ import { listed } from "../../core/text.ts";
 import { flawIn } from "../proof/candidate.ts";
 import { sendBack } from "../returns.ts";
 import { patchTask, policyOf, type Run, taskOf } from "../run.ts";
-import type { Findings } from "../runner.ts";
+import type { Findings, Trial } from "../runner.ts";
 import { withReplan } from "../units/work.ts";
 import { failureIn } from "../workspace.ts";
 import { syncBranch } from "./branch.ts";
@@ -92,7 +92,10 @@ async function requireSoundTip(run: Run, { command }: CheckResult): Promise<void
   ) {
     return;
   }
-  const result = failureIn(run, await run.runner.checkCommit(run, milestone.tip, { only: command }));
+  const failureOnTip = async (trial: Trial): Promise<CheckResult | undefined> =>
+    failureIn(run, await run.runner.checkCommit(run, milestone.tip, trial));
+  // Alone, it may only lack what an earlier check builds.
+  const result = (await failureOnTip({ only: command })) && (await failureOnTip({ again: true }));
   if (!result) return;
   throw new Halt(
     "environment",

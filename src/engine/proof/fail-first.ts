@@ -1,6 +1,6 @@
 import type { CheckResult } from "../../checks/checker.ts";
 import { census, isTestPath, rustTests, withRustTests } from "../../core/test-files.ts";
-import { isMissingCode } from "../../core/test-output.ts";
+import { isClash, isMissingCode } from "../../core/test-output.ts";
 import { type Candidate, inlineRustTests, versionsOf } from "./candidate.ts";
 
 export type FailFirst =
@@ -22,9 +22,20 @@ async function addsOnlySkippedTests(candidate: Candidate): Promise<boolean> {
   return added("skips") > 0 && added("skips") >= added("cases");
 }
 
+/** Runs the check, and once more if its failure may be a clash over a port or a database. */
+async function runUndisturbed({ run, worktree, task, beside }: Candidate, passing: CheckResult): Promise<CheckResult> {
+  // The project's checks hold this very test, so beside them only missing code is above suspicion.
+  const isRivalled = beside?.isOver === false;
+  const first = await run.checker.run(worktree.cwd, task.check);
+  const lacksCode = isMissingCode(first.output) && !isMissingCode(passing.output);
+  if (first.status === "passed" || !(isClash(first.output) || (isRivalled && !lacksCode))) return first;
+  await beside?.over;
+  return run.checker.run(worktree.cwd, task.check, "work", isClash(first.output));
+}
+
 /** Does the check that gave `passing` fail on the starting tree plus only the task's tests? */
 export async function failFirst(candidate: Candidate, passing: CheckResult): Promise<FailFirst> {
-  const { run, worktree, task, base, snapshot, changes } = candidate;
+  const { worktree, task, base, snapshot, changes } = candidate;
   const countsPackages = /\bgo test\b/.test(task.check);
   if (
     passing.passed === 0 ||
@@ -48,12 +59,7 @@ export async function failFirst(candidate: Candidate, passing: CheckResult): Pro
     ),
   );
 
-  let result = await run.checker.run(worktree.cwd, task.check);
-  // Any other failure may have been a clash with the same test in the project's checks, over a port or a database.
-  if (candidate.beside && result.status !== "passed" && !isMissingCode(result.output)) {
-    await candidate.beside.over;
-    result = await run.checker.run(worktree.cwd, task.check);
-  }
+  const result = await runUndisturbed(candidate, passing);
   if (result.obstacle === "killed") return { kind: "unprovable", why: "its check was killed on the starting tree" };
   // A program that is not there yet, or code that hangs until it is mended, has failed first.
   if (result.status !== "passed") return { kind: "failed", output: result.output };

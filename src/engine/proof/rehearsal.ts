@@ -4,11 +4,12 @@
  */
 import type { Task } from "../../core/model.ts";
 import { policyOf, type Run } from "../run.ts";
-import { evidenceKey, hasFlakes, projectChecks, tryPrepare } from "../workspace.ts";
+import { checksDue, evidenceKey, hasFlakes, isFailure, projectChecks, tryPrepare } from "../workspace.ts";
 
 export interface Rehearsal {
   /** Never rejects: the merge queue meets any trouble again, and knows what to make of it. */
   over: Promise<void>;
+  isOver: boolean;
   abandon(): void;
 }
 
@@ -16,20 +17,25 @@ async function perform(run: Run, snapshot: string): Promise<void> {
   const { engine } = run.pool;
   if (await tryPrepare(run, engine, snapshot)) return;
   const tree = await evidenceKey(run, snapshot);
-  for (const command of projectChecks(run, engine)) {
-    if (run.milestone.baseline?.known[command] || run.store.evidence(tree, command)) continue;
+  for (const command of checksDue(run, tree, projectChecks(run, engine))) {
     const result = await run.checker.run(engine.cwd, command);
     run.store.addEvidence(tree, command, { ...result, output: "" });
-    if (result.status !== "passed") return;
+    if (isFailure(run, result)) return;
   }
 }
 
-/** Undefined where another tree will land, or checks should not run side by side. */
+/** Undefined where another tree will land, no pass could be reused, or checks should not run side by side. */
 export function rehearse(run: Run, { snapshot, base, merges }: Task): Rehearsal | undefined {
   const hasRoom = policyOf(run.preferences, run.options).jobs > 1 && run.checker.slots.count > 1 && !hasFlakes(run);
-  if (!snapshot || merges || base !== run.milestone.tip || !hasRoom) return undefined;
+  const { tip, baseline } = run.milestone;
+  const endsRed = baseline?.known[baseline.checks.at(-1) ?? ""];
+  if (!snapshot || merges || base !== tip || endsRed || !hasRoom) return undefined;
   const abandoned = new AbortController();
   const checker = run.checker.within(AbortSignal.any([run.signal, abandoned.signal]));
-  const over = perform({ ...run, checker }, snapshot).catch(() => undefined);
-  return { over, abandon: () => abandoned.abort() };
+  const end = (): void => {
+    rehearsal.isOver = true;
+  };
+  const over = perform({ ...run, checker }, snapshot).then(end, end);
+  const rehearsal = { over, isOver: false, abandon: () => abandoned.abort() };
+  return rehearsal;
 }
