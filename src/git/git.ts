@@ -1,4 +1,4 @@
-import { posix } from "node:path";
+import { posix, resolve } from "node:path";
 import { debug } from "../config/debug.ts";
 import { Halt } from "../core/stops.ts";
 import { type Launch, launchGit } from "./launcher.ts";
@@ -35,8 +35,8 @@ export class GitError extends Halt {
   }
 }
 
-/** A shell's codes for a program that it cannot run or find. */
-const NOT_STARTED = [126, 127];
+/** A shell's codes for a program that it cannot run or find, or that a signal ended. 129 is git's own, for bad usage. */
+const isNoAnswer = (code: number): boolean => code === 126 || code === 127 || (code > 129 && code <= 192);
 
 export type GitCall = Omit<Launch, "args">;
 
@@ -66,7 +66,7 @@ export class Git {
 
   constructor(cwd: string, config: string[] = [], folder = "") {
     this.folder = folder;
-    this.cwd = cwd;
+    this.cwd = resolve(cwd);
     this.config = [...QUIET, ...config].flatMap((setting) => ["-c", setting]);
   }
 
@@ -83,7 +83,7 @@ export class Git {
       ...call,
       args: ["-C", this.cwd, ...this.config, ...args],
     });
-    if (code === undefined || NOT_STARTED.includes(code) || stderr.startsWith("fatal: cannot change to")) {
+    if (code === undefined || isNoAnswer(code) || stderr.startsWith("fatal: cannot change to")) {
       throw new GitError(args, this.cwd, stderr || "It was ended before it finished.");
     }
     return { ok: code === 0, stdout, stderr };

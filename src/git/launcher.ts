@@ -4,13 +4,20 @@
  */
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { isDeepStrictEqual } from "node:util";
 import { shellWord } from "../guard/shell-words.ts";
 
 const LONGEST_CALL_MS = 3_600_000;
 const MOST_IDLE = 12;
+/** Spelled out for a shell, input takes many times its size in memory. */
+const MOST_SPELLED_BYTES = 1 << 16;
+/** How long git has to tidy up once its shell is gone. */
+const TIDYING_MS = 2000;
 
 export interface Launch {
   args: string[];
@@ -52,6 +59,15 @@ const printing = (input: string | Buffer): string =>
     .toString("latin1")
     .replace(/[^\w ./:-]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`)}'`;
 
+/** Git may exit without reading its input. The exit code tells what happened. */
+function withInput(git: string, input: Launch["input"]): string {
+  if (!input) return `${git} </dev/null`;
+  if (input.length <= MOST_SPELLED_BYTES) return `${printing(input)} 2>/dev/null | ${git}`;
+  const file = join(tmpdir(), `gsd-${randomUUID()}`);
+  writeFileSync(file, input, { flag: "wx", mode: 0o600 });
+  return `{ rm ${shellWord(file)}; ${git}; } <${shellWord(file)}`;
+}
+
 class Launcher {
   readonly env: NodeJS.ProcessEnv;
   private readonly shell: ChildProcessWithoutNullStreams;
@@ -61,9 +77,17 @@ class Launcher {
     this.env = env;
     // Detached, so that a signal to the engine's process group cannot cut a git operation in half.
     this.shell = spawn("/bin/sh", { cwd: "/", env, detached: true });
-    this.shell.on("error", (error) => (this.failure = error.message)).on("exit", () => idle.delete(this));
-    // A shell that is gone closes its output, which ends the call.
-    this.shell.stdin.on("error", () => undefined);
+    const { stdin, stdout, stderr } = this.shell;
+    this.shell.on("error", (error) => (this.failure = error.message));
+    // A call ends when the output closes, and a daemon that git once started may hold that open.
+    this.shell.on("exit", () => {
+      for (const stream of [stdout, stderr]) setTimeout(() => stream.destroy(), TIDYING_MS).unref();
+    });
+    stdin.on("error", () => undefined);
+  }
+
+  get isAlive(): boolean {
+    return this.shell.exitCode === null && this.shell.signalCode === null;
   }
 
   async run({ args, input, env = {} }: Launch): Promise<Ended> {
@@ -72,11 +96,10 @@ class Launcher {
     const variables = Object.entries(env).flatMap(([name, value]) =>
       value === undefined ? [] : `${name}=${shellWord(value)}`,
     );
-    const git = [...variables, "git", ...args.map(shellWord)].join(" ");
-    // Git may exit without reading its input. The exit code tells what happened.
-    const call = input ? `${printing(input)} 2>/dev/null | ${git}` : `${git} </dev/null`;
+    const call = withInput([...variables, "git", ...args.map(shellWord)].join(" "), input);
     const deadline = setTimeout(() => this.end(), LONGEST_CALL_MS);
-    stdin.write(`${call}; printf ${mark}%03d $?; printf ${mark}000 >&2\n`);
+    // In braces, so that nothing runs of a line that a crash cuts off.
+    stdin.write(`{ ${call}; printf ${mark}%03d $?; printf ${mark}000 >&2; }\n`);
     const [[output, code], [complaints]] = await Promise.all([readUntil(stdout, mark), readUntil(stderr, mark)]);
     clearTimeout(deadline);
     // From its first call on, only the deadline keeps this process alive for it.
@@ -86,8 +109,7 @@ class Launcher {
 
   /** Git tidies its locks away on this signal. The group holds its filters and signing programs. */
   end(): void {
-    const { pid, exitCode, signalCode } = this.shell;
-    if (pid && exitCode === null && signalCode === null) process.kill(-pid, "SIGTERM");
+    if (this.shell.pid && this.isAlive) process.kill(-this.shell.pid, "SIGTERM");
   }
 
   /** Leaves alone what git left running, such as a credential cache. */
@@ -101,7 +123,7 @@ const busy = new Set<Launcher>();
 
 export async function launchGit(env: NodeJS.ProcessEnv, launch: Launch): Promise<Ended> {
   if (launch.args.some((word) => word.includes("\0"))) throw new TypeError("An argument for git holds a null byte");
-  const launcher = [...idle].findLast((each) => isDeepStrictEqual(each.env, env)) ?? new Launcher(env);
+  const launcher = [...idle].findLast((each) => each.isAlive && isDeepStrictEqual(each.env, env)) ?? new Launcher(env);
   idle.delete(launcher);
   busy.add(launcher);
   const ended = await launcher.run(launch).finally(() => busy.delete(launcher));

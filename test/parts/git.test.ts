@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { Git } from "../../src/git/git.ts";
 import { endGitCalls } from "../../src/git/launcher.ts";
 import { isRunning, temporaryFolder, uniqueSleep, until } from "../support/project.ts";
@@ -54,4 +55,28 @@ test("a call that is cut short, or whose folder is gone, is an error and not git
   expect(await git.resolve("HEAD")).toBeUndefined();
   rmSync(git.cwd, { recursive: true });
   await expect(git.resolve("HEAD")).rejects.toThrow("cannot change to");
+});
+
+test("a git that is killed has not said no", async () => {
+  const git = await newGit();
+  await expect(git.maybe(["-c", "alias.die=!kill -KILL $PPID #", "die"])).rejects.toThrow("git -c alias.die");
+});
+
+test("a call that is cut short ends although a daemon of an earlier call holds its output", async () => {
+  const [git, sleep] = [await newGit(), uniqueSleep()];
+  const daemon = await git.run(["-c", "alias.linger=!(trap '' TERM; exec sleep 600) & echo $!", "linger"]);
+  onTestFinished(() => void process.kill(Number(daemon), "SIGKILL"));
+  const call = git.maybe(["-c", `alias.wait=!${sleep}`, "wait"]);
+  await until(() => isRunning(sleep));
+  endGitCalls();
+  await expect(call).rejects.toThrow("ended before it finished");
+});
+
+test("a relative folder is one below the working folder", async () => {
+  const git = await newGit();
+  const { cwd } = process;
+  process.cwd = () => dirname(git.cwd);
+  const near = new Git(basename(git.cwd));
+  process.cwd = cwd;
+  expect(await near.run(["rev-parse", "--show-toplevel"])).toBe(git.cwd);
 });
