@@ -1,12 +1,10 @@
 /** Providers, logins and the default model, as Pi keeps them. */
-import { join } from "node:path";
 import type { AuthEvent, AuthPrompt } from "@earendil-works/pi-ai";
-import { ModelRuntime, SettingsManager } from "@earendil-works/pi-coding-agent";
-import { agentDir } from "../config/paths.ts";
+import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Dialogs } from "../core/dialog.ts";
 import { UserError } from "../core/stops.ts";
 import { messageOf } from "../core/text.ts";
-import "./pi-setup.ts";
+import { openRuntime, userSettings } from "./pi-files.ts";
 
 const REFRESH_MS = 30_000;
 
@@ -34,19 +32,14 @@ function eventText(event: AuthEvent): string {
 
 export class Accounts {
   private readonly runtime: ModelRuntime;
-  private readonly settings: SettingsManager;
+  private readonly settings = userSettings();
 
   private constructor(runtime: ModelRuntime) {
     this.runtime = runtime;
-    this.settings = SettingsManager.create(agentDir(), agentDir(), { projectTrusted: false });
   }
 
   static async open(): Promise<Accounts> {
-    const files = { authPath: join(agentDir(), "auth.json"), modelsPath: join(agentDir(), "models.json") };
-    const runtime = await ModelRuntime.create({ ...files, catalogBaseUrl: process.env.GSD_CATALOG_URL });
-    const broken = runtime.getError();
-    if (broken?.includes("models.json")) throw new UserError(`${broken}\nCorrect that file.`);
-    return new Accounts(runtime);
+    return new Accounts(await openRuntime(process.env.GSD_CATALOG_URL));
   }
 
   providers(): ProviderState[] {

@@ -3,10 +3,9 @@ import { type ExecException, exec } from "node:child_process";
 import { homedir } from "node:os";
 import { promisify } from "node:util";
 import type { Api, Model } from "@earendil-works/pi-ai";
-import { SettingsManager } from "@earendil-works/pi-coding-agent";
 import { debug } from "../config/debug.ts";
-import { agentDir } from "../config/paths.ts";
 import { messageOf } from "../core/text.ts";
+import { userSettings } from "./pi-files.ts";
 
 /** Loading a large model, or signing in through a browser, takes this long at most. */
 const PATIENCE_MS = 180_000;
@@ -67,7 +66,7 @@ export const isExpiredAwsLogin = ({ api }: Model<Api>, message: string): boolean
  * set. `say` gets what it prints, which may be a link and a code to sign in with.
  */
 export async function refreshAws(say: (text: string) => void, signal?: AbortSignal): Promise<boolean> {
-  const settings = SettingsManager.create(agentDir(), agentDir(), { projectTrusted: false }).getGlobalSettings();
+  const settings = userSettings().getGlobalSettings();
   const command = (settings as { awsAuthRefresh?: unknown }).awsAuthRefresh;
   if (typeof command !== "string" || !command.trim()) return false;
   say("The AWS credentials have expired. Running awsAuthRefresh.");

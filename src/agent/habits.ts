@@ -14,13 +14,10 @@ export const callsOf = (message: Message): ToolCall[] =>
 const resultsOf = (messages: Message[]): ToolResultMessage[] =>
   messages.filter((message) => message.role === "toolResult");
 
-const lastTurn = (messages: Message[]): Message[] =>
-  messages.slice(
-    Math.max(
-      0,
-      messages.findLastIndex(({ role }) => role === "assistant"),
-    ),
-  );
+function lastTurn(messages: Message[]): Message[] {
+  const start = messages.findLastIndex(({ role }) => role === "assistant");
+  return messages.slice(Math.max(0, start));
+}
 
 /** Whether the last turn ended the unit, and nothing has been said since. */
 export const hasEnded = (messages: Message[], endings: string[]): boolean =>

@@ -4,7 +4,7 @@ import {
   DefaultResourceLoader,
   type ModelRuntime,
   SessionManager,
-  SettingsManager,
+  type SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import { agentDir } from "../config/paths.ts";
 import type { ModelChoice } from "../config/settings/kinds.ts";
@@ -14,6 +14,7 @@ import { STAGES, type Stage } from "../core/stages.ts";
 import { UserError } from "../core/stops.ts";
 import { unique } from "../core/text.ts";
 import { noModelHelp } from "./no-model.ts";
+import { userSettings } from "./pi-files.ts";
 import { type AnyModel, Catalog, nameOf, priceOf, type ResolvedProfile, standIn, wordOf } from "./routing/catalog.ts";
 
 export interface Route {
@@ -36,7 +37,7 @@ export type Source = "--model" | "models" | "profile" | "token_profile" | "defau
 
 /** The model of the chat that started this process, else the one that a chat would start with. */
 async function chatDefault({ runtime, usable }: Catalog, settingsManager: SettingsManager): Promise<AnyModel> {
-  const ofChat = usable.find(({ provider, id }) => `${provider}/${id}` === process.env.GSD_SESSION_MODEL);
+  const ofChat = usable.find((model) => nameOf(model) === process.env.GSD_SESSION_MODEL);
   if (ofChat) return ofChat;
   const place = { cwd: agentDir(), agentDir: agentDir(), settingsManager };
   const resourceLoader = new DefaultResourceLoader({ ...place, noExtensions: true });
@@ -62,7 +63,7 @@ export class Models {
   private readonly passedOver: string[] = [];
   private readonly preferences: Preferences;
   private readonly overrides: ModelOverrides;
-  private readonly settings: SettingsManager;
+  private readonly settings = userSettings();
   private readonly profile: ResolvedProfile | undefined;
 
   private constructor(catalog: Catalog, preferences: Preferences, overrides: ModelOverrides) {
@@ -70,7 +71,6 @@ export class Models {
     this.runtime = catalog.runtime;
     this.preferences = preferences;
     this.overrides = overrides;
-    this.settings = SettingsManager.create(agentDir(), agentDir(), { projectTrusted: false });
     this.profile = preferences.profile && !overrides.model ? catalog.profile(preferences.profile) : undefined;
     const { name, missing = [] } = this.profile ?? {};
     if (missing.length > 0) {
@@ -129,9 +129,11 @@ export class Models {
     const problems: string[] = [];
     const routes = [choice, ...(typeof choice === "object" ? (choice.fallbacks ?? []) : [])].flatMap((one): Route[] => {
       const found = this.catalog.lookUp(wordOf(one));
-      if ("problem" in found && !found.exists) throw new UserError(found.problem);
-      if ("problem" in found) problems.push(found.problem);
-      if ("problem" in found) return [];
+      if ("problem" in found) {
+        if (!found.exists) throw new UserError(found.problem);
+        problems.push(found.problem);
+        return [];
+      }
       const inline = (typeof one === "object" ? one.thinking : undefined) ?? found.thinkingLevel;
       const levels = [this.overrides.thinking, isOfProfile && forStage, inline, forStage, ...borrowed];
       const thinking = levels.find(Boolean) || (this.settings.getDefaultThinkingLevel() ?? "medium");

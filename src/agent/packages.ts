@@ -44,7 +44,7 @@ function manifest(folder: string, name: string) {
 
 /** The folder that an entry point belongs to, or the file itself where it stands alone. */
 function homeOf({ path, metadata }: ResolvedResource): string {
-  const own = /^(.*[/\\]extensions[/\\][^/\\]+)[/\\]/.exec(path)?.[1];
+  const own = /^(.*\/extensions\/[^/]+)\//.exec(path)?.[1];
   return metadata.packageRoot ?? (metadata.origin === "top-level" && own ? own : path);
 }
 

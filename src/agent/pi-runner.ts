@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { join } from "node:path";
 import type { AgentEvent, AgentTool } from "@earendil-works/pi-agent-core";
 import { cleanupSessionResources } from "@earendil-works/pi-ai";
@@ -83,7 +83,7 @@ export class PiRunner implements SessionRunner {
       models.runtime,
       services.preferences.provider_retry_minutes * 60_000,
     );
-    this.cacheKey = `gsd-${createHash("sha256").update(services.project.commonDir).digest("hex").slice(0, 16)}`;
+    this.cacheKey = `gsd-${hash("sha256", services.project.commonDir).slice(0, 16)}`;
   }
 
   static async start(services: Services, models: Models): Promise<PiRunner> {

@@ -1,4 +1,4 @@
-import { basename, join, relative, sep } from "node:path";
+import { basename, join, relative } from "node:path";
 import { parseEnv } from "node:util";
 import type { AgentTool, AgentToolResult } from "@earendil-works/pi-agent-core";
 import { createEditTool, createReadTool, createWriteTool } from "@earendil-works/pi-coding-agent";
@@ -51,7 +51,7 @@ export function refusalOf(
       instead: isWithin(project.root, path) && join(cwd, relative(project.root, path)),
     });
   }
-  const parts = relative(cwd, path).toLowerCase().split(sep);
+  const parts = relative(cwd, path).toLowerCase().split("/");
   if (writes) {
     return parts.includes(".git") || parts[0] === ".gsd" ? prompt("protected-path", { path: given }) : undefined;
   }
@@ -60,6 +60,7 @@ export function refusalOf(
 }
 
 function confined(tool: AgentTool, context: ToolContext): AgentTool {
+  const { cwd } = context.assignment;
   const writes = tool.name !== "read";
   return {
     ...tool,
@@ -67,14 +68,14 @@ function confined(tool: AgentTool, context: ToolContext): AgentTool {
       const given = String((params as { path: string }).path);
       const isMasked = writes && JSON.stringify(params).includes(MASK);
       const refusal =
-        refusalOf({ ...context, cwd: context.assignment.cwd }, given, writes) ??
+        refusalOf({ ...context, cwd }, given, writes) ??
         (isMasked ? prompt("masked-write", { mask: MASK }) : undefined);
       if (refusal) return result(refusal, true);
       // Pi gets the place that was judged, so that it cannot read the path another way.
-      const path = locate(given, context.assignment.cwd);
+      const path = locate(given, cwd);
       const { content } = await tool.execute(id, { ...(params as object), path }, signal);
       if (writes) content.push(...(await context.toolbox.afterEdit(path, signal ?? new AbortController().signal)));
-      const shorten = (text: string): string => (writes ? text.replaceAll(context.assignment.cwd + sep, "") : text);
+      const shorten = (text: string): string => (writes ? text.replaceAll(`${cwd}/`, "") : text);
       return {
         content: content.map((part) => (part.type === "text" ? { ...part, text: shorten(part.text) } : part)),
         details: undefined,

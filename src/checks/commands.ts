@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -27,13 +27,7 @@ export class Commands {
   /** Commands of one `purpose` share a scratch folder, and what a crash left in it goes now. */
   constructor(stateDir: string, purpose: string, preferences: Preferences, sandbox: Sandbox, secrets: Secrets) {
     this.logsDir = logsDir(stateDir);
-    this.scratch = join(
-      tmpdir(),
-      `gsd-${createHash("sha256")
-        .update(stateDir + purpose)
-        .digest("hex")
-        .slice(0, 16)}`,
-    );
+    this.scratch = join(tmpdir(), `gsd-${hash("sha256", stateDir + purpose).slice(0, 16)}`);
     this.preferences = preferences;
     this.sandbox = sandbox;
     this.secrets = secrets;

@@ -78,12 +78,9 @@ function javascript(own: Folder): Toolchain | undefined {
     (name) => defined[name] && !defined[name].includes("no test specified"),
   );
   const install = folder.has(...LOCKS[manager]) ? locked : loose;
+  const setup = above ? `(cd ${relative(own.dir, above)} && ${install})` : install;
   return {
-    setup: needsInstall
-      ? above
-        ? `(cd ${relative(own.dir, above).replaceAll("\\", "/")} && ${install})`
-        : install
-      : undefined,
+    setup: needsInstall ? setup : undefined,
     checks: scripts.map((name) =>
       name === "test" && manager !== "bun" ? `${manager} test` : `${manager} run ${name}`,
     ),
@@ -106,7 +103,7 @@ function python(folder: Folder): Toolchain | undefined {
   );
   const usesPytest = mentions.includes("pytest") || folder.has("pytest.ini", "conftest.py") || !isUnittest;
   const loose = tests
-    .map((path) => path.split(/[\\/]/)[0] ?? "")
+    .map((path) => path.split("/")[0] ?? "")
     .find((top) => /^tests?$/.test(top) && !folder.has(`${top}/__init__.py`));
   const check = usesPytest
     ? "python -m pytest -q --continue-on-collection-errors"

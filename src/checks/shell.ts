@@ -108,7 +108,6 @@ export class Shell {
       cwd,
       env: { ...env, GSD_SHELL: this.folder, GSD_OWNER: ownerMark() + process.pid },
       detached: true,
-      windowsHide: true,
     });
     const complain = (complaint: unknown): void => {
       this.complaints = (this.complaints + String(complaint)).slice(-2000);

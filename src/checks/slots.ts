@@ -3,6 +3,7 @@ import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gsdHome } from "../config/paths.ts";
+import { oneAtATime } from "../core/serial.ts";
 import { Halt, UserError } from "../core/stops.ts";
 import { type Release, tryLock } from "../store/lock.ts";
 import { type Notice, notices, type Posted, post } from "../store/presence.ts";
@@ -46,7 +47,7 @@ export class Slots {
   readonly count: number;
   private readonly availableMemory: () => number;
   /** This process's requests are served in order. */
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly inOrder = oneAtATime();
   private wake: (() => void) | undefined;
 
   constructor(folder: string, count = availableParallelism(), availableMemory = process.availableMemory) {
@@ -64,13 +65,11 @@ export class Slots {
   ): Promise<T> {
     const held: Release[] = [];
     let ticket: Posted<Ticket> | undefined;
-    const turn = this.queue.then(() => {
-      ticket = post<Ticket>(this.folder, { ...claim, alone, queuedAt: Date.now() }, claim.isUrgent ? 0 : 1);
-      return this.acquire(alone, held, signal, ticket);
-    });
-    this.queue = turn.catch(() => undefined);
     try {
-      await turn;
+      await this.inOrder(() => {
+        ticket = post<Ticket>(this.folder, { ...claim, alone, queuedAt: Date.now() }, claim.isUrgent ? 0 : 1);
+        return this.acquire(alone, held, signal, ticket);
+      });
       ticket?.update({ startedAt: Date.now() });
       return await job();
     } finally {

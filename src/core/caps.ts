@@ -19,6 +19,9 @@ export const CAPS = {
 export const capOf = (milestone: Milestone, cap: keyof typeof CAPS, key: string = cap): number =>
   CAPS[cap] + (milestone.allowances[key] ?? 0);
 
+export const isOutOfAttempts = ({ milestone, failures }: State, unit: Unit): boolean =>
+  (failures[unitKey(unit)]?.count ?? 0) >= capOf(milestone, "attempts", unitKey(unit));
+
 export const withAllowance = (milestone: Milestone, key: string, amount: number): Milestone => ({
   ...milestone,
   allowances: { ...milestone.allowances, [key]: (milestone.allowances[key] ?? 0) + amount },

@@ -1,4 +1,5 @@
 /** The settings that decide what a project's checks run. They are compared per key, not per file. */
+import { basename } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { parse as parseToml, stringify as stringifyToml } from "smol-toml";
 
@@ -55,10 +56,8 @@ const KEYED: Record<string, Keyed> = {
   },
 };
 
-const nameOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
-
 export const holdsCheckSettings = (path: string): boolean =>
-  Object.hasOwn(KEYED, nameOf(path)) || WHOLE_FILE.test(nameOf(path));
+  Object.hasOwn(KEYED, basename(path)) || WHOLE_FILE.test(basename(path));
 
 /**
  * The scripts that these commands run, such as `scripts/ci.sh`. Source files that a command merely names are not among
@@ -109,8 +108,9 @@ export function settingsChange(
   before: string | undefined,
   after: string | undefined,
 ): SettingsChange | undefined {
-  const keyed = KEYED[nameOf(path)];
-  if (before === undefined) return DECISIVE_WHEN_NEW.test(nameOf(path)) ? { keys: [], restored: undefined } : undefined;
+  const keyed = KEYED[basename(path)];
+  if (before === undefined)
+    return DECISIVE_WHEN_NEW.test(basename(path)) ? { keys: [], restored: undefined } : undefined;
   if (!keyed || after === undefined) return { keys: [], restored: before };
   try {
     const [old, now] = [keyed.parse(before), keyed.parse(after)];

@@ -5,6 +5,10 @@ type Plan = Pick<Milestone, "slices" | "tasks">;
 
 export const isSettled = ({ status }: Task): boolean => status === "landed" || status === "dropped";
 
+export const landedOf = ({ tasks }: Plan): Task[] => tasks.filter(({ status }) => status === "landed");
+
+export const hasLanded = ({ tasks }: Plan): boolean => tasks.some(({ status }) => status === "landed");
+
 export const tasksBySlice = (plan: Plan): Map<string, Task[]> => Map.groupBy(plan.tasks, ({ id }) => headOf(id));
 
 /** What each task and slice waits for. A slice, as a node, is the moment at which it is finished. */

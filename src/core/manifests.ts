@@ -1,4 +1,4 @@
-const nameOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
+import { basename } from "node:path";
 
 /** Each lock file, with the command that brings it in line with its manifest. */
 const LOCK_FILES = new Map([
@@ -16,7 +16,7 @@ const LOCK_FILES = new Map([
 const MANIFEST =
   /^(package\.json|pnpm-workspace\.yaml|pyproject\.toml|setup\.(py|cfg)|.*requirements.*\.txt|go\.(mod|work)|Cargo\.toml|Pipfile|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?|mix\.exs|pubspec\.yaml|deno\.jsonc?|Package\.swift|.*\.(csproj|gemspec|cabal|lock))$/;
 
-export const relockCommand = (path: string): string | undefined => LOCK_FILES.get(nameOf(path));
+export const relockCommand = (path: string): string | undefined => LOCK_FILES.get(basename(path));
 
 /** A file that says which dependencies to install, lock files included. */
-export const isManifest = (path: string): boolean => MANIFEST.test(nameOf(path)) || LOCK_FILES.has(nameOf(path));
+export const isManifest = (path: string): boolean => MANIFEST.test(basename(path)) || LOCK_FILES.has(basename(path));

@@ -327,3 +327,13 @@ export function newTask(fields: Pick<Task, "id" | "title" | "do" | "check"> & Pa
   const lists = { files: [], covers: [], depends: [], behavior: [], artifacts: [], links: [] };
   return { status: "pending", kind: "code", ...lists, ...fields };
 }
+
+export const withSlice = (milestone: Milestone, id: string | undefined, fields: Partial<Slice>): Milestone => ({
+  ...milestone,
+  slices: milestone.slices.map((slice) => (slice.id === id ? { ...slice, ...fields } : slice)),
+});
+
+export const withOutdatedReviews = (milestone: Milestone): Milestone => ({
+  ...milestone,
+  reviews: milestone.reviews.map((review) => ({ ...review, outdated: true })),
+});

@@ -1,6 +1,6 @@
 import { findCycle, isSettled } from "./graph.ts";
 import { headOf, nextId, numbered, tidyId } from "./ids.ts";
-import { type Milestone, newTask, type Slice, type Task } from "./model.ts";
+import { type Milestone, newTask, type Slice, type Task, withOutdatedReviews } from "./model.ts";
 import { isRequirement } from "./spec-change.ts";
 import type { Submission, SubmittedTask } from "./submissions.ts";
 import { listed, oneLine, unique } from "./text.ts";
@@ -213,11 +213,6 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
   const title = (isFirst && oneLine(given.title ?? "")) || milestone.title;
   return { ok: true, milestone: withOutdatedReviews({ ...covered, title, assumptions, research, published }) };
 }
-
-const withOutdatedReviews = (milestone: Milestone): Milestone => ({
-  ...milestone,
-  reviews: milestone.reviews.map((review) => ({ ...review, outdated: true })),
-});
 
 /** Adds tasks, such as a reviewer's findings, as a slice of their own. */
 export function addRepairs(

@@ -1,3 +1,5 @@
+import { UNIT_MS } from "./time.ts";
+
 export type Fault =
   /** A rate or usage limit. `until` is absent where the provider did not say. */
   | { kind: "limit"; until?: number }
@@ -16,12 +18,11 @@ export interface Refusal {
   isOverflow: boolean;
 }
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const SPAN = /(\d+(?:\.\d+)?)\s*(ms|milli|[smhd])[a-z]*/gi;
 
 function spanMs(text: string): number | undefined {
   const parts = [...text.matchAll(SPAN)];
-  const unit = (name = ""): number => UNIT_MS[name.toLowerCase()] ?? 1;
+  const unit = (name = ""): number => UNIT_MS[name.toLowerCase() as keyof typeof UNIT_MS] ?? 1;
   return parts.length > 0 ? parts.reduce((sum, [, amount, name]) => sum + Number(amount) * unit(name), 0) : undefined;
 }
 

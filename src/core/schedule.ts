@@ -1,5 +1,5 @@
-import { capOf } from "./caps.ts";
-import { finishedSlices, isSettled, remainingPaths } from "./graph.ts";
+import { isOutOfAttempts } from "./caps.ts";
+import { finishedSlices, hasLanded, isSettled, landedOf, remainingPaths } from "./graph.ts";
 import { headOf, taskUnit, unitKey } from "./ids.ts";
 import { isManifest } from "./manifests.ts";
 import type { Milestone, Slice, State, Task, Unit } from "./model.ts";
@@ -84,7 +84,7 @@ class Scheduler {
   private isFree(unit: Unit): boolean {
     if (this.state.questions.some(({ unitType, unitId }) => unitType === unit.type && unitId === unit.id)) return false;
     const failures = this.state.failures[unitKey(unit)];
-    if (!failures || failures.count < capOf(this.milestone, "attempts", unitKey(unit))) return true;
+    if (!failures || !isOutOfAttempts(this.state, unit)) return true;
     this.stops.push(outOfAttempts(unit, failures));
     return false;
   }
@@ -137,11 +137,10 @@ class Scheduler {
         this.actions.push({ type: "check", taskId: task.id });
       }
     }
-    if (this.has("land", "deliver") || this.running.some((action) => "isAlone" in action && action.isAlone)) return;
+    if (this.has("land", "deliver") || this.running.some((action) => action.type === "check" && action.isAlone)) return;
     const { cadence, deliver } = this.policy;
-    const landed = tasks.filter(({ status }) => status === "landed").length;
     const isDue =
-      landed > published.tasks.length &&
+      landedOf(this.milestone).length > published.tasks.length &&
       (cadence === "task" || (cadence === "slice" && this.finished.length > published.slices));
     const hasUnstarted =
       tasks.some(({ status }) => status === "pending") || this.milestone.slices.some(({ sketch }) => sketch);
@@ -187,7 +186,7 @@ class Scheduler {
   /** The task that must land before anything else begins, while there is one. */
   private scaffoldTask(): Task | undefined {
     const { scaffold, tasks } = this.milestone;
-    if (!scaffold || tasks.some(({ status }) => status === "landed")) return undefined;
+    if (!scaffold || hasLanded(this.milestone)) return undefined;
     const unfinished = tasks.filter((task) => !isSettled(task));
     return unfinished.find(({ status }) => status !== "pending") ?? this.due(unfinished)[0];
   }

@@ -1,4 +1,4 @@
-import type { Criterion, Milestone, Statement } from "./model.ts";
+import { type Criterion, type Milestone, type Statement, withOutdatedReviews } from "./model.ts";
 import { oneLine } from "./text.ts";
 
 /** A statement, or a requirement that brings its own id. */
@@ -100,14 +100,10 @@ export function applySpec(current: Milestone, earlier: Milestone[], wanted: Want
   const staying = milestone.criteria
     .filter(({ id }) => !goneIds.has(id))
     .map((criterion) => ({ ...criterion, section: kept.get(criterion)?.section ?? criterion.section }));
-  const changed = added.length + gone.length > 0;
+  const criteria = [...staying, ...added, ...removals];
+  const next = { ...withoutWorkFor(milestone, goneIds, "its criteria left the spec"), criteria, lastCriterion };
   return {
-    milestone: {
-      ...withoutWorkFor(milestone, goneIds, "its criteria left the spec"),
-      criteria: [...staying, ...added, ...removals],
-      lastCriterion,
-      reviews: milestone.reviews.map((review) => (changed ? { ...review, outdated: true } : review)),
-    },
+    milestone: added.length + gone.length > 0 ? withOutdatedReviews(next) : next,
     added: [...addedIds],
     removed: [...goneIds],
   };

@@ -84,9 +84,3 @@ export function unmetCriteria(milestoneId: string, unmet: Criterion[], review: R
     ],
   };
 }
-
-export const targetKeepsMoving = (milestoneId: string, target: string): Stop => ({
-  kind: "merges",
-  cause: `${milestoneId} has clashed with new commits on ${target} too many times in a row.`,
-  command: `gsd retry ${milestoneId}`,
-});

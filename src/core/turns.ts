@@ -1,6 +1,6 @@
-import { capOf } from "./caps.ts";
+import { isOutOfAttempts } from "./caps.ts";
 import { isSettled, tasksBySlice } from "./graph.ts";
-import { taskUnit, unitKey } from "./ids.ts";
+import { taskUnit } from "./ids.ts";
 import type { Slice, State, Unit } from "./model.ts";
 
 /**
@@ -8,14 +8,13 @@ import type { Slice, State, Unit } from "./model.ts";
  * at a time. A slice that waits for the user gives up its turn.
  */
 export function turnsOf(state: State, done: Set<string>, most?: number): (slice: Slice) => boolean {
-  const { milestone, questions, failures } = state;
+  const { milestone, questions } = state;
   const limit = most ?? (milestone.imported && milestone.source.startsWith("text:") ? 1 : undefined);
   if (limit === undefined) return () => true;
   const bySlice = tasksBySlice(milestone);
   const areDone = (needs: string[]): boolean => needs.every((id) => done.has(id));
   const isFree = (unit: Unit): boolean =>
-    !questions.some(({ unitId }) => unitId === unit.id) &&
-    (failures[unitKey(unit)]?.count ?? 0) < capOf(milestone, "attempts", unitKey(unit));
+    !questions.some(({ unitId }) => unitId === unit.id) && !isOutOfAttempts(state, unit);
   const canMove = ({ id, sketch }: Slice): boolean =>
     sketch
       ? isFree({ type: "refine-slice", id: `${milestone.id}/${id}` })

@@ -1,3 +1,4 @@
+import { landedOf } from "./graph.ts";
 import { taskUnit } from "./ids.ts";
 import type { Criterion, Milestone, Review, Supersession, Task, Verdict } from "./model.ts";
 import { unique } from "./text.ts";
@@ -58,9 +59,7 @@ export const bearsOnProof = ({ kind, tasks }: Milestone): boolean =>
 /** The proof of these milestones, oldest first, less what later ones removed or replaced. */
 export function proofTable(milestones: Milestone[]): ProofTable {
   const landed = (milestone: Milestone): Witness[] =>
-    milestone.tasks
-      .filter(({ status }) => status === "landed")
-      .map((task) => ({ unitId: taskUnit(milestone, task).id, task }));
+    landedOf(milestone).map((task) => ({ unitId: taskUnit(milestone, task).id, task }));
   const successors = new Map(
     milestones
       .flatMap(landed)

@@ -1,4 +1,5 @@
 import { describeResult } from "../checks/checker.ts";
+import { hasLanded } from "../core/graph.ts";
 import type { Baseline, KnownFailure, Milestone } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
 import { isCodePath } from "../core/test-files.ts";
@@ -66,7 +67,7 @@ const untouched = ({ start, tip, tasks, imported }: Milestone): string =>
 export async function survey(run: Run): Promise<Baseline | undefined> {
   const { milestone, preferences, repository, store, pool } = run;
   const configured = preferences.verification_commands;
-  const isBegun = milestone.tip !== milestone.start || milestone.tasks.some(({ status }) => status === "landed");
+  const isBegun = milestone.tip !== milestone.start || hasLanded(milestone);
   const recorded = milestone.baseline?.checks.slice(0, isWorkspace(preferences) ? configured.length : undefined);
   const isOverridden = configured.length > 0 && String(configured) !== String(recorded);
   if (milestone.baseline && isBegun && !isOverridden) return undefined;

@@ -1,10 +1,12 @@
 /** Model work that belongs to no milestone. It has the same transcripts, limits, guards and costs as any unit. */
+
 import type { ToolSpec } from "../agent/roles.ts";
 import type { Assignment, SessionEnd } from "../agent/runner.ts";
-import { headOf, unitKey } from "../core/ids.ts";
+import { unitKey } from "../core/ids.ts";
 import type { AnyUnit } from "../core/model.ts";
 import { Notes } from "../memory/notes.ts";
 import type { Crew } from "./crew.ts";
+import type { Supervisor } from "./supervisor.ts";
 
 export type Errand<Tools extends Record<string, ToolSpec>> = Pick<
   Assignment<Tools>,
@@ -22,17 +24,12 @@ export type Errand<Tools extends Record<string, ToolSpec>> = Pick<
  * caller can post to it and run it again, until the caller closes it.
  */
 export async function runErrand<Tools extends Record<string, ToolSpec>>(
-  {
-    project,
-    store,
-    secrets,
-    agents,
-    supervisor,
-  }: Omit<Crew, "hire" | "supervisor" | "crashedAt"> & { supervisor: Pick<Crew["supervisor"], "isWindingDown"> },
+  crew: Pick<Crew, "project" | "store" | "secrets" | "agents"> & { supervisor: Pick<Supervisor, "isWindingDown"> },
   { unit, title, brief, ...rest }: Errand<Tools>,
 ): Promise<SessionEnd> {
+  const { project, store, secrets, agents, supervisor } = crew;
   if (!agents) throw new Error(`${unitKey(unit)} was started in a run with no model`);
-  const failure = store.attempts.failures(headOf(unit.id))[unitKey(unit)]?.last;
+  const failure = store.attempts.failuresOf(unit)?.last;
   await new Notes(project.root, store, secrets).adopt();
   const end = await agents.run({
     ...rest,

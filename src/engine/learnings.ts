@@ -1,12 +1,12 @@
 /** What a delivery does for the project's memory. */
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import { branchOf } from "../core/ids.ts";
 import { UserError } from "../core/stops.ts";
 import { keepLearnings, learningsOf, renderLearnings } from "../memory/learnings.ts";
 import { isEditable, NOTES_FILES, Notes, type NotesFile, withRows } from "../memory/notes.ts";
 import { milestoneView } from "../views/document.ts";
-import { notice, type Run } from "./run.ts";
+import { isOnOwnLine, notice, type Run } from "./run.ts";
+import { isOutsideGit } from "./views.ts";
 
 const ATTRIBUTES = ".gsd/.gitattributes";
 /** Two branches that each add rows merge with no conflict. */
@@ -14,19 +14,13 @@ const UNION = "/DECISIONS.md merge=union\n/KNOWLEDGE.md merge=union\n";
 
 const withLf = (content: string): string => content.replaceAll("\r\n", "\n");
 
-export async function isOutsideGit({ repository, preferences }: Run, path: string): Promise<boolean> {
-  const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
-  return isLinked || !preferences["git.commit_plans"] || (await repository.attempt(["check-ignore", "-q", path])).ok;
-}
-
 /**
  * The file as the delivery commits it: with the pending rows, and those that gsd has written to the checkout. The user's
  * own edits are theirs to commit, so where there are any the file is left alone and the rows wait for a later delivery.
  */
 async function delivered(run: Run, notes: Notes, file: NotesFile, onto: string): Promise<string | undefined> {
-  const { repository, milestone } = run;
   const { path } = file;
-  const [target, head, staged] = await repository.blobs([`${onto}:${path}`, `HEAD:${path}`, `:${path}`]);
+  const [target, head, staged] = await run.repository.blobs([`${onto}:${path}`, `HEAD:${path}`, `:${path}`]);
   const own = notes.read(file);
   const isEdited = withLf(own ?? "") !== withLf(head ?? "");
   if (
@@ -39,10 +33,7 @@ async function delivered(run: Run, notes: Notes, file: NotesFile, onto: string):
       notice(run, `${path} has uncommitted edits, so its new rows wait for a delivery after you commit it.`);
     return undefined;
   }
-  if (isEdited) {
-    const isOwnLine = [milestone.target, branchOf(run)].includes((await repository.currentBranch()) ?? "");
-    if (!isOwnLine || target !== head) return undefined;
-  }
+  if (isEdited && (target !== head || !(await isOnOwnLine(run)))) return undefined;
   const base = (isEdited ? own : target) ?? "";
   const content = withRows(file, target?.includes("\r") ? base : withLf(base), notes.pending(file));
   if (!isEditable(base) || content === (target ?? "")) return undefined;

@@ -4,7 +4,7 @@ import { UserError } from "../core/stops.ts";
 export function requireTools(cwd: string): void {
   if (spawnSync("bash", ["--version"]).error) {
     throw new UserError(
-      "bash was not found. Checks and the model's commands need it; on Windows, put Git Bash on the PATH.",
+      "bash was not found. Checks and the model's commands need it: install it, and put it on the PATH.",
     );
   }
   if (spawnSync("git", ["var", "GIT_COMMITTER_IDENT"], { cwd }).status !== 0) {

@@ -3,8 +3,8 @@ import { globSync } from "node:fs";
 import { join } from "node:path";
 import { readText, writeWhole } from "../config/paths.ts";
 import { ViewWriter } from "../views/writer.ts";
-import { isOutsideGit } from "./learnings.ts";
 import type { Run } from "./run.ts";
+import { isOutsideGit } from "./views.ts";
 import type { Workshop } from "./workshop.ts";
 
 export const PROJECT_FILE = ".gsd/PROJECT.md";
@@ -28,9 +28,8 @@ export async function editDocument(
 /** Adds them to `views`, which are about to be committed on `onto`, with the milestone ticked off. */
 export async function addProjectDocuments(run: Run, onto: string, views: Map<string, string>): Promise<void> {
   const { project, repository, id } = run;
-  for (const path of views.size > 0
-    ? globSync([PROJECT_FILE, REQUIREMENTS_FILE, `${RESEARCH_DIR}/*.md`], { cwd: project.root })
-    : []) {
+  if (views.size === 0) return;
+  for (const path of globSync([PROJECT_FILE, REQUIREMENTS_FILE, `${RESEARCH_DIR}/*.md`], { cwd: project.root })) {
     const own = readText(join(project.root, path)) ?? "";
     const [target, head, staged] = await repository.blobs([`${onto}:${path}`, `HEAD:${path}`, `:${path}`]);
     if (target !== head || staged !== head || (own !== head && !run.views.isOurs(path, own))) continue;

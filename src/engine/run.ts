@@ -1,5 +1,6 @@
 import type { SessionRunner } from "../agent/runner.ts";
 import type { Preferences } from "../config/settings/table.ts";
+import { branchOf } from "../core/ids.ts";
 import type { Milestone, Task } from "../core/model.ts";
 import type { Policy } from "../core/schedule.ts";
 import type { Pool } from "../git/pool.ts";
@@ -45,6 +46,10 @@ export const notice = (run: Run, text: string, unitId = run.id): void =>
 /** A notice that the final account repeats. */
 export const flag = ({ store, milestone }: Bench, text: string): void =>
   store.note({ event: "attention", unitId: milestone?.id, text });
+
+/** Whether the user's checkout is on the milestone's target or its branch. */
+export const isOnOwnLine = async ({ repository, milestone }: Run): Promise<boolean> =>
+  [milestone.target, branchOf(milestone)].includes((await repository.currentBranch()) ?? "");
 
 export function policyOf(preferences: Preferences, options: RunOptions): Policy {
   const isSliceParallel = preferences["slice_parallel.enabled"];

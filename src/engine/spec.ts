@@ -1,9 +1,8 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
-import { join, relative, resolve, sep } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { readText } from "../config/paths.ts";
 import { cutSpec } from "../core/criteria.ts";
-import { branchOf } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { ownedRequirements } from "../core/requirements.ts";
 import { applySpec, type SpecChange } from "../core/spec-change.ts";
@@ -11,7 +10,7 @@ import { UserError } from "../core/stops.ts";
 import { listed, printable } from "../core/text.ts";
 import { isWithin, realLocation } from "../guard/paths.ts";
 import { readRootFile } from "../views/folder.ts";
-import { notice, type Run } from "./run.ts";
+import { isOnOwnLine, notice, type Run } from "./run.ts";
 
 const MOST_SPEC_BYTES = 256 * 1024;
 const MOST_CRITERIA = 2000;
@@ -24,11 +23,13 @@ const REQUIREMENT_FILES = ["PROJECT.md", "REQUIREMENTS.md"];
 
 type SpecSite = Pick<Run, "project" | "store" | "secrets" | "earlier">;
 
+function requireSize(name: string, bytes: number): void {
+  if (bytes > MOST_SPEC_BYTES) throw new UserError(`${name} is larger than the limit of 256 kB. ${SPLIT}`);
+}
+
 /** The text, if it can be a spec. `name` says where it came from. */
 export function checkSpec(name: string, text: string): string {
-  if (Buffer.byteLength(text) > MOST_SPEC_BYTES) {
-    throw new UserError(`${name} is larger than the limit of 256 kB. ${SPLIT}`);
-  }
+  requireSize(name, Buffer.byteLength(text));
   if (/[\0\ufffd]/.test(text)) {
     throw new UserError(`${name} is not UTF-8 text. Save it as markdown or plain text in UTF-8.`);
   }
@@ -56,17 +57,16 @@ export function readSpec(path: string, name = path): string {
     );
   }
   if (stat.isDirectory()) throw new UserError(`${name} is a folder. Give the path of a spec file.`);
-  if (stat.size > MOST_SPEC_BYTES) throw new UserError(`${name} is larger than the limit of 256 kB. ${SPLIT}`);
+  requireSize(name, stat.size);
   return checkSpec(name, readFileSync(path, "utf8"));
 }
 
 export function sourceOfFile(root: string, path: string): string {
   const real = realLocation(resolve(path));
-  return isWithin(root, real) ? relative(root, real).split(sep).join("/") : real;
+  return isWithin(root, real) ? relative(root, real) : real;
 }
 
-export const sourceOfText = (text: string): string =>
-  `text:${createHash("sha256").update(text).digest("hex").slice(0, 12)}`;
+export const sourceOfText = (text: string): string => `text:${hash("sha256", text).slice(0, 12)}`;
 
 /** The milestone as it is with this spec, which is already redacted, and the requirements that it owns. */
 export function withSpec(
@@ -91,7 +91,7 @@ export function withSpec(
 }
 
 /** Takes this spec and the requirements as they are now. Returns what that changed. */
-export async function adoptSpec(site: SpecSite, id: string, text: string): Promise<string> {
+async function adoptSpec(site: SpecSite, id: string, text: string): Promise<string> {
   const { store, secrets } = site;
   const spec = await secrets.redact(text);
   const before = store.milestones.get(id);
@@ -116,7 +116,7 @@ export class SpecWatch {
   /** Adopts an edit. False while a file is still being saved. */
   async poll(): Promise<boolean> {
     const { run } = this;
-    const { source, kind, target, idea, delivery } = run.milestone;
+    const { source, kind, idea, delivery } = run.milestone;
     if (kind !== "spec" || delivery) return true;
     const path = resolve(run.project.root, source);
     const others = REQUIREMENT_FILES.flatMap((name) => [name, name.toLowerCase()]);
@@ -130,9 +130,7 @@ export class SpecWatch {
     if (changing.some((time) => Math.abs(Date.now() - time) < SETTLE_MS)) return false;
     this.seen = String(times);
     // On another branch the file is another version, not an edit.
-    if (changing.length === 0 || ![target, branchOf(run)].includes((await run.repository.currentBranch()) ?? "")) {
-      return true;
-    }
+    if (changing.length === 0 || !(await isOnOwnLine(run))) return true;
     try {
       const changes = await adoptSpec(run, run.id, isSame ? run.milestone.spec : readSpec(path, source));
       if (changes) notice(run, `The ${isSame ? "requirements" : "spec"} changed: ${changes}.`);

@@ -77,7 +77,6 @@ export function runEngine(invocation: Invocation, order?: Order): Promise<Outcom
           earlier,
           views,
           pool: pool.atSeat(seat),
-
           isWindingDown: own.supervisor.isWindingDown,
           get milestone() {
             return milestones.get(id);

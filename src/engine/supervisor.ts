@@ -107,15 +107,13 @@ export class Supervisor {
     if (!halt || halt.stop.kind === "disk" || (halt.stop.kind === "budget" && !isGentle)) this.abort.abort(error);
   };
 
-  /** `--budget` limits one milestone and `budget_ceiling` the project. Both count every run. */
-  checkBudget({ budget, milestoneId }: RunOptions): void {
-    const ceiling = budget ?? this.preferences.budget_ceiling;
-    if (ceiling === undefined) return;
-    const { charge, cost } = this.store.attempts.spend(budget === undefined ? undefined : milestoneId);
-    if (charge < ceiling) return;
+  checkBudget(options: RunOptions): void {
+    const budget = this.store.attempts.budget(this.preferences.budget_ceiling, options);
+    if (!budget || budget.charge < budget.limit) return;
+    const { limit, charge, cost } = budget;
     const unpriced = charge > cost ? ` With no known price, a dollar counts as ${tokenCount(TOKENS_PER_DOLLAR)}.` : "";
-    const cause = `The budget of ${dollars(ceiling)} is used up: ${dollars(charge)} spent.${unpriced}`;
-    if (budget !== undefined || this.preferences.budget_enforcement !== "warn") {
+    const cause = `The budget of ${dollars(limit)} is used up: ${dollars(charge)} spent.${unpriced}`;
+    if (options.budget !== undefined || this.preferences.budget_enforcement !== "warn") {
       throw new Halt("budget", cause, `gsd resume --budget ${Math.max(1, Math.ceil(charge * 2))}`);
     }
     if (!this.hasWarned) {

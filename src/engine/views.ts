@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, lstatSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { readText } from "../config/paths.ts";
-import { branchOf, headOf } from "../core/ids.ts";
+import { headOf } from "../core/ids.ts";
 import type { Milestone } from "../core/model.ts";
 import { awaitsMerge } from "../core/proposed.ts";
 import { bearsOnProof } from "../core/verdicts.ts";
@@ -11,20 +11,25 @@ import { readFiles } from "../views/folder.ts";
 import { renderViews } from "../views/render.ts";
 import { adoptEdit, findEdits } from "./files/edits.ts";
 import { requireNoRival } from "./files/rivals.ts";
-import type { Run } from "./run.ts";
+import { isOnOwnLine, type Run } from "./run.ts";
 
 export const masked = (secrets: Secrets, views: Map<string, string>): Map<string, string> =>
   new Map([...views].map(([path, content]) => [path, secrets.mask(content)]));
 
-/** Whether a delivery holds the views: not for most quick tasks, or where the project keeps them out of git. */
-export async function commitsViews({ repository, milestone, preferences }: Run): Promise<boolean> {
-  return (
-    bearsOnProof(milestone) &&
-    preferences["git.commit_plans"] &&
-    !lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink() &&
-    !(await repository.attempt(["check-ignore", "-q", "--no-index", milestoneView(milestone.id, "ROADMAP")])).ok
-  );
+/** Whether the project keeps this file under `.gsd/` out of git. `flags` are those of `git check-ignore`. */
+export async function isOutsideGit(
+  { repository, preferences }: Run,
+  path: string,
+  ...flags: string[]
+): Promise<boolean> {
+  const isLinked = lstatSync(join(repository.cwd, ".gsd"), { throwIfNoEntry: false })?.isSymbolicLink();
+  if (isLinked || !preferences["git.commit_plans"]) return true;
+  return (await repository.attempt(["check-ignore", "-q", ...flags, path])).ok;
 }
+
+/** Whether a delivery holds the views: not for most quick tasks, or where the project keeps them out of git. */
+export const commitsViews = async (run: Run): Promise<boolean> =>
+  bearsOnProof(run.milestone) && !(await isOutsideGit(run, milestoneView(run.id, "ROADMAP"), "--no-index"));
 
 export const untrackedViews = ({ repository, id }: Pick<Run, "repository" | "id">): Promise<string[]> =>
   repository.list(["ls-files", "-z", "-o", "--exclude-standard", "--", `${VIEWS_DIR}/${id}`]);
@@ -70,8 +75,6 @@ export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
   let lookedAt = 0;
   const seen = new Map<string, number>();
   const written = new Map<string, string>();
-  const isOnLine = async (): Promise<boolean> =>
-    [run.milestone.target, branchOf(run)].includes((await run.repository.currentBranch()) ?? "");
   return async (whole = false) => {
     if (run.milestone.kind === "quick" || run.milestone.slices.length === 0 || run.milestone.delivery) return;
     if (awaitsMerge(run.milestone) && (await commitsViews(run))) return;
@@ -83,7 +86,7 @@ export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
     if (edits.length > 0) {
       // Another branch's files, or a teammate's under the same id, are not edits.
       for (const { path } of edits) seen.delete(path);
-      if (!(await isOnLine())) return;
+      if (!(await isOnOwnLine(run))) return;
       await requireNoRival(run);
     }
     for (const edit of edits) await adoptEdit(run, run.id, edit);
@@ -95,7 +98,7 @@ export function viewRefresher(run: Run): (whole?: boolean) => Promise<void> {
     const isAllDue = whole || edits.length > 0 || !shown || isReshaped(shown, milestone);
     if (!shown) excludeViews(run);
     shown = milestone;
-    if ((!isAllDue && landedIn.size === 0) || !(await isOnLine())) return;
+    if ((!isAllDue && landedIn.size === 0) || !(await isOnOwnLine(run))) return;
     if (whole || edits.length > 0) written.clear();
     const due = [...renderViews(milestone, isAllDue ? undefined : landedIn)].filter(
       ([path, content]) => written.get(path) !== content || !existsSync(join(run.project.root, path)),

@@ -5,6 +5,7 @@ import { cpSync } from "node:fs";
 import { basename, join, posix, resolve } from "node:path";
 import { quote } from "shell-quote";
 import { type CheckResult, describeResult, holds } from "../checks/checker.ts";
+import { hasLanded } from "../core/graph.ts";
 import { isManifest } from "../core/manifests.ts";
 import type { KnownFailure } from "../core/model.ts";
 import { Halt } from "../core/stops.ts";
@@ -18,8 +19,7 @@ import type { Findings } from "./runner.ts";
 
 function setupCommand(run: Bench, worktree: Worktree, commit: string): string {
   const { preferences, milestone, project } = run;
-  const isUnbuilt =
-    milestone?.scaffold && commit === milestone.start && !milestone.tasks.some(({ status }) => status === "landed");
+  const isUnbuilt = milestone?.scaffold && commit === milestone.start && !hasLanded(milestone);
   const planned = isUnbuilt ? undefined : milestone?.setup;
   const script = preferences["git.worktree_post_create"];
   const postCreate =
@@ -28,19 +28,14 @@ function setupCommand(run: Bench, worktree: Worktree, commit: string): string {
   return postCreate && install ? `${postCreate} && {\n${install}\n}` : postCreate || install || "";
 }
 
+/** A glob that names a folder also stands for all that is in it. */
+const withContents = (globs: string[]): string[] =>
+  globs.map((glob) => glob.replace(/\/$/, "")).flatMap((glob) => [glob, `${glob}/**`]);
+
 async function copyIncluded({ milestone, preferences, repository, secrets }: Bench, worktree: Worktree): Promise<void> {
-  const globs = preferences["git.worktree_include"].map((pattern) => `:(glob)${pattern.replace(/\/$/, "")}`);
+  const globs = withContents(preferences["git.worktree_include"]).map((glob) => `:(glob)${glob}`);
   if (globs.length === 0) return;
-  const listing = [
-    "ls-files",
-    "-z",
-    "-o",
-    "-i",
-    "--exclude-standard",
-    "--",
-    ...globs,
-    ...globs.map((glob) => `${glob}/**`),
-  ];
+  const listing = ["ls-files", "-z", "-o", "-i", "--exclude-standard", "--", ...globs];
   // In a workspace the globs also hold in each repository, from its own top.
   const folders = [".", ...(milestone?.children ?? []).map(({ path }) => path)];
   const lists = await Promise.all(folders.map((folder) => new Git(join(repository.cwd, folder)).list(listing)));
@@ -128,10 +123,7 @@ export async function evidenceKey(
   commit: string,
   git: Git = repository,
 ): Promise<string> {
-  const globs = preferences.verification_source_exclude_paths.flatMap((glob) => [
-    glob,
-    `${glob.replace(/\/$/, "")}/**`,
-  ]);
+  const globs = withContents(preferences.verification_source_exclude_paths);
   if (globs.length === 0) return git.treeOf(commit);
   const entries = await git.list(["ls-tree", "-r", "-z", "--full-tree", commit]);
   const counts = (entry: string): boolean =>

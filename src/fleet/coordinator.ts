@@ -28,9 +28,9 @@ const stampOf = (...parts: unknown[]): string => hash("sha256", JSON.stringify(p
 
 /** Undefined where there is no ceiling that stops a run. */
 function allowanceOf({ store, preferences, options: { budget }, id }: Run): number | undefined {
-  if (budget !== undefined) return budget - store.attempts.spend(id).charge;
   const ceiling = preferences.budget_enforcement === "warn" ? undefined : preferences.budget_ceiling;
-  return ceiling === undefined ? undefined : ceiling - store.attempts.spend().charge;
+  const held = store.attempts.budget(ceiling, { budget, milestoneId: id });
+  return held && held.limit - held.charge;
 }
 
 const checkBudget = ({ agents }: Run): void => (agents as PiRunner).services.checkBudget();
@@ -81,14 +81,13 @@ export async function openFleet(crew: Crew, url: string, onEvent: Invocation["on
   async function takeCode(run: Run, ref: string, { task, kept, attempt }: Outcome): Promise<void> {
     if (!kept) return;
     await fetch(run, ref);
+    let commit = kept;
     if (task.status === "checking") {
       const [tree, message] = await Promise.all([repository.treeOf(kept), repository.messageOf(kept)]);
-      task.snapshot = await repository.commit(tree, [`${kept}^`], message);
+      commit = await repository.commit(tree, [`${kept}^`], message);
+      task.snapshot = commit;
     }
-    await repository.setRef(
-      `${attemptRefs(run.id)}${attempt.id}`,
-      task.status === "checking" ? (task.snapshot ?? kept) : kept,
-    );
+    await repository.setRef(`${attemptRefs(run.id)}${attempt.id}`, commit);
   }
 
   async function onTask(run: Run, step: TaskStep): Promise<void> {

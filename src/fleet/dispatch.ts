@@ -164,7 +164,9 @@ export class Dispatcher {
       store.db.run(
         `UPDATE attempts SET ${SUMS.map((sum) => `${sum} = ${sum} + ?`)}, model = ?, activity = ? WHERE id = ?`,
         ...progress.added,
-        ...[progress.model, `${machine}: ${progress.activity}`, ticket.attemptId],
+        progress.model,
+        `${machine}: ${progress.activity}`,
+        ticket.attemptId,
       );
     });
     if (number === 1) this.showChecks();

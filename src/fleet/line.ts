@@ -60,7 +60,10 @@ export class Line {
     const activity = now?.turns === this.first?.turns ? "starting" : now?.activity;
     [this.seen, this.told] = [end, now];
     return {
-      ...{ job: claim.id, claim: claim.retryCount, number: ++this.count, machine: queue.self.name },
+      job: claim.id,
+      claim: claim.retryCount,
+      number: ++this.count,
+      machine: queue.self.name,
       progress: added && { added, model: now.model, activity: activity || "thinking" },
       entries,
       events: this.events.splice(0),

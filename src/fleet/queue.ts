@@ -65,10 +65,19 @@ export class Queue {
     this.self = { ...self, version: ownVersion() };
     const isWorker = self.jobs !== undefined;
     this.boss = new PgBoss({
-      ...{ connectionString: url, schema: "gsd", max: 3, connectionTimeoutMillis: 10_000, query_timeout: 30_000 },
-      ...{ instanceName: JSON.stringify(this.self), instanceHeartbeatSeconds: 5 },
-      ...{ supervise: !isWorker, superviseIntervalSeconds: 2, monitorIntervalSeconds: 2 },
-      ...{ schedule: false, useListenNotify: true, openTelemetry: { enabled: false } },
+      connectionString: url,
+      schema: "gsd",
+      max: 3,
+      connectionTimeoutMillis: 10_000,
+      query_timeout: 30_000,
+      instanceName: JSON.stringify(this.self),
+      instanceHeartbeatSeconds: 5,
+      supervise: !isWorker,
+      superviseIntervalSeconds: 2,
+      monitorIntervalSeconds: 2,
+      schedule: false,
+      useListenNotify: true,
+      openTelemetry: { enabled: false },
     } as ConstructorOptions);
     // pg-boss connects again by itself, and each call that fails meanwhile tells its own caller.
     this.boss.on("error", (error) => debug(`fleet ${causeOf(error)}`));

@@ -8,7 +8,7 @@ import type { Memory } from "../core/memory.ts";
 import type { Question, Task } from "../core/model.ts";
 import type { Tier } from "../core/routing.ts";
 import { patchTask, type Run, taskOf } from "../engine/run.ts";
-import { withReplan } from "../engine/units/work.ts";
+import { askReplan } from "../engine/units/work.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import type { Step, TaskStep } from "./wire.ts";
@@ -114,5 +114,5 @@ export function accept(run: Run, { lane, taskId }: TaskStep, before: Task, outco
     store.attempts.close(unit, "failed", attempt.reason ?? "");
     patchTask(run, taskId, { event: "task-reset" }, { proof: undefined });
   }
-  if (replan) store.milestones.update(run.id, { event: "replan-asked" }, (now) => withReplan(now, taskId, replan));
+  if (replan) askReplan(run, taskId, replan);
 }

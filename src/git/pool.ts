@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, globSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -20,10 +20,7 @@ function poolFolder({ project: { root, commonDir, stateDir, folder: inner = "" }
   const file = join(stateDir, "pool.json");
   const last: { commonDir: string; folder: string } | undefined = JSON.parse(readText(file) || "null") ?? undefined;
   if (last?.commonDir === commonDir) return last.folder;
-  const name = `${slug(basename(root))}-${createHash("sha256")
-    .update(commonDir + inner)
-    .digest("hex")
-    .slice(0, 10)}`;
+  const name = `${slug(basename(root))}-${hash("sha256", commonDir + inner).slice(0, 10)}`;
   const folder = last && !existsSync(last.commonDir) ? last.folder : realLocation(join(gsdHome(), "worktrees", name));
   mkdirSync(stateDir, { recursive: true });
   writeFileSync(file, JSON.stringify({ commonDir, folder }));

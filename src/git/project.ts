@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { join, relative, resolve, sep } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { gsdHome } from "../config/paths.ts";
 import { UserError } from "../core/stops.ts";
 import { realLocation } from "../guard/paths.ts";
@@ -43,7 +43,7 @@ export function findProject(cwd: string): Project | undefined {
   const top = findRepository(cwd);
   if (!top) return undefined;
   const parts = relative(top.root, realLocation(resolve(cwd)))
-    .split(sep)
+    .split("/")
     .filter(Boolean);
   const inner = parts.map((_, up): Project => {
     const folder = parts.slice(0, parts.length - up).join("/");

@@ -27,7 +27,7 @@ interface WorktreeRecord {
   setup?: SetupRecord;
 }
 
-/** A file that another program holds for a moment is tried again. */
+/** A folder to which a dying process still writes is tried again. */
 export const REMOVAL = { recursive: true, force: true, maxRetries: 8, retryDelay: 100 };
 
 const anchored = (path: string): string => `/${path.replace(/[\\*?[\] ]/g, "\\$&")}`;

@@ -1,8 +1,7 @@
-import { delimiter, join } from "node:path";
+import { join } from "node:path";
 
 /** What toolchains need to find themselves, their caches and the network. */
 const ALLOWED = `PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ TMPDIR TEMP TMP XDG_*_HOME DISPLAY
-  SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES*
   HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_* NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO
   NPM_CONFIG_REGISTRY NPM_CONFIG_CACHE NPM_CONFIG_CAFILE NPM_CONFIG_OFFLINE NPM_CONFIG_NODEDIR NVM_DIR VOLTA_HOME PNPM_HOME
   COREPACK_* BUN_INSTALL FNM_* ASDF_* MISE_* PLAYWRIGHT_BROWSERS_PATH PYENV_* PIP_* UV_* CONDA_PREFIX
@@ -36,14 +35,9 @@ export function allowedEnvironment(extra: string[]): NodeJS.ProcessEnv {
 
 /** The whole environment of a command in `cwd`. `extra` is the user's own allow-list. */
 export function commandEnvironment(cwd: string, extra: string[]): Record<string, string> {
-  const passed = Object.entries(allowedEnvironment(extra));
-  const ownTools = [
-    join(cwd, ".venv", process.platform === "win32" ? "Scripts" : "bin"),
-    join(cwd, "node_modules", ".bin"),
-  ];
   return {
-    ...Object.fromEntries(passed.filter(([name]) => name.toUpperCase() !== "PATH")),
-    PATH: [...ownTools, process.env.PATH].join(delimiter),
+    ...allowedEnvironment(extra),
+    PATH: [join(cwd, ".venv/bin"), join(cwd, "node_modules/.bin"), process.env.PATH].join(":"),
     // A top-level bash whose input is a socket takes itself for a remote login and runs ~/.bashrc.
     SHLVL: "1",
     CI: "true",

@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import type { SandboxRuntimeConfig } from "@anthropic-ai/sandbox-runtime";
 import { agentDir, gsdHome, readText, topOf } from "../config/paths.ts";
 import type { Preferences } from "../config/settings/table.ts";
+import { oneAtATime } from "../core/serial.ts";
 import { UserError } from "../core/stops.ts";
 import { messageOf, oneLine } from "../core/text.ts";
 import { envFilesOf } from "./env-files.ts";
@@ -84,7 +85,8 @@ export class Sandbox {
   private readonly places: Places;
   private readonly preferences: Preferences;
   private readonly wrapped = new Map<string, Promise<string>>();
-  private last: Promise<unknown> = Promise.resolve();
+  /** Composing changes the working folder. */
+  private readonly composing = oneAtATime();
 
   private constructor(places: Places, preferences: Preferences) {
     this.places = places;
@@ -133,9 +135,8 @@ export class Sandbox {
   wrap(script: string, cwd: string, access: Access): Promise<string> {
     if (this.offBecause) return Promise.resolve(script);
     const key = [script, cwd, access].join("\0");
-    const wrapped = this.wrapped.get(key) ?? this.last.then(() => this.compose(script, cwd, access));
+    const wrapped = this.wrapped.get(key) ?? this.composing(() => this.compose(script, cwd, access));
     this.wrapped.set(key, wrapped);
-    this.last = wrapped.catch(() => undefined);
     return wrapped;
   }
 

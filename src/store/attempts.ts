@@ -3,6 +3,7 @@ import { headOf, unitKey } from "../core/ids.ts";
 import type { AnyUnit, Failures } from "../core/model.ts";
 import { clip, firstLine } from "../core/text.ts";
 import type { Database } from "./database.ts";
+import type { RunOptions } from "./runs.ts";
 
 /** Why work came back to its session. Each reason has a cap of its own. */
 export type ReturnKind = "flaw" | "doubt" | "cannot-run" | "conflict" | "silence" | "overtime" | "crowded";
@@ -136,6 +137,19 @@ export class Attempts {
       milestoneId,
     );
     return Object.fromEntries(rows.map((row) => [unitKey(row), { count: row.count, last: row.last }]));
+  }
+
+  failuresOf(unit: AnyUnit): Failures | undefined {
+    return this.failures(headOf(unit.id))[unitKey(unit)];
+  }
+
+  /** `--budget` limits one milestone, and without it `ceiling` limits the project. Both count every run. */
+  budget(
+    ceiling: number | undefined,
+    { budget, milestoneId }: Pick<RunOptions, "budget" | "milestoneId"> = {},
+  ): (Spend & { limit: number; scope?: string }) | undefined {
+    const [limit, scope] = budget === undefined ? [ceiling] : [budget, milestoneId];
+    return limit === undefined ? undefined : { ...this.spend(scope), limit, scope };
   }
 
   /** Of one milestone, or of the whole project. */

@@ -1,8 +1,7 @@
 /** The models that the user can call, and what profiles and tiers make of them. */
 import type { Api, Model } from "@earendil-works/pi-ai";
-import { ModelRuntime, resolveCliModel } from "@earendil-works/pi-coding-agent";
+import { type ModelRuntime, resolveCliModel } from "@earendil-works/pi-coding-agent";
 import { closest } from "fastest-levenshtein";
-import { agentDir } from "../../config/paths.ts";
 import type { ModelChoice } from "../../config/settings/kinds.ts";
 import type { Preferences } from "../../config/settings/table.ts";
 import { BY_NAME_ONLY, MAKERS, type Maker, newestOf, PROFILES, seatsOf } from "../../core/profiles.ts";
@@ -12,7 +11,7 @@ import { UserError } from "../../core/stops.ts";
 import { unique } from "../../core/text.ts";
 import { noModelHelp } from "../no-model.ts";
 import { lookUpOutside } from "../outside/agents.ts";
-import "../pi-setup.ts";
+import { openRuntime } from "../pi-files.ts";
 
 export type AnyModel = Model<Api>;
 
@@ -47,11 +46,7 @@ export class Catalog {
   }
 
   static async load(preferences: Preferences): Promise<Catalog> {
-    const folder = agentDir();
-    const runtime = await ModelRuntime.create({ authPath: `${folder}/auth.json`, modelsPath: `${folder}/models.json` });
-    const broken = runtime.getError();
-    if (broken?.includes("models.json")) throw new UserError(`${broken}\nCorrect that file.`);
-    return new Catalog(runtime, preferences);
+    return new Catalog(await openRuntime(), preferences);
   }
 
   isFlatRate({ provider }: AnyModel): boolean {

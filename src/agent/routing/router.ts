@@ -1,6 +1,8 @@
 /** Chooses an attempt's models from its task, earlier outcomes and the budget. */
+
 import { CAPS } from "../../core/caps.ts";
-import { headOf, tailOf, unitKey } from "../../core/ids.ts";
+import { headOf, tailOf } from "../../core/ids.ts";
+import type { Failures } from "../../core/model.ts";
 import { classify, learned, needOf, type Tier, tierFor } from "../../core/routing.ts";
 import { dollars } from "../../core/text.ts";
 import type { Attempt } from "../../store/attempts.ts";
@@ -11,15 +13,12 @@ import type { Assignment } from "../runner.ts";
 /** An average of fewer attempts says nothing. */
 const ENOUGH = 3;
 
-const failuresOf = ({ store }: Services, { type, unitId }: Attempt): { count: number; last: string } =>
-  store.attempts.failures(headOf(unitId))[unitKey({ type, id: unitId })] ?? { count: 0, last: "" };
+const failuresOf = ({ store }: Services, { type, unitId }: Attempt): Failures =>
+  store.attempts.failuresOf({ type, id: unitId }) ?? { count: 0, last: "" };
 
-/** The share of the budget that is spent, by the rule of the ceiling itself. */
 function spentShare({ store, preferences }: Services): number {
-  const { budget, milestoneId } = store.runs.last()?.options ?? {};
-  const ceiling = budget ?? preferences.budget_ceiling;
-  if (!ceiling || !preferences["dynamic_routing.budget_pressure"]) return 0;
-  return store.attempts.spend(budget === undefined ? undefined : milestoneId).charge / ceiling;
+  const budget = store.attempts.budget(preferences.budget_ceiling, store.runs.last()?.options);
+  return budget?.limit && preferences["dynamic_routing.budget_pressure"] ? budget.charge / budget.limit : 0;
 }
 
 /** An attempt keeps the tier that it started on, and with it the provider's cache. */

@@ -2,10 +2,10 @@ import { prompt } from "../../agent/prompts.ts";
 import { describeResult } from "../../checks/checker.ts";
 import { capOf } from "../../core/caps.ts";
 import { deliveryMessage, UNIT_TRAILER } from "../../core/commit-message.ts";
-import { finishedSlices } from "../../core/graph.ts";
-import type { DeliveryIntent, Milestone, Task } from "../../core/model.ts";
+import { finishedSlices, landedOf } from "../../core/graph.ts";
+import type { DeliveryIntent } from "../../core/model.ts";
 import { addRepairs } from "../../core/plan.ts";
-import { Halt, targetKeepsMoving } from "../../core/stops.ts";
+import { Halt } from "../../core/stops.ts";
 import { advance, type Hindrance } from "../../git/advance.ts";
 import { requireChild, splitChildren } from "../../git/children.ts";
 import { attemptRefs, taskCommitsRef } from "../../git/refs.ts";
@@ -14,6 +14,7 @@ import { requireNoRival } from "../files/rivals.ts";
 import { addLearnings } from "../learnings.ts";
 import { addProjectDocuments } from "../project-documents.ts";
 import { flag, policyOf, type Run } from "../run.ts";
+import type { Trial } from "../runner.ts";
 import { commitsViews, committedViews, untrackedViews } from "../views.ts";
 import { failureIn, prepare } from "../workspace.ts";
 import { haltFor, retireBranch, syncBranch } from "./branch.ts";
@@ -22,14 +23,15 @@ import { mergeTarget, targetTip } from "./target.ts";
 
 const MOVED_TARGET_TRIES = 3;
 
-const landedOf = ({ tasks }: Milestone): Task[] => tasks.filter(({ status }) => status === "landed");
-
 function planMerge(run: Run, tip: string, problem: string): void {
   const { milestone } = run;
   const { id, target } = milestone;
   if (milestone.tasks.filter(({ merges }) => merges).length >= capOf(milestone, "merges")) {
-    const { kind, cause, command } = targetKeepsMoving(id, target);
-    throw new Halt(kind, cause, command);
+    throw new Halt(
+      "merges",
+      `${id} has clashed with new commits on ${target} too many times in a row.`,
+      `gsd retry ${id}`,
+    );
   }
   const task = {
     title: `Merge ${target}`,
@@ -45,6 +47,11 @@ function planMerge(run: Run, tip: string, problem: string): void {
       return result.ok ? result.milestone : current;
     },
   );
+}
+
+async function requirePass(run: Run, commit: string, when: string, trial?: Trial): Promise<void> {
+  const failure = failureIn(run, await run.runner.checkCommit(run, commit, trial));
+  if (failure) throw new Halt("delivery", `${when}, ${describeResult(failure)}`, "gsd deliver");
 }
 
 /** The squashed change as the user's hooks leave it. If they change files, those are checked again. */
@@ -66,10 +73,7 @@ async function squashThroughHooks(
   }
   if (hooked.tree === tree) return { commit: checked, message: hooked.message };
   const commit = await repository.commit(hooked.tree, [checked], hooked.message);
-  const failure = failureIn(run, await run.runner.checkCommit(run, commit));
-  if (failure) {
-    throw new Halt("delivery", `After a commit hook changed the files, ${describeResult(failure)}`, "gsd deliver");
-  }
+  await requirePass(run, commit, "After a commit hook changed the files");
   return { commit, message: hooked.message };
 }
 
@@ -85,12 +89,6 @@ async function partsToSquash(
     repository.run(["rev-list", "--count", `${origin}..${from}`, ...filter]);
   const own = [`--grep=^${UNIT_TRAILER}: ${id}\\(/\\|$\\)`, "--not", "--remotes", "--tags"];
   return (await count()) === (await count(...own)) ? origin : undefined;
-}
-
-/** With `git.pre_merge_check: true`, no stored result stands in for the last run of the project's checks. */
-async function checkOnceMore(run: Run, commit: string): Promise<void> {
-  const failure = failureIn(run, await run.runner.checkCommit(run, commit, { again: true }));
-  if (failure) throw new Halt("delivery", `Just before the delivery, ${describeResult(failure)}`, "gsd deliver");
 }
 
 /** Moves the workspace's repositories and then the target, once it is seen that none of them stands in the way. */
@@ -226,7 +224,9 @@ export async function deliver(run: Run, final: boolean): Promise<void> {
     if (final && tip !== run.milestone.start) await requireNoRival(run);
     const merged = await mergeTarget(run, tip);
     if ("problem" in merged) return planMerge(run, tip, merged.problem);
-    if (run.preferences["git.pre_merge_check"] === true) await checkOnceMore(run, merged.commit);
+    if (run.preferences["git.pre_merge_check"] === true) {
+      await requirePass(run, merged.commit, "Just before the delivery", { again: true });
+    }
     const delivery = await build(run, tip, merged.commit, final);
     run.signal.throwIfAborted();
     if (final && delivery.to !== tip && goesByPull(run)) return propose(run, merged.commit, delivery);

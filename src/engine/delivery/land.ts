@@ -2,6 +2,7 @@
 
 import { prompt } from "../../agent/prompts.ts";
 import { type CheckResult, describeResult } from "../../checks/checker.ts";
+import { hasLanded } from "../../core/graph.ts";
 import { taskUnit } from "../../core/ids.ts";
 import type { Baseline, Task } from "../../core/model.ts";
 import { Halt } from "../../core/stops.ts";
@@ -10,7 +11,7 @@ import { flawIn } from "../proof/candidate.ts";
 import { sendBack } from "../returns.ts";
 import { patchTask, policyOf, type Run, taskOf } from "../run.ts";
 import type { Findings, Trial } from "../runner.ts";
-import { withReplan } from "../units/work.ts";
+import { askReplan } from "../units/work.ts";
 import { failureIn } from "../workspace.ts";
 import { syncBranch } from "./branch.ts";
 import { combine } from "./combine.ts";
@@ -65,12 +66,7 @@ function record(run: Run, stacked: Stacked[], tip: string, { checks, results }: 
       store.attempts.close(unit, "accepted");
       for (const memory of report?.learned ?? []) store.remember(unit.id, memory);
       if (merges) store.milestones.patch(run.id, { event: "target-merged" }, { start: merges });
-      const replan = run.milestone.kind === "spec" && report?.replan;
-      if (replan) {
-        store.milestones.update(run.id, { event: "replan-asked" }, (milestone) =>
-          withReplan(milestone, task.id, replan),
-        );
-      }
+      if (run.milestone.kind === "spec" && report?.replan) askReplan(run, task.id, report.replan);
     }
     const { baseline } = run.milestone;
     store.milestones.patch(
@@ -84,7 +80,7 @@ function record(run: Run, stacked: Stacked[], tip: string, { checks, results }: 
 /** A check that also fails without the task, though it passed there before, is not the worker's to fix. */
 async function requireSoundTip(run: Run, { command }: CheckResult): Promise<void> {
   const { milestone } = run;
-  const isFirstToBeChecked = milestone.baseline?.bare && !milestone.tasks.some(({ status }) => status === "landed");
+  const isFirstToBeChecked = milestone.baseline?.bare && !hasLanded(milestone);
   if (
     isFirstToBeChecked ||
     !milestone.baseline?.checks.includes(command) ||

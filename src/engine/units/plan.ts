@@ -6,7 +6,7 @@ import { PLANNER } from "../../agent/roles.ts";
 import { checkProblem } from "../../checks/lint-check.ts";
 import { CAPS, withAllAttempts } from "../../core/caps.ts";
 import { headOf, tailOf, taskUnit, unitKey } from "../../core/ids.ts";
-import type { Milestone, Unit } from "../../core/model.ts";
+import { type Milestone, type Unit, withSlice } from "../../core/model.ts";
 import { applyPlan } from "../../core/plan.ts";
 import type { Submission, SubmittedTask } from "../../core/submissions.ts";
 import { clip, plural } from "../../core/text.ts";
@@ -104,13 +104,10 @@ function accept(run: Run, unit: Unit, given: Submission<"submit_plan">, briefed:
     run.id,
     { event: "planned", text: `The plan has ${size}${sketches > 0 ? `, ${sketches} of them sketched` : ""}.` },
     () => ({
-      ...planned,
+      ...(unit.type === "reassess-roadmap" ? withSlice(planned, sliceId, { reassessed: true }) : planned),
       replan: isReplan ? unbriefed(before) : planned.replan,
       addedSlices,
       approved: unit.type === "plan-milestone" ? false : planned.approved,
-      slices: planned.slices.map((slice) =>
-        unit.type === "reassess-roadmap" && slice.id === sliceId ? { ...slice, reassessed: true } : slice,
-      ),
     }),
   );
   run.store.attempts.close(unit, "accepted");

@@ -1,5 +1,5 @@
 import { headOf, tailOf } from "../../core/ids.ts";
-import type { Unit } from "../../core/model.ts";
+import { type Unit, withSlice } from "../../core/model.ts";
 import { addRepairs } from "../../core/plan.ts";
 import { plural } from "../../core/text.ts";
 import { toJudge } from "../../core/verdicts.ts";
@@ -19,13 +19,9 @@ export async function uat(run: Run, unit: Unit): Promise<void> {
       findings.length > 0 ? addRepairs(run.milestone, `Findings from trying ${slice.id}`, findings) : undefined;
     if (repairs && !repairs.ok) return repairs.problems;
     const text = `Tried: ${verdicts.filter(({ met }) => met).length} of ${verdicts.length} met, ${plural(findings.length, "finding")}.`;
-    store.milestones.update(run.id, { event: "slice-tried", unitId: unit.id, text }, (current) => {
-      const next = repairs?.milestone ?? current;
-      return {
-        ...next,
-        slices: next.slices.map((other) => (other.id === slice.id ? { ...other, tried: true } : other)),
-      };
-    });
+    store.milestones.update(run.id, { event: "slice-tried", unitId: unit.id, text }, (current) =>
+      withSlice(repairs?.milestone ?? current, slice.id, { tried: true }),
+    );
     for (const question of subjective) store.questions.ask({ kind: "uat", unitId: unit.id, question, options: [] });
     return undefined;
   };

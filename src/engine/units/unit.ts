@@ -38,7 +38,7 @@ export async function toolVersions(run: Run, cwd: string): Promise<string> {
 export function runSession<Own extends Tools>(run: Run, worktree: Worktree, work: UnitWork<Own>): Promise<SessionEnd> {
   const { store, agents, commands, project, preferences, secrets } = run;
   if (!agents) throw new Error(`${unitKey(work.unit)} was started in a run with no model`);
-  const failure = store.attempts.failures(run.id)[unitKey(work.unit)]?.last;
+  const failure = store.attempts.failuresOf(work.unit)?.last;
   const brief = async (): Promise<string> => {
     await new Notes(project.root, store, secrets).adopt();
     const tracked = await worktree.list(["ls-files", "-z"]);

@@ -1,6 +1,7 @@
 import { prompt } from "../../agent/prompts.ts";
 import { type CheckResult, describeResult } from "../../checks/checker.ts";
 import { mayRepair } from "../../core/caps.ts";
+import { landedOf } from "../../core/graph.ts";
 import { headOf } from "../../core/ids.ts";
 import type { Review, Unit } from "../../core/model.ts";
 import { addRepairs } from "../../core/plan.ts";
@@ -83,7 +84,7 @@ function recordBroken(run: Run, commit: string, failures: CheckResult[]): void {
 
 export async function validate(run: Run, unit: Unit): Promise<void> {
   await syncBranch(run);
-  const { tip: commit, baseline, tasks } = run.milestone;
+  const { tip: commit, baseline } = run.milestone;
   const criteria = toJudge(run.milestone);
   const { results, failures } = await recheck(run, commit);
   if (failures.length > 0) return recordBroken(run, commit, failures);
@@ -113,7 +114,7 @@ export async function validate(run: Run, unit: Unit): Promise<void> {
     title: "Reviewing",
     commit,
     criteria,
-    tasks: tasks.filter(({ status }) => status === "landed"),
+    tasks: landedOf(run.milestone),
     unreadable,
     record,
   });

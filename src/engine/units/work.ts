@@ -4,7 +4,7 @@ import { prompt } from "../../agent/prompts.ts";
 import { WORKER } from "../../agent/roles.ts";
 import { capOf } from "../../core/caps.ts";
 import { headOf, taskUnit } from "../../core/ids.ts";
-import type { Milestone, Unit } from "../../core/model.ts";
+import type { Unit } from "../../core/model.ts";
 import type { Submission } from "../../core/submissions.ts";
 import { oneLine } from "../../core/text.ts";
 import { failAttempt, sendBack } from "../returns.ts";
@@ -14,19 +14,14 @@ import { restore, takeSnapshot } from "./snapshot.ts";
 import { runSession } from "./unit.ts";
 
 /** Asks for a new plan, unless workers have had all that they may. */
-export function withReplan(milestone: Milestone, taskId: string, reason: string): Milestone {
-  const replans = milestone.replans ?? 0;
-  if (replans >= capOf(milestone, "replans")) return milestone;
-  const unit: Unit = milestone.replan?.unit ?? { type: "replan-slice", id: `${milestone.id}/${headOf(taskId)}` };
-  return {
-    ...milestone,
-    replans: replans + 1,
-    replan: {
-      ...milestone.replan,
-      unit,
-      reason: [milestone.replan?.reason, `${taskId}: ${reason}`].filter(Boolean).join("\n"),
-    },
-  };
+export function askReplan({ store, id }: Run, taskId: string, reason: string): void {
+  store.milestones.update(id, { event: "replan-asked" }, (milestone) => {
+    const { replan, replans = 0 } = milestone;
+    if (replans >= capOf(milestone, "replans")) return milestone;
+    const unit: Unit = replan?.unit ?? { type: "replan-slice", id: `${id}/${headOf(taskId)}` };
+    const reasons = [replan?.reason, `${taskId}: ${reason}`].filter(Boolean).join("\n");
+    return { ...milestone, replans: replans + 1, replan: { ...replan, unit, reason: reasons } };
+  });
 }
 
 function finish(run: Run, taskId: string, given: Submission<"finish_task">): string | undefined {
@@ -68,7 +63,7 @@ function finish(run: Run, taskId: string, given: Submission<"finish_task">): str
       });
     } else {
       failAttempt(run, task, `The worker found that the plan does not fit: ${replan}`, true);
-      store.milestones.update(run.id, { event: "replan-asked" }, (milestone) => withReplan(milestone, taskId, replan));
+      askReplan(run, taskId, replan);
     }
   });
   return undefined;
