@@ -41,11 +41,8 @@ export async function importCommitted(
   commit: string,
   target: string,
 ): Promise<void> {
-  for (const milestone of await committedMilestones(
-    repository,
-    commit,
-    store.milestones.heads().map(({ id }) => id),
-  )) {
+  const stored = store.milestones.heads().map(({ id }) => id);
+  for (const milestone of await committedMilestones(repository, commit, stored)) {
     store.milestones.add({ ...milestone, target }, { event: "milestone-imported", unitId: milestone.id });
   }
 }

@@ -62,14 +62,8 @@ export async function freeId(workshop: Workshop, prefix: "M" | "Q", commit: stri
     repository.list(["ls-tree", "-z", "--name-only", commit, `${VIEWS_DIR}/`]),
   ]);
   const folders = globSync("*", { cwd: join(project.root, VIEWS_DIR) });
-  const id = nextId(
-    prefix,
-    [
-      ...store.milestones.heads().map(({ id }) => id),
-      ...[...branches, ...committed, ...folders].map((name) => basename(name.replace(/\/tasks$/, ""))),
-    ],
-    3,
-  );
+  const named = [...branches, ...committed, ...folders].map((name) => basename(name.replace(/\/tasks$/, "")));
+  const id = nextId(prefix, [...store.milestones.heads().map(({ id }) => id), ...named], 3);
   const suffix = randomInt(36 ** 6)
     .toString(36)
     .padStart(6, "0");

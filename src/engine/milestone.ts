@@ -53,16 +53,9 @@ async function reconcile(run: Run, crashedAt: number | undefined): Promise<void>
 /** What keeps the milestone from the goal of this run's mode. */
 function remainingStops(run: Run): Stop[] {
   const { actions, stops } = decide(run.store.state(run.id), [], policyOf(run.preferences, run.options));
-  if (run.options.mode !== "deliver" || run.milestone.status === "delivered" || actions.length === 0) {
-    return actions.length === 0 ? stops : [];
-  }
-  return [
-    {
-      kind: "delivery",
-      cause: `${run.id} is not ready to be delivered: it has work left that needs a model.`,
-      command: "gsd resume",
-    },
-  ];
+  if (actions.length === 0) return stops;
+  const cause = `${run.id} is not ready to be delivered: it has work left that needs a model.`;
+  return run.options.mode === "deliver" ? [{ kind: "delivery", cause, command: "gsd resume" }] : [];
 }
 
 /** Returns why the milestone ended short of the run's goal. `crashedAt` is when the last run died, if it did. */

@@ -7,7 +7,6 @@ import type { Job as Claim } from "pg-boss";
 import { Models, PiRunner } from "../agent/pi-runner.ts";
 import { Checker } from "../checks/checker.ts";
 import { Commands } from "../checks/commands.ts";
-import { machineSlots } from "../checks/slots.ts";
 import { readText } from "../config/paths.ts";
 import { taskUnit } from "../core/ids.ts";
 import { isUnfinished } from "../core/queue.ts";
@@ -85,7 +84,6 @@ class Worker {
   readonly folder: string;
   private readonly crew: Crew;
   private readonly queue: Queue;
-  private readonly slots = machineSlots();
   private readonly runs = new Set<Run>();
 
   constructor(crew: Crew, queue: Queue) {
@@ -104,7 +102,7 @@ class Worker {
     const { model = job.options.model, thinking = job.options.thinking } = crew.options;
     const options = { ...job.options, model, thinking };
     const commands = new Commands(crew.project.stateDir, store.db.stateDir, preferences, crew.sandbox, crew.secrets);
-    const checker = new Checker(commands, this.slots, signal);
+    const checker = new Checker(commands, crew.checker.slots, signal);
     const run: Run = {
       ...crew,
       id,

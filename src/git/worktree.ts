@@ -136,22 +136,13 @@ export class Worktree extends Git {
 
   async untracked(): Promise<string[]> {
     const skipped = DEPENDENCIES.map((name) => `:(exclude,glob)**/${name}/**`);
-    const entries = await this.top.list([
-      "status",
-      "--porcelain",
-      "-z",
-      "-uall",
-      "--ignored=matching",
-      "--no-renames",
-      "--",
-      ".",
-      ...skipped,
-    ]);
+    const status = ["status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames"];
+    const entries = await this.top.list([...status, "--", ".", ...skipped]);
     return entries.filter((entry) => /^(\?\?|!!) /.test(entry)).map((entry) => this.fromTop(entry.slice(3)));
   }
 
   /** Writes files, or deletes those whose content is undefined. */
-  overlay(files: Map<string, string | undefined>): void {
+  overlay(files: Iterable<[path: string, content: string | undefined]>): void {
     for (const [path, content] of files) {
       const file = join(this.cwd, path);
       rmSync(file, { force: true, recursive: true });
@@ -176,9 +167,8 @@ export class Worktree extends Git {
     // An untracked file that set-up made would stop git from writing a tracked one in its place.
     const outputs = new Set(this.setup?.outputs);
     const arriving = outputs.size > 0 ? await this.changes("HEAD", commit) : [];
-    this.overlay(
-      new Map(arriving.filter(({ path, before }) => !before && outputs.has(path)).map(({ path }) => [path, undefined])),
-    );
+    const inTheWay = arriving.filter(({ path, before }) => !before && outputs.has(path));
+    this.overlay(inTheWay.map(({ path }) => [path, undefined]));
     const { ok, stderr } = await this.top.attempt(args);
     if (ok) return [];
     const conflicts = await this.top.list(["diff-files", "-z", "--name-only", "--diff-filter=U"]);
@@ -197,38 +187,26 @@ export class Worktree extends Git {
     await this.top.run(["read-tree", "--reset", tree]);
   }
 
+  /** A generator may have made a repository inside. Its files are the work; its history is not. */
+  private async newFiles(excluded: string[]): Promise<string[]> {
+    const flags = excluded.flatMap((pattern) => ["-x", pattern]);
+    const paths = await this.top.list(["ls-files", "-z", "-o", "--exclude-standard", ...flags]);
+    const nested = paths.filter((path) => path.endsWith("/"));
+    for (const folder of nested) rmSync(join(this.top.cwd, folder, ".git"), { recursive: true });
+    return nested.length > 0 ? this.newFiles(excluded) : paths;
+  }
+
   /** Stages the files over `tree`, less dependencies, artefacts and set-up output that the task did not declare. */
   async stage(base: string, tree: string, declared: string[]): Promise<string> {
     await this.rebase(base, tree);
+    const views = [":(exclude).gsd", `:(exclude,literal)${this.toTop(".gsd")}`];
+    const { ok, stderr } = await this.top.attempt(["add", "-u", "--", ...views]);
     // In a repository with no files the path matches nothing, which git reports as an error.
-    const tracked = await this.top.attempt([
-      "add",
-      "-u",
-      "--",
-      ":(exclude).gsd",
-      `:(exclude,literal)${this.toTop(".gsd")}`,
-    ]);
-    if (!tracked.ok && !tracked.stderr.includes("did not match"))
-      throw new GitError(["add"], this.top.cwd, tracked.stderr);
+    if (!ok && !stderr.includes("did not match")) throw new GitError(["add"], this.top.cwd, stderr);
     const isDeclared = (pattern: string): boolean =>
       declared.some((path) => `/${this.toTop(path)}/`.startsWith(`${pattern.replace(/\/$/, "")}/`));
-    const made = [...this.atBothRoots(ARTEFACTS), ...this.outputs];
-    const excluded = [...this.warm, ...made.filter((pattern) => !isDeclared(pattern))].flatMap((pattern) => [
-      "-x",
-      pattern,
-    ]);
-    const listChanged = (): Promise<string[]> =>
-      this.top.list(["ls-files", "-z", "-o", "--exclude-standard", ...excluded]);
-    let paths = await listChanged();
-    // A generator may have made a repository inside. Its files are the work; its history is not.
-    for (
-      let nested = paths.find((path) => path.endsWith("/"));
-      nested;
-      nested = paths.find((path) => path.endsWith("/"))
-    ) {
-      rmSync(join(this.top.cwd, nested, ".git"), { recursive: true });
-      paths = await listChanged();
-    }
+    const made = [...this.atBothRoots(ARTEFACTS), ...this.outputs].filter((pattern) => !isDeclared(pattern));
+    const paths = await this.newFiles([...this.warm, ...made]);
     const input = nulJoined(paths.filter((path) => !path.startsWith(this.toTop(".gsd/"))));
     if (input) await this.top.run(["update-index", "-z", "--add", "--replace", "--stdin"], { input });
     return this.top.run(["write-tree"]);

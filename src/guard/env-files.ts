@@ -22,12 +22,8 @@ const found = new Map<string, string[]>();
 export function envFilesOf(root: string): string[] {
   const search = (): string[] => {
     const options = { cwd: root, encoding: "utf8", env: { PATH: process.env.PATH }, maxBuffer: 2 ** 28 } as const;
-    const untracked =
-      spawnSync(
-        "git",
-        ["-c", "core.fsmonitor=false", "ls-files", "-z", "-o", "--directory", ":/"],
-        options,
-      ).stdout?.split("\0") ?? [];
+    const listing = ["-c", "core.fsmonitor=false", "ls-files", "-z", "-o", "--directory", ":/"];
+    const untracked = spawnSync("git", listing, options).stdout?.split("\0") ?? [];
     const paths = new Set([...readdirSync(root), ...untracked.filter((path) => !path.endsWith("/"))]);
     return [...paths].filter((path) => isEnvFile(basename(path))).map((path) => join(root, path));
   };

@@ -6,19 +6,14 @@ import { advance, type Hindrance } from "../../git/advance.ts";
 import type { Run } from "../run.ts";
 
 export function haltFor(hindrance: Hindrance, branch: string, command: string): Halt {
-  if (hindrance.kind === "moved") return new Halt("delivery", `${branch} moved while gsd was updating it.`, command);
-  if (hindrance.kind === "busy") {
-    return new Halt(
-      "delivery",
-      `${hindrance.checkout} is in the middle of ${hindrance.operation}. Finish or abort it.`,
-      command,
-    );
-  }
+  const halt = (cause: string): Halt => new Halt("delivery", cause, command);
+  if (hindrance.kind === "moved") return halt(`${branch} moved while gsd was updating it.`);
+  const { checkout } = hindrance;
+  if (hindrance.kind === "busy")
+    return halt(`${checkout} is in the middle of ${hindrance.operation}. Finish or abort it.`);
   const advice = "Commit, stash or move your version first. Nothing of yours was touched, and the work is kept.";
-  return new Halt(
-    "delivery",
-    `Updating ${branch} would overwrite your uncommitted ${listed(hindrance.files)} in ${hindrance.checkout}. ${advice}`,
-    command,
+  return halt(
+    `Updating ${branch} would overwrite your uncommitted ${listed(hindrance.files)} in ${checkout}. ${advice}`,
   );
 }
 

@@ -41,6 +41,12 @@ export async function inlineRustTests(candidate: Candidate<Bench>): Promise<Vers
   return sources.filter(({ before = "", after = "" }) => rustTests(before) !== rustTests(after));
 }
 
+export const testModulesOf = ({ path, before = "", after = "" }: Versions): Versions => ({
+  path,
+  before: rustTests(before),
+  after: rustTests(after),
+});
+
 export const flawIn = (result: CheckResult, message: (result: string) => string): Setback => ({
   kind: "flaw",
   headline: describeResult(result),

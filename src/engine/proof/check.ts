@@ -23,6 +23,9 @@ interface Finding {
 
 const unverified = (note: string, setback?: Setback): Finding => ({ proof: { level: "unverified", note }, setback });
 
+const doubtful = (note: string, message: string): Finding =>
+  unverified(note, { kind: "doubt", headline: note, message });
+
 function unmetMustHaves({ run, task, worktree, changes }: Candidate): Setback | undefined {
   const declared = task.report?.supersedes ?? [];
   const isThere = (path: string): string | undefined =>
@@ -57,17 +60,11 @@ async function undoneByMerge({ run, task, changes }: Candidate): Promise<Setback
   );
   const isUndone = ({ path, after }: Change): boolean =>
     before.has(path) && before.get(path) === after && !declares(report?.supersedes ?? [], path);
-  const files = listed(
-    changes.filter(isUndone).map(({ path }) => path),
-    30,
-  );
-  return files
-    ? {
-        kind: "flaw",
-        headline: `it undoes the user's changes to ${files}`,
-        message: prompt("merge-undone", { files, commit: task.merges }),
-      }
-    : undefined;
+  const undone = changes.filter(isUndone).map(({ path }) => path);
+  if (undone.length === 0) return undefined;
+  const files = listed(undone, 30);
+  const message = prompt("merge-undone", { files, commit: task.merges });
+  return { kind: "flaw", headline: `it undoes the user's changes to ${files}`, message };
 }
 
 /** What the passing check is worth. */
@@ -79,18 +76,10 @@ async function weigh(candidate: Candidate, passing: CheckResult | undefined): Pr
   }
   if (!passing) return unverified("it has no check of its own");
   if (passing.status !== "passed" && !task.merges) {
-    const note = "its check still fails, though only as it did before";
-    return unverified(note, {
-      kind: "doubt",
-      headline: note,
-      message: prompt("check-still-red", { result: describeResult(passing) }),
-    });
+    const result = describeResult(passing);
+    return doubtful("its check still fails, though only as it did before", prompt("check-still-red", { result }));
   }
-  const ranNothing = unverified("its check ran no test", {
-    kind: "doubt",
-    headline: "its check ran no test",
-    message: prompt("check-ran-nothing", { check }),
-  });
+  const ranNothing = doubtful("its check ran no test", prompt("check-ran-nothing", { check }));
   if (changes.length === 0) {
     return passing.passed === 0 && task.kind === "code"
       ? ranNothing
@@ -117,8 +106,7 @@ async function weigh(candidate: Candidate, passing: CheckResult | undefined): Pr
   if (outcome.kind === "failed") return { proof: { level: "proven", failure: clip(outcome.output, 2000) } };
   if (outcome.kind === "unprovable") return unverified(outcome.why);
   if (outcome.kind === "ran-nothing") return ranNothing;
-  const note = "its check also passes without its code";
-  return unverified(note, { kind: "doubt", headline: note, message: prompt("check-cannot-fail", { check }) });
+  return doubtful("its check also passes without its code", prompt("check-cannot-fail", { check }));
 }
 
 async function examine(candidate: Candidate): Promise<Setback | Proof> {
@@ -128,11 +116,7 @@ async function examine(candidate: Candidate): Promise<Setback | Proof> {
   const unmet = unmetMustHaves(candidate) ?? (await undoneByMerge(candidate));
   const result = task.check ? await settle(run, worktree, task.check, candidate.beside?.abandon) : undefined;
   if (result?.status === "could-not-run") {
-    return {
-      kind: "cannot-run",
-      headline: describeResult(result),
-      message: prompt("check-cannot-run", { result: describeResult(result) }),
-    };
+    return { ...flawIn(result, (text) => prompt("check-cannot-run", { result: text })), kind: "cannot-run" };
   }
   if (result && isFailure(run, result)) return flawIn(result, (text) => prompt("check-failed", { result: text }));
   if (unmet) return unmet;

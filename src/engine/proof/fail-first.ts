@@ -1,7 +1,7 @@
 import type { CheckResult } from "../../checks/checker.ts";
-import { census, isTestPath, rustTests, withRustTests } from "../../core/test-files.ts";
+import { census, isTestPath, withRustTests } from "../../core/test-files.ts";
 import { isClash, isMissingCode } from "../../core/test-output.ts";
-import { type Candidate, inlineRustTests, versionsOf } from "./candidate.ts";
+import { type Candidate, inlineRustTests, testModulesOf, versionsOf } from "./candidate.ts";
 
 export type FailFirst =
   | { kind: "failed"; output: string }
@@ -11,10 +11,7 @@ export type FailFirst =
 
 /** Some runners count a skipped test as passed, so the tests' text is asked too. */
 async function addsOnlySkippedTests(candidate: Candidate): Promise<boolean> {
-  const inline = (await inlineRustTests(candidate)).map(({ before = "", after = "" }) => ({
-    before: rustTests(before),
-    after: rustTests(after),
-  }));
+  const inline = (await inlineRustTests(candidate)).map(testModulesOf);
   const files = [...(await versionsOf(candidate, isTestPath)), ...inline].map(
     ({ before = "", after = "" }) => [census(before), census(after)] as const,
   );
@@ -46,16 +43,12 @@ export async function failFirst(candidate: Candidate, passing: CheckResult): Pro
   const tests = changes.filter(({ path, isSubmodule }) => isTestPath(path) && !isSubmodule);
   const inline = (await inlineRustTests(candidate)).filter(({ after }) => after !== undefined);
   await worktree.checkout(base);
-  await worktree.takeFrom(
-    snapshot,
-    tests.filter(({ after }) => after).map(({ path }) => path),
-  );
-  worktree.overlay(new Map(tests.filter(({ after }) => !after).map(({ path }) => [path, undefined])));
+  const written = tests.filter(({ after }) => after).map(({ path }) => path);
+  await worktree.takeFrom(snapshot, written);
+  worktree.overlay(tests.filter(({ after }) => !after).map(({ path }) => [path, undefined]));
   worktree.overlay(
-    new Map(
-      inline.flatMap(({ path, before, after = "" }) =>
-        before === undefined ? [] : [[path, withRustTests(before, after)]],
-      ),
+    inline.flatMap(({ path, before, after = "" }) =>
+      before === undefined ? [] : [[path, withRustTests(before, after)]],
     ),
   );
 

@@ -14,7 +14,7 @@ import { declares, proofTable, type Witness } from "../../core/verdicts.ts";
 import type { Setback } from "../returns.ts";
 import type { Bench } from "../run.ts";
 import { isFailure, projectChecks, settle } from "../workspace.ts";
-import { type Candidate, flawIn, inlineRustTests, versionsOf } from "./candidate.ts";
+import { type Candidate, flawIn, inlineRustTests, testModulesOf, versionsOf } from "./candidate.ts";
 
 const GARBAGE = "<<< this is not code }\n";
 const MOST_SPOILED = 300;
@@ -63,7 +63,7 @@ async function runWith(
   command: string,
 ): Promise<CheckResult> {
   await worktree.checkout(snapshot);
-  worktree.overlay(new Map(files));
+  worktree.overlay(files);
   return run.checker.run(worktree.cwd, command);
 }
 
@@ -129,15 +129,11 @@ export async function protect(candidate: Candidate<Bench>): Promise<Protection> 
   const moved = new Set(changes.filter(({ before }) => !before).map(({ after }) => after));
   const isMoved = (path: string): boolean =>
     changes.some((change) => change.path === path && !change.after && moved.has(change.before));
-  const weakened = [
-    ...tests.filter(({ path }) => !isMoved(path)),
-    ...inline.map(({ path, before = "", after = "" }) => ({
-      path,
-      before: rustTests(before),
-      after: rustTests(after),
-    })),
-  ].flatMap(({ path, before = "", after = "" }) =>
-    weakening(before, after) ? [`${path}: ${weakening(before, after)}`] : [],
+  const weakened = [...tests.filter(({ path }) => !isMoved(path)), ...inline.map(testModulesOf)].flatMap(
+    ({ path, before = "", after = "" }) => {
+      const how = weakening(before, after);
+      return how ? [`${path}: ${how}`] : [];
+    },
   );
   if (tests.length + inline.length + settings.length === 0) return { weakened };
 
@@ -161,7 +157,7 @@ export async function protect(candidate: Candidate<Bench>): Promise<Protection> 
     const newTests = changes
       .filter(({ path, before }) => !before && isTestPath(path))
       .map(({ path }): [string, undefined] => [path, undefined]);
-    worktree.overlay(new Map([...newTests, ...oldInline, ...restoredFiles(undeclared)]));
+    worktree.overlay([...newTests, ...oldInline, ...restoredFiles(undeclared)]);
     for (const check of unique(testing.length > 0 ? testing : naming)) {
       const result = await settle(run, worktree, check);
       if (!isFailure(run, result)) continue;

@@ -44,6 +44,7 @@ export async function judge(
   run: Run,
   { unit, title, commit, criteria, tasks, unreadable = [], script, record }: Judgement,
 ): Promise<void> {
+  if (criteria.length === 0) return void record([], { criteria: [] }, []);
   const { repository, store, milestone } = run;
   const start = milestone.origin ?? milestone.start;
   // An unfinished review is only good for what it was asked about.

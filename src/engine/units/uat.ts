@@ -25,7 +25,6 @@ export async function uat(run: Run, unit: Unit): Promise<void> {
     for (const question of subjective) store.questions.ask({ kind: "uat", unitId: unit.id, question, options: [] });
     return undefined;
   };
-  if (criteria.length === 0) return void record([], { criteria: [] }, []);
   await judge(run, {
     unit,
     title: `Trying ${slice.title}`,

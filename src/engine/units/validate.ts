@@ -96,14 +96,10 @@ export async function validate(run: Run, unit: Unit): Promise<void> {
       findings,
     );
   };
-  if (criteria.length === 0) return void record([], { criteria: [] }, []);
   if (run.preferences["phases.skip_milestone_validation"]) {
     const evidence = "Every check passes. No reviewer was asked.";
-    return void record(
-      criteria.map(({ id }) => ({ id, met: true, evidence, unreviewed: true })),
-      { criteria: [] },
-      [],
-    );
+    const verdicts = criteria.map(({ id }) => ({ id, met: true, evidence, unreviewed: true }));
+    return void record(verdicts, { criteria: [] }, []);
   }
   const unreadable = results.flatMap(({ command, status, output }) => {
     const known = baseline?.known[command];
