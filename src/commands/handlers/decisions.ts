@@ -4,6 +4,7 @@ import { expandIds } from "../../core/plan.ts";
 import { awaitsAnswer, UserError } from "../../core/stops.ts";
 import { listed } from "../../core/text.ts";
 import * as controls from "../../engine/controls.ts";
+import * as overrule from "../../engine/overrule.ts";
 import { Secrets } from "../../guard/secrets.ts";
 import type { Store } from "../../store/store.ts";
 import type { Handler } from "../command.ts";
@@ -40,22 +41,22 @@ export const retry = deciding((store, { unit, note, check }: { unit?: string; no
   if (check && !/T\d+$/i.test(unit ?? "")) {
     throw new UserError("--check needs one task, such as `gsd retry S01/T02 --check ...`.");
   }
-  return `Will try again: ${listed(controls.retry(store, unit, { note, check }))}.`;
+  return `Will try again: ${listed(overrule.retry(store, unit, { note, check }))}.`;
 });
 
 export const skip = deciding(
   (store, { unit, reason }: { unit: string; reason: string }) =>
-    `Skipped ${listed(controls.skip(store, unit, reason))}.`,
+    `Skipped ${listed(overrule.skip(store, unit, reason))}.`,
 );
 
 export const waive = deciding(
   (store, { ids, reason }: { ids: string[]; reason: string }) =>
-    `Waived ${listed(controls.waive(store, expandIds(ids), reason), 50)}.`,
+    `Waived ${listed(overrule.waive(store, expandIds(ids), reason), 50)}.`,
 );
 
-type VerdictArgs = { verdict: Parameters<typeof controls.verdict>[2]; rationale: string; milestone?: string };
+type VerdictArgs = { verdict: Parameters<typeof overrule.verdict>[2]; rationale: string; milestone?: string };
 export const verdict = deciding((store, args: VerdictArgs) =>
-  controls.verdict(store, args.milestone, args.verdict, args.rationale),
+  overrule.verdict(store, args.milestone, args.verdict, args.rationale),
 );
 
 type UatArgs = { verdict?: "accept" | "reject"; rationale?: string; question?: number };

@@ -6,7 +6,7 @@ import type { Milestone, Slice, Unit } from "../../core/model.ts";
 import type { Action } from "../../core/schedule.ts";
 import { Halt } from "../../core/stops.ts";
 import { skipperOf } from "../../hooks/prompt-hooks.ts";
-import { skip } from "../controls.ts";
+import { skip } from "../overrule.ts";
 import { notice, patchTask, type Run, taskOf } from "../run.ts";
 import { runHook, unitOfHook, type Verdict } from "./session.ts";
 import { finishedUnits, isBlocking, isDue, readyTasks, type Standing, type Subject, standingKey } from "./standing.ts";

@@ -1,7 +1,7 @@
 /** What follows from a hook's verdict. */
 import type { PostUnitHook } from "../../config/settings/hooks.ts";
 import { clip, firstLine } from "../../core/text.ts";
-import { verdict as overrule } from "../controls.ts";
+import { verdict as overrule } from "../overrule.ts";
 import { flag, patchTask, type Run, taskOf } from "../run.ts";
 import { objects, say, type Verdict } from "./session.ts";
 import { isBlocking, type Standing, type Subject, standingKey } from "./standing.ts";
