@@ -114,9 +114,18 @@ test("a sketch is refined after the work before it, with what was learned", asyn
   expect(project.model.of("execute-task", "b")[0].brief).toContain("It takes no flags");
 });
 
-test("a brief holds the files that the task changes and their folder's instructions", async () => {
+test("a brief holds the files that the task changes, their tests and instructions, and what it builds on", async () => {
   const project = await newProject({
+    names: ["a", "b", "c"],
+    chained: true,
+    script({ type }, usual) {
+      if (type !== "plan-milestone") return;
+      const [a, , c] = usual[0].args.slices[0].tasks;
+      Object.assign(a, { do: "Write a, which takes no argument." });
+      Object.assign(c, { do: "Write c as b.main does it." });
+    },
     files: {
+      "test/a_test.sh": "# An older test\n",
       "src/a.sh": "echo unfinished\n",
       "src/AGENTS.md": "No colours.",
       ".gsd/RUNTIME.md": "Start it with bash.",
@@ -124,8 +133,10 @@ test("a brief holds the files that the task changes and their folder's instructi
   });
   await project.auto();
   expect(project.model.of("execute-task")[0].brief).toMatch(
-    /Start it with bash[\s\S]*No colours[\s\S]*echo unfinished/,
+    /Start it with bash[\s\S]*No colours[\s\S]*echo unfinished[\s\S]*An older test/,
   );
+  expect(project.model.of("execute-task", "b")[0].brief).toContain("Write a, which takes no argument.");
+  expect(project.model.of("execute-task", "c")[0].brief).toContain("src/b.sh:\n```\necho b");
 });
 
 test("an empty folder gets a repository, and its first task lands before the others start", async () => {

@@ -3,7 +3,7 @@ import { join, posix } from "node:path";
 import { readText } from "../../config/paths.ts";
 import { CODEBASE_FILE, listedIn } from "../../core/codebase.ts";
 import { codeContextOf } from "../../core/criteria.ts";
-import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
+import { finishedSlices, isSettled, tasksBySlice } from "../../core/graph.ts";
 import { tailOf, unitKey } from "../../core/ids.ts";
 import type { Criterion, Milestone, Task, Unit } from "../../core/model.ts";
 import { isCodePath } from "../../core/test-files.ts";
@@ -23,6 +23,7 @@ import {
 } from "./material.ts";
 
 const BRIEF_CHARS = 70_000;
+const UNFINISHED_CHARS = 12_000;
 const MANIFESTS = ["package.json", "pyproject.toml", "go.mod", "Cargo.toml", "Makefile", ".gsd/PROJECT.md"];
 
 /** The tree, the manifests, the files that the spec names, and all of the code where there is little. */
@@ -81,7 +82,7 @@ export const researchBrief = (sources: Sources, unit: Unit): string =>
     spec: quoted([sources.milestone.spec, ...sources.milestone.guidance].join("\n\n")),
   });
 
-function taskLine(task: Task): string {
+function taskLine(task: Task, doChars: number): string {
   const state = { pending: "unstarted", landed: "landed", dropped: "dropped" }[task.status as string] ?? "started";
   const facts = [
     `covers ${task.covers}`,
@@ -89,8 +90,8 @@ function taskLine(task: Task): string {
     task.depends.length > 0 && `depends ${task.depends}`,
     `check \`${task.check}\``,
   ];
-  const detail = task.status === "landed" ? task.report?.summary : task.do;
-  return `  - ${tailOf(task.id)} (${state}) ${task.title}; ${facts.filter(Boolean).join("; ")}. ${clip(oneLine(detail ?? ""), 400)}`;
+  const detail = task.status === "landed" ? clip(task.report?.summary ?? "", 600) : clip(task.do, doChars);
+  return `  - ${tailOf(task.id)} (${state}) ${task.title}; ${facts.filter(Boolean).join("; ")}. ${oneLine(detail)}`;
 }
 
 /** Unfinished slices come first, as they are what a planner can change. */
@@ -98,9 +99,14 @@ function planSoFar(milestone: Milestone, budget: Budget): string {
   const finished = new Set(finishedSlices(milestone));
   const bySlice = tasksBySlice(milestone);
   const ordered = [...milestone.slices.filter((slice) => !finished.has(slice)), ...[...finished].reverse()];
+  // Unfinished tasks have no code to read, so a small plan shows all that they were told.
+  const doChars = Math.max(400, UNFINISHED_CHARS / milestone.tasks.filter((task) => !isSettled(task)).length);
   const entries = ordered.map(({ id, title, depends, sketch }) => {
     const facts = [title, depends.length > 0 && `depends ${depends}`, sketch && `a sketch that covers ${sketch}`];
-    return [`- ${id}: ${facts.filter(Boolean).join("; ")}`, ...(bySlice.get(id) ?? []).map(taskLine)].join("\n");
+    return [
+      `- ${id}: ${facts.filter(Boolean).join("; ")}`,
+      ...(bySlice.get(id) ?? []).map((task) => taskLine(task, doChars)),
+    ].join("\n");
   });
   return budget.takeSome(`slices (the last id in use is ${milestone.slices.at(-1)?.id})`, entries, 24_000);
 }

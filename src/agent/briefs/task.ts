@@ -4,7 +4,7 @@ import { headOf, taskUnit, unitKey } from "../../core/ids.ts";
 import { relockCommand } from "../../core/manifests.ts";
 import type { Milestone, Task } from "../../core/model.ts";
 import { isCodePath, isTestPath } from "../../core/test-files.ts";
-import { clip, fenced, unique } from "../../core/text.ts";
+import { clip, fenced, oneLine, unique } from "../../core/text.ts";
 import { bullets, prompt } from "../prompts.ts";
 import {
   Budget,
@@ -21,6 +21,7 @@ import {
 
 const BRIEF_CHARS = 60_000;
 const SHORT_SPEC_CHARS = 6000;
+const PLANNED_CHARS = 3000;
 const SAMPLE_CHARS = 900;
 
 const EXPORT =
@@ -44,6 +45,28 @@ function dependenciesOf(milestone: Milestone, task: Task): Task[] {
     ...landed.filter(({ id }) => needs.has(headOf(id))),
     ...scaffold,
   ]);
+}
+
+const codeOf = ({ proof }: Task): string[] =>
+  (proof?.changed ?? []).filter((path) => isCodePath(path) && !isTestPath(path));
+
+/** The files that a task names by their path, and those of `built` whose members it names, as in `store.list`. */
+function namedFiles({ tracked, milestone }: Sources, task: Task, built: string[]): string[] {
+  const words = new Set(task.do.match(/[\w./-]+\w/g));
+  const owners = new Set(task.do.match(/\w+(?=(\.|::)\w)/g));
+  const used = new Set(built.filter((path) => owners.has(posix.parse(path).name)));
+  return tracked.filter((path) => (words.has(path) || used.has(path)) && path !== milestone.source).slice(0, 5);
+}
+
+/** A file's name, less what marks it as a test. */
+const stemOf = (path: string): string => posix.parse(path).name.replace(/^test_|[._](test|spec)$/, "");
+
+/** The tests that are named after these files, and which a change to them is likeliest to break. */
+function testsOf({ tracked }: Sources, paths: string[]): string[] {
+  const stems = new Set(paths.filter(isCodePath).map(stemOf));
+  const tests = stems.size > 0 ? tracked.filter((path) => isTestPath(path) && stems.has(stemOf(path))) : [];
+  // A name such as `index` says nothing.
+  return tests.length <= 2 * stems.size ? tests.filter(isCodePath) : [];
 }
 
 /** The `AGENTS.md` of each folder on the way to these files. The root's is in the system prompt. */
@@ -76,16 +99,17 @@ export function taskBrief(sources: Sources, task: Task, failure: string | undefi
   const slice = milestone.slices.find(({ id }) => id === headOf(task.id));
   const own = milestone.criteria.filter(({ id }) => task.covers.includes(id));
   const context = milestone.criteria.filter(({ state, removed }) => state === "context" && !removed);
-  const words = new Set(task.do.match(/[\w./-]+\w/g));
-  const named = tracked.filter((path) => words.has(path) && path !== milestone.source).slice(0, 5);
+  const needs = dependenciesOf(milestone, task);
+  const named = namedFiles(sources, task, needs.flatMap(codeOf));
   const existing = task.files.filter((path) => existsSync(join(cwd, path)) && !relockCommand(path));
-  const dependencies = dependenciesOf(milestone, task).map(({ id, title, report, proof }) => {
-    const code = (proof?.changed ?? []).filter(
-      (path) => isCodePath(path) && !isTestPath(path) && !existing.includes(path) && !named.includes(path),
-    );
+  const tests = testsOf(sources, existing);
+  const dependencies = needs.map((need) => {
+    const unshown = codeOf(need).filter((path) => !existing.includes(path) && !named.includes(path));
     return [
-      `- ${id} ${title}: ${report?.summary ?? ""}`,
-      ...code.slice(0, 8).flatMap((path) => signatures(cwd, path)),
+      `- ${need.id} ${need.title}: ${need.report?.summary ?? ""}`,
+      // The planner fixes there what other tasks may rely on.
+      ...(unshown.length > 0 ? [`  It was planned as: ${clip(oneLine(need.do), PLANNED_CHARS)}`] : []),
+      ...unshown.slice(0, 8).flatMap((path) => signatures(cwd, path)),
     ].join("\n");
   });
   return prompt("briefs/task", {
@@ -99,8 +123,10 @@ export function taskBrief(sources: Sources, task: Task, failure: string | undefi
     tree:
       fileTree(tracked, task.files.length === 0 ? 4000 : 500, preferences["codebase.exclude_patterns"]) || "none yet",
     sample:
-      !existing.some(isTestPath) && task.kind === "code" && budget.take("a sample test", sampleTest(sources, task)),
-    dependencies: budget.takeSome("finished tasks", dependencies, 6000),
+      ![...existing, ...tests].some(isTestPath) &&
+      task.kind === "code" &&
+      budget.take("a sample test", sampleTest(sources, task)),
+    dependencies: budget.takeSome("finished tasks", dependencies, 12_000),
     memories: memoriesAbout(sources, budget, [task.title, ...task.files, task.do].join(" ")),
     task: task.title,
     unit: unitKey(taskUnit(milestone, task)),
@@ -114,7 +140,7 @@ export function taskBrief(sources: Sources, task: Task, failure: string | undefi
     newFiles: task.files.filter((path) => !existsSync(join(cwd, path))).join(", "),
     files: budget.files(
       cwd,
-      unique([...folderInstructions(task.files, new Set(tracked)), ...existing, ...named]),
+      unique([...folderInstructions(task.files, new Set(tracked)), ...existing, ...named, ...tests]),
       24_000,
       ifSmart(preferences, `${task.title} ${task.do}`),
     ),
