@@ -13,6 +13,12 @@ export async function within<T>(ms: number, signal: AbortSignal | undefined, wor
   }
 }
 
+/** Waits for `job`, but no longer than `ms`. True where it has not ended by then. */
+export async function outlasts(job: unknown, ms: number): Promise<boolean> {
+  const ended = Promise.resolve(job).then(() => true);
+  return !(await within(ms, undefined, ended));
+}
+
 /** Runs code that never yields, such as a pattern that may backtrack without end. Throws after `ms`. */
 export const inTime = <T>(ms: number, job: () => T): T => runInNewContext("job()", { job }, { timeout: ms });
 

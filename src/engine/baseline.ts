@@ -38,7 +38,7 @@ export async function failuresAt(run: Run, commit: string, checks: string[]): Pr
   return known;
 }
 
-async function reportRed(run: Run, known: Record<string, KnownFailure>): Promise<void> {
+export async function reportRed(run: Run, known: Record<string, KnownFailure>): Promise<void> {
   for (const [command, { names }] of Object.entries(known)) {
     const what =
       names.length > 0

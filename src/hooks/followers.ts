@@ -1,6 +1,8 @@
 /** Loads the extensions that have asked to follow the engine. No other extension's code runs in a run. */
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { outlasts } from "../checks/waiting.ts";
 import { agentDir, readText } from "../config/paths.ts";
 import { duration, messageOf } from "../core/text.ts";
 import type { Follower } from "./dispatch.ts";
@@ -10,14 +12,6 @@ const LIMIT_MS = 10_000;
 const mayHoldExtensions = (folder: string): boolean =>
   existsSync(join(folder, "extensions")) ||
   /"(packages|extensions)"/.test(readText(join(folder, "settings.json")) ?? "");
-
-/** Waits for `job`, but no longer than `ms`. True where it has not ended by then. */
-export function outlasts(job: unknown, ms: number): Promise<boolean> {
-  const { promise, resolve, reject } = Promise.withResolvers<boolean>();
-  const timer = setTimeout(resolve, ms, true);
-  Promise.resolve(job).then(() => resolve(false), reject);
-  return promise.finally(() => clearTimeout(timer));
-}
 
 export async function loadFollowers(root: string | undefined, warn: (text: string) => void): Promise<Follower[]> {
   if (![agentDir(), root && join(root, ".gsd")].some((folder) => folder && mayHoldExtensions(folder))) return [];

@@ -1,4 +1,5 @@
 import type { Assignment, SessionHooks, WatchedTool } from "../agent/runner.ts";
+import { outlasts } from "../checks/waiting.ts";
 import type { Preferences } from "../config/settings/table.ts";
 import type { AnyUnit, UnitType } from "../core/model.ts";
 import { STAGE_OF } from "../core/stages.ts";
@@ -10,7 +11,7 @@ import type { Secrets } from "../guard/secrets.ts";
 import type { Store } from "../store/store.ts";
 import { distrust, loadHooks } from "./config.ts";
 import { Dispatcher } from "./dispatch.ts";
-import { loadFollowers, outlasts } from "./followers.ts";
+import { loadFollowers } from "./followers.ts";
 import { isDowngraded, watchJournal } from "./journal.ts";
 import { briefThrough, hooksBefore } from "./prompt-hooks.ts";
 

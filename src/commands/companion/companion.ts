@@ -1,6 +1,7 @@
 /** Goes along with a run for a user who is not watching it: notifications, the chat, cmux's sidebar and reports. */
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { outlasts } from "../../checks/waiting.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import type { Preferences } from "../../config/settings/table.ts";
 import { headOf } from "../../core/ids.ts";
@@ -10,7 +11,6 @@ import { SILENCE } from "../../engine/idle.ts";
 import type { Asker } from "../../engine/loop.ts";
 import { type Project, requireProject } from "../../git/project.ts";
 import { Secrets } from "../../guard/secrets.ts";
-import { outlasts } from "../../hooks/followers.ts";
 import { connect } from "../../remote/connection.ts";
 import { cmux, followInSplit, notifyHere, usesCmux } from "../../remote/desktop.ts";
 import { isForChat, Relay } from "../../remote/relay.ts";

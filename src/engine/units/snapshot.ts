@@ -97,7 +97,13 @@ async function keep(
   return commit;
 }
 
-const refused = (problems: string[]): Setback => ({
+export const refusedByHook = (output: string): Setback => ({
+  kind: "flaw",
+  headline: `a commit hook refused it:\n${output}`,
+  message: prompt("hook-refused", { output }),
+});
+
+export const refused = (problems: string[]): Setback => ({
   kind: "flaw",
   headline: `its commit was refused: ${problems.join("; ")}`,
   message: prompt("commit-refused", { problems: bullets(problems) }),
@@ -136,11 +142,7 @@ export async function takeSnapshot(
   const hooked = isDone ? await throughHooks(run, worktree, tree, message) : { tree, message };
   if ("refusal" in hooked) {
     await keep(run, task, tree, message, true);
-    return {
-      kind: "flaw",
-      headline: `a commit hook refused it:\n${hooked.refusal}`,
-      message: prompt("hook-refused", { output: hooked.refusal }),
-    };
+    return refusedByHook(hooked.refusal);
   }
   const snapshot = await keep(run, task, hooked.tree, hooked.message, !isDone);
   // Work that is set aside goes on from the tip of that day.

@@ -29,7 +29,8 @@ async function askPerson(
 ): Promise<string | undefined> {
   const { id, kind, unitId } = question;
   // Somebody who has walked away from a run should come back to its account, not to a prompt.
-  const wouldHoldRun = !supervision && kind === "decision" && store.runs.last()?.options.mode !== "errand";
+  const run = store.runs.last();
+  const wouldHoldRun = !supervision && kind === "decision" && run?.pid === process.pid && run.options.mode !== "errand";
   if (!context.isAttended || wouldHoldRun) return undefined;
   const dialog = { ...dialogOf(question), question: { id, kind, unitId }, isConfirmation: kind === "approval" };
   if (kind !== "interview") return context.dialog({ ...dialog, detail: planBehind(store, question) ?? unitId }, signal);

@@ -1,6 +1,6 @@
 /** Turns what a step changed in the project into a commit, if it is allowed. */
+
 import { basename, join, matchesGlob } from "node:path";
-import { bullets, prompt } from "../../agent/prompts.ts";
 import { taskMessage } from "../../core/commit-message.ts";
 import { isManifest } from "../../core/manifests.ts";
 import { newTask } from "../../core/model.ts";
@@ -8,6 +8,7 @@ import { isTestPath, withRustTests } from "../../core/test-files.ts";
 import { listed } from "../../core/text.ts";
 import { objectionsTo, throughHooks } from "../../engine/commit.ts";
 import type { Setback } from "../../engine/returns.ts";
+import { refused, refusedByHook } from "../../engine/units/snapshot.ts";
 import { type Change, GitError } from "../../git/git.ts";
 import { changedSubmodules } from "../../git/submodules.ts";
 import type { Worktree } from "../../git/worktree.ts";
@@ -41,9 +42,6 @@ export const allowedTo = (flow: FlowRun, step: StepRun): string[] =>
 
 export const flaw = (headline: string, message: string): Setback => ({ kind: "flaw", headline, message });
 
-export const refusedByHook = (output: string): Setback =>
-  flaw(`a commit hook refused it:\n${output}`, prompt("hook-refused", { output }));
-
 async function forbidden({ crew }: Flow, allowed: string[], changes: Change[]): Promise<string[]> {
   const outside = changes.filter(({ path }) => !isAllowed(allowed, path));
   const texts = await crew.repository.blobs(outside.flatMap(({ before, after }) => [before, after]));
@@ -61,8 +59,6 @@ export async function commitOf(flow: Flow, step: StepRun, worktree: Worktree, ba
   const definition = definitionOf(state, step);
   const { proof, name } = definition;
   const allowed = allowedTo(state, step);
-  const refused = (problems: string[]): Setback =>
-    flaw(`its commit was refused: ${problems.join("; ")}`, prompt("commit-refused", { problems: bullets(problems) }));
   const objection = async (tree: string): Promise<Setback | undefined> => {
     const found = await objectionsTo(run.secrets, worktree, base, tree);
     if (found.length > 0) return refused(found.map(({ text }) => text));

@@ -6,20 +6,21 @@ import { prompt } from "../../agent/prompts.ts";
 import { type CheckResult, describeResult } from "../../checks/checker.ts";
 import { newTask } from "../../core/model.ts";
 import { isCodePath, isTestPath } from "../../core/test-files.ts";
-import { failuresAt } from "../../engine/baseline.ts";
+import { failuresAt, reportRed } from "../../engine/baseline.ts";
 import { toolchainOf } from "../../engine/children.ts";
 import { throughHooks } from "../../engine/commit.ts";
 import { type Candidate, flawIn } from "../../engine/proof/candidate.ts";
 import { failFirst } from "../../engine/proof/fail-first.ts";
 import { protect, weakenedTests } from "../../engine/proof/protected.ts";
 import type { Setback } from "../../engine/returns.ts";
-import { flag, notice } from "../../engine/run.ts";
+import { flag } from "../../engine/run.ts";
+import { refusedByHook } from "../../engine/units/snapshot.ts";
 import { checkEngineTree, isFailure, prepare, settle, tryPrepare } from "../../engine/workspace.ts";
 import type { Worktree } from "../../git/worktree.ts";
 import type { Step } from "../definition/model.ts";
 import { defaultsOf, fillCommand, UnsafeValue } from "../definition/params.ts";
 import { definitionOf, type FlowRun, isCheckedLast, type StepRun } from "../state.ts";
-import { flaw, refusedByHook } from "./changes.ts";
+import { flaw } from "./changes.ts";
 import { type Files, lay, RUN_DIR } from "./files.ts";
 import { type Flow, filled, producedBy, redChecks, valuesFor } from "./flow.ts";
 import { say } from "./prompts.ts";
@@ -43,7 +44,7 @@ export async function takeBaseline(flow: Flow): Promise<void> {
   const known = await failuresAt(run, state.start, checks);
   const hasCode = (await run.repository.files(state.start)).some(isCodePath);
   flow.patch({ event: "baseline" }, { baseline: { checks, known, bare: checks.length === 0, hasCode } });
-  for (const check of Object.keys(known)) notice(run, `\`${check}\` already fails. Only new failures block.`);
+  await reportRed(run, known);
   if (checks.length === 0) flag(run, "The project has no checks, so only the steps' own were run.");
 }
 
