@@ -87,7 +87,7 @@ test("explore adds each new item to the backlog, and debug --diagnose finds what
   await gsd("backlog", "add", "Add a cache with eviction");
   expect((await gsd("explore", "speed")).exitCode).toBe(0);
   expect(project.model.requests[0].brief).toMatch(/\(HEAD, trunk\) start\n.*uncommitted work.*: \?\? draft\.txt/s);
-  expect((await gsd("backlog")).notes.map(({ text }) => text)).toEqual([
+  expect((await gsd("backlog")).json.notes.map(({ text }) => text)).toEqual([
     "Add a cache with eviction",
     "Add a cache",
     "--json for all",

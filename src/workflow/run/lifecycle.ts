@@ -6,37 +6,43 @@ import { readText } from "../../config/paths.ts";
 import { unitKey } from "../../core/ids.ts";
 import { isUnfinished } from "../../core/queue.ts";
 import type { Stop } from "../../core/stops.ts";
-import { slug } from "../../core/text.ts";
+import { clip, slug, unique } from "../../core/text.ts";
 import type { Crew } from "../../engine/crew.ts";
 import type { Asker } from "../../engine/loop.ts";
 import { verdict } from "../../engine/overrule.ts";
-import { flag } from "../../engine/run.ts";
+import { flag, notice } from "../../engine/run.ts";
 import { describeCeiling } from "../../engine/supervisor.ts";
 import type { Pool } from "../../git/pool.ts";
 import { handingOf } from "../definition/model.ts";
-import { type FlowRun, liveFlowId, type StepRun, unitOf } from "../state.ts";
+import { liveFlowId, type StepRun, unitOf } from "../state.ts";
 import { needsMending, packUp } from "./delivery.ts";
 import { drive } from "./drive.ts";
 import { inCheckout, keep, put } from "./files.ts";
 import { Flow } from "./flow.ts";
 import { takeBaseline } from "./proof.ts";
 
-/** The text that `hand_to` names, if the run wrote it. */
-export function handedText(root: string, { workflow, folder }: FlowRun): string | undefined {
-  const { file } = handingOf(workflow);
-  return file && readText(join(inCheckout(root, folder), file))?.trim();
+/** An item that waits there already is not added again. */
+function addToBacklog({ run }: Flow, list: string): void {
+  const known = run.store.notes.waiting("backlog").map(({ text }) => text);
+  const items = Array.from(list.matchAll(/^(?:[-*+]|\d+[.)]) +(.+)/gm), ([, item = ""]) => item.trim());
+  for (const item of unique(items.length > 0 ? items : [list]).filter((one) => !known.includes(one))) {
+    run.store.notes.add("backlog", item);
+    notice(run, `Added to the backlog: ${clip(item, 200)}`);
+  }
 }
 
-/** Gives the text to the planner of the run's open milestone, or saves it as a new spec. */
+/** Gives the file that `hand_to` names to the backlog or the open milestone's planner, or saves it as a new spec. */
 function handOn(flow: Flow): void {
   const { store, project } = flow.crew;
   const { state } = flow;
-  const { command } = handingOf(state.workflow);
-  const text = handedText(project.root, state);
-  if (text && command === "replan" && state.milestoneId && store.milestones.get(state.milestoneId).status === "open") {
+  const { command, file } = handingOf(state.workflow);
+  const text = file && readText(join(flow.folder, file))?.trim();
+  if (!text) return;
+  if (command === "backlog") addToBacklog(flow, text);
+  else if (command === "replan" && state.milestoneId && store.milestones.get(state.milestoneId).status === "open") {
     verdict(store, state.milestoneId, "needs-remediation", text);
     flag(flow.run, `The planner of ${state.milestoneId} takes this up at the next \`gsd auto\`.`);
-  } else if (text && command !== "backlog") {
+  } else {
     const name = slug(/^# (.+)/m.exec(text)?.[1] ?? state.title);
     const isFree = (path: string): boolean =>
       !existsSync(join(project.root, path)) || readText(join(project.root, path))?.trim() === text;

@@ -6,7 +6,7 @@ import { readText } from "../../../config/paths.ts";
 import { type Spend, spendSince } from "../../../core/budget.ts";
 import { STAGES } from "../../../core/stages.ts";
 import { EXIT, type Stop, UserError } from "../../../core/stops.ts";
-import { clip, indent, printable, unique } from "../../../core/text.ts";
+import { clip, indent, printable } from "../../../core/text.ts";
 import type { Crew } from "../../../engine/crew.ts";
 import { findProject } from "../../../git/project.ts";
 import { tryLock } from "../../../store/lock.ts";
@@ -16,7 +16,7 @@ import { fill, placeholdersIn, readArguments, type Values } from "../../../workf
 import { changesProject, intake } from "../../../workflow/intake.ts";
 import { findWorkflow, loadWorkflow } from "../../../workflow/library.ts";
 import { keptFolder } from "../../../workflow/run/files.ts";
-import { handedText, runFlow } from "../../../workflow/run/lifecycle.ts";
+import { runFlow } from "../../../workflow/run/lifecycle.ts";
 import { type FlowOptions, type FlowRun, Flows, isOpen, lockFileOf, outlineOf } from "../../../workflow/state.ts";
 import { readArguments as readCommandLine } from "../../arguments.ts";
 import type { Command, Context } from "../../command.ts";
@@ -63,18 +63,7 @@ function accountOf(root: string, store: Store, flow: FlowRun): string {
   return printable(parts.filter(Boolean).join("\n\n"));
 }
 
-/** Safe to repeat: an item that is there already is not added again. */
-async function addToBacklog(context: Context, list: string): Promise<void> {
-  const { notes } = (await call(context, ["backlog", "list"])).result as { notes: { text: string }[] };
-  const items = Array.from(list.matchAll(/^(?:[-*+]|\d+[.)]) +(.+)/gm), ([, item = ""]) => item.trim());
-  for (const item of unique(items.length > 0 ? items : [list])) {
-    if (notes.some(({ text }) => text === item)) continue;
-    await call(context, ["backlog", "add", "--", item]);
-    context.say(`Added to the backlog: ${clip(printable(item), 200)}`);
-  }
-}
-
-/** Delivers the run's changes, and gives its spec or its list to the command that `hand_to` names. */
+/** Delivers the run's changes, and gives its spec to the command that `hand_to` names. */
 async function followUp(
   context: Context,
   { project: { root }, store }: Opened,
@@ -86,8 +75,6 @@ async function followUp(
     (await call(context, words, options)).result as RunResult;
   const delivered = delivery ? await engine("auto", "--resume", delivery) : undefined;
   if (delivered?.stop) return delivered;
-  const list = command === "backlog" && handedText(root, flow);
-  if (list) await addToBacklog(context, list);
   if (!spec) return delivered;
   if (!store.runs.live()) return engine(command === "auto" ? "auto" : "plan", join(root, spec));
   const cause = `${spec} is saved, and can be planned once the live run has ended.`;
