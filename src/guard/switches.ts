@@ -10,6 +10,7 @@ export const GUARDS = {
   commands: "No sudo, killall, or deleting outside the project",
   publish: "Nothing is written to GitHub with gh, past the scan of gsd publish",
   lanes: "A lane edits files only in its own worktree",
+  trains: "gsd opens no other pull request for a branch that has an open train",
 };
 export type Guard = keyof typeof GUARDS;
 

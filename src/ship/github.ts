@@ -2,6 +2,7 @@
 import type { Preferences } from "../config/settings/table.ts";
 import { UserError } from "../core/stops.ts";
 import { Git } from "../git/git.ts";
+import type { Project } from "../git/project.ts";
 import { ghJson } from "./gh.ts";
 import { requireClean, type Scanner } from "./scan.ts";
 
@@ -9,6 +10,7 @@ const PAGE = 100;
 const MOST_PAGES = 100;
 
 export interface Sender extends Scanner {
+  project: Project;
   preferences: Preferences;
   signal: AbortSignal;
 }
@@ -57,6 +59,8 @@ export class GitHub {
   readonly pusher: string;
   /** Branches are pushed to another owner's copy of `repo`. */
   readonly isFork: boolean;
+  /** `repo` is the one that the project's pull requests go to. */
+  readonly isOfProject: boolean;
   private readonly host: string | undefined;
 
   private constructor(sender: Sender, repo: string, pushedTo?: { host: string; repo: string }) {
@@ -64,6 +68,7 @@ export class GitHub {
     this.repo = repo;
     this.pusher = ownerOf(pushedTo?.repo ?? repo);
     this.isFork = this.pusher.toLowerCase() !== ownerOf(repo).toLowerCase();
+    this.isOfProject = repo.toLowerCase() === (sender.preferences["github.repo"] ?? pushedTo?.repo)?.toLowerCase();
     this.host = pushedTo?.host;
   }
 

@@ -1,8 +1,13 @@
 /** The typed requests of `gsd publish` and of the agent's tool. */
+import { join } from "node:path";
+import { Slots } from "../checks/slots.ts";
+import { gsdHome } from "../config/paths.ts";
 import { KINDS, type Request } from "../core/publishing.ts";
 import { UserError } from "../core/stops.ts";
+import { Store } from "../store/store.ts";
 import { type GitHub, type Item, ownerOf, type Pull } from "./github.ts";
 import { requireClean, type Scanner } from "./scan.ts";
+import { requireNoTrain } from "./trains.ts";
 
 /** How far back a repeat of an issue or a gist is looked for. */
 const RECENT_PAGES = 3;
@@ -12,6 +17,7 @@ interface Written extends Item {
   pull_request?: object;
   commit_id?: string;
 }
+type Sent = { url: string; isRepeat: boolean };
 type Release = Item & { tag_name: string; name: string | null; draft: boolean };
 type Gist = Item & { description: string | null; files: Record<string, { content?: string }> };
 
@@ -115,9 +121,7 @@ function dataOf({ kind, title, body, head, base, draft, tag, name = "", labels, 
   };
 }
 
-/** Returns the address of what was written, now or, for a repeat, before. */
-export async function publish(github: GitHub, request: Request): Promise<{ url: string; isRepeat: boolean }> {
-  await checkRequest(github.sender, request);
+async function sendOnce(github: GitHub, request: Request): Promise<Sent> {
   const { kind, number, gist, tag } = request;
   const twin = !request.again && (await twinOf(github, request));
   if (twin) return { url: twin.html_url, isRepeat: true };
@@ -126,6 +130,19 @@ export async function publish(github: GitHub, request: Request): Promise<{ url: 
     throw new UserError(`${github.repo} has no release ${tag}. \`gsd publish release-create\` makes one.`);
   const [usualVerb = "", pattern = ""] = KINDS[kind].call.split(" ");
   const { verb = usualVerb, path = pattern.replace("#", encodeURIComponent(id)) } = request;
-  const { html_url } = await github.send<Partial<Item>>(verb, path, dataOf(request));
+  const data = dataOf(request);
+  if (path === "pulls" && github.isOfProject) {
+    const store = new Store(github.sender.project.stateDir);
+    await Promise.try(requireNoTrain, store, { ...data }).finally(() => store.db.close());
+  }
+  const { html_url } = await github.send<Partial<Item>>(verb, path, data);
   return { url: html_url ?? `${github.repo}${number ? `#${number}` : `/${path}`}`, isRepeat: false };
+}
+
+/** Returns the address of what was written, now or, for a repeat, before. */
+export async function publish(github: GitHub, request: Request): Promise<Sent> {
+  await checkRequest(github.sender, request);
+  // One at a time, or two that are the same would each look before the other has written.
+  const queue = new Slots(join(gsdHome(), "publishing"), 1);
+  return queue.hold(false, github.sender.signal, () => sendOnce(github, request));
 }

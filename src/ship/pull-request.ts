@@ -5,6 +5,7 @@ import { GitHub, type Pull } from "./github.ts";
 import { push } from "./push.ts";
 import type { Dock } from "./remotes.ts";
 import { cleanerOf, requireClean } from "./scan.ts";
+import { requireNoTrain } from "./trains.ts";
 
 const [BEGIN, END] = ["<!-- gsd -->", "<!-- /gsd -->"];
 const READY = "mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }";
@@ -21,8 +22,8 @@ export interface Proposal {
   movesBase?: boolean;
   /** The branch is gsd's own. */
   isOwn: boolean;
-  /** Whoever closed it does not want another. */
-  isOnce?: boolean;
+  /** It is never to be merged, so no train holds it back. Whoever closed it does not want another. */
+  isForReading?: boolean;
 }
 
 export function describePull(dock: Dock, milestone: Milestone, commit: string): Pick<Proposal, "title" | "body"> {
@@ -33,15 +34,18 @@ export function describePull(dock: Dock, milestone: Milestone, commit: string): 
 
 /** Pushes the branch, and opens its pull request or brings the open one up to date. */
 export async function openPull(dock: Dock, proposal: Proposal): Promise<Pull> {
-  const { commit, branch, base, draft = false, isOwn, isOnce } = proposal;
+  const { commit, branch, base, draft = false, isOwn, isForReading } = proposal;
   const { dispatcher } = dock.hooks;
   const github = await GitHub.open(dock);
   const head = `${github.pusher}:${branch}`;
   const earlier = await github.list<Pull>("pulls", { state: "all", head });
   const old = earlier.find(({ state }) => state === "open");
   // After a squash, only GitHub knows that this commit has arrived.
-  const done = earlier.find((pull) => isOnce || (pull.merged_at && pull.head.sha === commit && pull.base.ref === base));
+  const done = earlier.find(
+    (pull) => isForReading || (pull.merged_at && pull.head.sha === commit && pull.base.ref === base),
+  );
   if (done && !old) return done;
+  if (!old && !isForReading) requireNoTrain(dock.store, { head, base });
   const offered = { branch, targetBranch: base, title: proposal.title, body: proposal.body };
   const { veto, title, body } = { ...offered, ...(await dispatcher.fire("PrePr", offered, dock.signal)) };
   if (veto) throw new UserError(`No pull request was opened. ${veto}`);

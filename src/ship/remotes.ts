@@ -2,7 +2,6 @@
 import { UserError } from "../core/stops.ts";
 import { clip, indent, printable } from "../core/text.ts";
 import { Git } from "../git/git.ts";
-import type { Project } from "../git/project.ts";
 import type { Repository } from "../git/repository.ts";
 import type { RunHooks } from "../hooks/run-hooks.ts";
 import type { Store } from "../store/store.ts";
@@ -12,7 +11,6 @@ const STALLS = ["http.lowSpeedLimit=1", "http.lowSpeedTime=120"];
 
 /** The part of a workshop that shipping uses. */
 export interface Dock extends Sender {
-  project: Project;
   store: Store;
   repository: Repository;
   hooks: RunHooks;

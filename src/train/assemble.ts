@@ -9,16 +9,8 @@ import { firstLine, listed, slug } from "../core/text.ts";
 import { Git } from "../git/git.ts";
 import { GitHub, type Pull } from "../ship/github.ts";
 import { type Dock, localBase, Remote } from "../ship/remotes.ts";
-import {
-  type Car,
-  highestLabel,
-  type Label,
-  labelOfCommit,
-  openTrains,
-  saveTrain,
-  type Train,
-  trainsOf,
-} from "./train.ts";
+import { type Car, type Label, openTrains, type Train, trainsOf } from "../ship/trains.ts";
+import { highestLabel, labelOfCommit, saveTrain } from "./train.ts";
 
 const MERGE = ["merge", "-q", "--no-ff", "--no-overwrite-ignore"];
 
@@ -78,10 +70,18 @@ export async function lookUp(dock: Dock, train: Train, word: string): Promise<Ca
     return { name: word, branch: word, title: word, head: await dock.repository.branchTip(word) };
   }
   const github = await GitHub.open(dock);
-  const { merged_at, labels, title, head } = await github.get<Pull>(`pulls/${number}`);
+  const { merged_at, labels, title, head, base } = await github.get<Pull>(`pulls/${number}`);
   if (merged_at) throw new UserError(`#${number} is merged already.`);
   // A stranger's fork may call its branch main, which the push guard must not take for ours.
   const branch = head.label === `${github.pusher}:${head.ref}` ? head.ref : "";
+  if (branch === train.branch || branch === train.target)
+    throw new UserError(`#${number} is the pull request of ${branch} itself, so it cannot join the train.`);
+  // It would bring all of that other branch with it, and be closed without having arrived there.
+  if (![train.target, train.branch, ...train.cars.map((car) => car.branch)].includes(base.ref)) {
+    throw new UserError(
+      `#${number} is for ${base.ref}, and the train is for ${train.target}. Change its base, or if it is stacked, add ${base.ref} first.`,
+    );
+  }
   const label = highestLabel(labels.map(({ name }) => name));
   return { name: `#${number}`, branch, title, pull: Number(number), head: head.sha, label };
 }

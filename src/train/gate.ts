@@ -9,9 +9,9 @@ import type { Crew } from "../engine/crew.ts";
 import { openPool } from "../engine/workshop.ts";
 import { prepare } from "../engine/workspace.ts";
 import { Worktree } from "../git/worktree.ts";
+import type { Train } from "../ship/trains.ts";
 import type { Store } from "../store/store.ts";
 import { cleanCheckout } from "./assemble.ts";
-import type { Train } from "./train.ts";
 
 type Timing = { at: number; ms: number };
 

@@ -8,9 +8,10 @@ import { GitHub, type Item, type Pull } from "../ship/github.ts";
 import { publish } from "../ship/publish.ts";
 import { openPull } from "../ship/pull-request.ts";
 import { cleanerOf } from "../ship/scan.ts";
+import type { Car, Label, Train } from "../ship/trains.ts";
 import { labelOf, upstreamOf } from "./assemble.ts";
 import { currentEvidence, type Evidence } from "./gate.ts";
-import { type Car, highestLabel, type Label, saveTrain, type Train } from "./train.ts";
+import { highestLabel, saveTrain } from "./train.ts";
 
 export interface Shipment {
   label?: Label;
@@ -31,13 +32,15 @@ const noting =
 /** Cancels the unfinished CI runs of a folded pull request. One that a push started may be deploying, and goes on. */
 export async function cancelRuns(crew: Crew, train: Train, car: Car): Promise<string[]> {
   if (!car.pull) return [];
-  type Runs = { workflow_runs: (Item & { status: string })[] };
+  type Runs = { workflow_runs: (Item & { status: string; pull_requests?: Item[] | null })[] };
   const github = await GitHub.open(crew);
   const lines: string[] = [];
   const path = `actions/runs?event=pull_request&head_sha=${car.head}&per_page=100`;
   const listing = await github.get<Runs>(path).catch(noting(lines, `list the CI runs of ${car.name}`));
-  for (const { id, status, html_url: url } of listing?.workflow_runs ?? []) {
-    if (status === "completed" || car.cancelled?.includes(url)) continue;
+  for (const { id, status, html_url: url, pull_requests: pulls } of listing?.workflow_runs ?? []) {
+    // The same commit may be offered to another base too, and GitHub does not say for which of them a run is.
+    const isShared = pulls?.some(({ number }) => number !== car.pull);
+    if (status === "completed" || isShared || car.cancelled?.includes(url)) continue;
     // A run that has just ended is refused too.
     if (!(await github.send("POST", `actions/runs/${id}/cancel`, {}).catch(noting(lines, `cancel ${url}`)))) continue;
     car.cancelled = [...(car.cancelled ?? []), url];

@@ -2,40 +2,9 @@
 
 import { LABELS } from "../core/publishing.ts";
 import { UserError } from "../core/stops.ts";
+import { type Label, openTrains, type Train, trainsOf } from "../ship/trains.ts";
 import type { Store } from "../store/store.ts";
 import { writeGuard } from "./guard.ts";
-
-export type Label = (typeof LABELS)[number];
-
-export interface Car {
-  /** A branch, or `#12`. */
-  name: string;
-  branch: string;
-  title: string;
-  pull?: number;
-  /** The commit that was folded in. Absent while it is only planned. */
-  head?: string;
-  label?: Label;
-  eta?: string;
-  /** The addresses of its CI runs that the train has cancelled. */
-  cancelled?: string[];
-}
-
-export interface Train {
-  branch: string;
-  /** What it is for: as git knows that here, such as `origin/main`, and as the remote does. */
-  base: string;
-  target: string;
-  path: string;
-  state: "open" | "released" | "abandoned";
-  cars: Car[];
-  pull?: number;
-  shippedHead?: string;
-}
-
-export const trainsOf = (store: Store): Train[] => store.fact("trains") ?? [];
-
-export const openTrains = (store: Store): Train[] => trainsOf(store).filter(({ state }) => state === "open");
 
 export function saveTrain(store: Store, train: Train): void {
   store.setFact("trains", [...trainsOf(store).filter(({ branch }) => branch !== train.branch), train]);

@@ -1,6 +1,7 @@
 // Real git remotes, and the real `gh` against a stand-in for GitHub.
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Store } from "../../src/store/store.ts";
 import { withGitHub } from "../support/github.ts";
 import { call, done, files, review, task } from "../support/model.ts";
 import { dummyToken, exits, newProject, put, specOf } from "../support/project.ts";
@@ -192,6 +193,16 @@ test("each slice gets one draft that shows its own files, however their tasks to
   ]);
   expect(github.git("rev-parse slice/M001/S01^{tree}")).toBe(project.sh("git rev-parse milestone/M001^{tree}"));
 
+  // A draft that is made again gets the base of its present place in the stack.
+  const store = new Store(join(project.dir, ".git/gsd"));
+  const mapping = store.fact("github M001");
+  mapping.drafts["slice/M001/S01"].from = "another place";
+  store.setFact("github M001", mapping);
+  store.db.close();
+  github.pulls()[1].base = "trunk";
+  await project.gsd(0, "github-sync", "bootstrap");
+  expect(github.pulls()[1].base).toBe("slice/M001/S02");
+
   // One that was closed stays closed, and a branch with a reviewer's commit is not deleted.
   github.pulls()[0].state = "closed";
   github.git("branch -D slice/M001/S02");
@@ -334,10 +345,11 @@ test("a train ships one pull request, and only with evidence for its exact tree"
   github.add("issues", { title: "Theirs", head: "fork:trunk", base: "trunk", sha, labels: ["minor"] });
   const run = (id, status, fields) => ({ id, status, event: "pull_request", head_sha: sha, ...fields });
   github.runs.push(
-    run(1, "in_progress"),
+    run(1, "in_progress", { pull_requests: [{ number: 1 }] }),
     run(2, "completed"),
     run(3, "queued", { event: "push" }),
     run(4, "queued", { head_sha: "other" }),
+    run(6, "queued", { pull_requests: [{ number: 1 }, { number: 9 }] }),
   );
 
   expect(await train(0, "concurrency")).toMatch(/gsd train init cand\/next && gsd train fold (one clash|clash one)/);
@@ -378,6 +390,9 @@ test("a train ships one pull request, and only with evidence for its exact tree"
     { state: "open", head: "acme:cand/next", labels: ["minor"] },
   ]);
   expect(github.pulls()[1].body.match(/(?<=#1: .*runs\/)\d/g)).toEqual(["1", "5"]);
+  expect(await train(1, "fold", "2")).toContain("cand/next itself");
+  github.add("issues", { title: "Backport", head: "fork:old", base: "v1", sha });
+  expect(await train(1, "fold", "3")).toContain("#3 is for v1");
   github.elsewhere(`${commit("h", "h", "later")} && git push -q`);
   expect(await train(1, "ship")).toContain("trunk has moved on");
 
@@ -495,6 +510,41 @@ test("a repeated publish sends nothing, unless it is asked to or the first was s
   expect((await project.gsd(1, "publish", "api", "--path", "../other/issues")).output).toContain(
     "inside the repository",
   );
+}, 300_000);
+
+test("the same request from several processes at once is posted once", async () => {
+  const project = await newProject();
+  const github = await withGitHub(project);
+  const all = await Promise.all([1, 2, 3, 4].map(() => project.json("publish", "issue-create", "--title", "T")));
+  expect([github.writes.length, all.filter(({ isRepeat }) => isRepeat).length]).toEqual([1, 3]);
+});
+
+test("an open train holds back other pull requests for its base, unless an exception is named", async () => {
+  const project = await newProject({ preferences: { git: { auto_pr: true } } });
+  const github = await withGitHub(project);
+  for (const name of ["fix", "more", "v1"]) github.git(`branch ${name} trunk`);
+  const create = (head, base = "trunk") => ["publish", "pr-create", "--title", "T", "--head", head, "--base", base];
+  const excepted = (name, words) => project.start(words, { env: { GSD_TRAIN_EXCEPTION: name } });
+  await project.gsd(0, "train", "init", "cand/next");
+  expect((await project.auto(10)).output).toContain("gsd train fold milestone/M001");
+  expect((await project.gsd(1, ...create("fix"))).output).toContain("the train cand/next is open");
+  await project.gsd(1, "publish", "api", "--path", "pulls", "--body", '{"head": "fix", "base": "trunk"}');
+  exits(1, await excepted("because", create("fix")));
+  expect([github.writes, github.git("branch --list 'milestone/*'")]).toEqual([[], ""]);
+
+  exits(0, await excepted("urgent-fix", create("fix")));
+  exits(0, await excepted("major", ["ship", "M001"]));
+  // A repeat, an update and one for another base pass no train.
+  for (const words of [create("fix"), ["ship", "M001"], create("fix", "v1")]) await project.gsd(0, ...words);
+  await project.gsd(0, "guards", "off", "trains");
+  await project.gsd(0, ...create("more"));
+  expect(github.pulls()).toHaveLength(4);
+  const store = new Store(join(project.dir, ".git/gsd"));
+  expect(store.journalOf(["train-passed"]).map(({ text }) => text)).toEqual([
+    "fix may pass the train cand/next: urgent-fix.",
+    "milestone/M001 may pass the train cand/next: major.",
+  ]);
+  store.db.close();
 }, 300_000);
 
 test("a reviewer's commit on the pushed branch is never overwritten", async () => {

@@ -71,8 +71,10 @@ export async function openDrafts(dock: Dock, github: GitHub, milestone: Mileston
       // GitHub takes no branch of a fork as a base.
       const stacked = below && !github.isFork && (await new Remote(dock).tip(below)) ? below : undefined;
       const base = stacked ?? (await baseBranch(dock, target));
-      const proposal = { commit, branch, base, title, body, draft: true, isOwn: true, isOnce: true };
-      drafts[branch] = { number: (await openPull(dock, proposal)).number, commit, from };
+      // A slice that gets another task changes its place in the stack, and so do the bases.
+      const how = { draft: true, isOwn: true, isForReading: true, movesBase: true };
+      const { number } = await openPull(dock, { commit, branch, base, title, body, ...how });
+      drafts[branch] = { number, commit, from };
     }
     [parent, below] = [drafts[branch].commit, branch];
   }

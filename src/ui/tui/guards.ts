@@ -18,7 +18,7 @@ const TAIL_CHARS = 4000;
 const LOG_BYTES = 1 << 26;
 
 const prompt = promptsOf<
-  Record<Exclude<Guard, "wait"> | "only-user", never> & {
+  Record<Exclude<Guard, "wait" | "trains"> | "only-user", never> & {
     refused: "guard" | "why";
     backgrounded: "log";
     "too-many": "most";
