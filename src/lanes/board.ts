@@ -17,7 +17,7 @@ const MESSAGES_AN_HOUR = 60;
 const KEPT_MS = 14 * UNIT_MS.d;
 
 export const prompt = promptsOf<
-  Record<"common" | Lane["role"], "id" | "gsd" | "goal" | "issue" | "branch"> & {
+  Record<"common" | Lane["role"], "id" | "gsd" | "goal" | "issue" | "branch" | "others"> & {
     message: "sender" | "topic" | "text";
     begin: never;
     "write-handoff": never;
@@ -34,6 +34,8 @@ export interface Lane {
   path: string;
   /** The repository's main checkout. */
   repo?: string;
+  /** The main checkouts of the other repositories that it coordinates. */
+  others?: string[];
   branch?: string;
   goal?: string;
   /** As `owner/name#123`. */
@@ -65,6 +67,9 @@ CREATE TABLE journal (id INTEGER PRIMARY KEY, at INTEGER, event TEXT, unitId TEX
 CREATE TABLE lanes (id TEXT PRIMARY KEY COLLATE NOCASE, data TEXT NOT NULL);
 CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER, sender TEXT, recipient TEXT, topic TEXT, text TEXT, readAt INTEGER);
 CREATE INDEX unread ON messages (recipient) WHERE readAt IS NULL;`;
+
+export const coordinates = ({ role, repo, others = [] }: Lane, wanted: string | undefined): boolean =>
+  role === "repo" && [repo, ...others].includes(wanted);
 
 const isBoard = (dir: string): boolean => existsSync(storeFile(join(dir, STATE)));
 const above = (dir: string): string | undefined =>
@@ -127,7 +132,7 @@ export class Board {
 
   /** Whom a lane reports to. */
   parentOf({ role, repo }: Lane, lanes = this.open()): string | undefined {
-    const lead = role === "lane" && lanes.find((other) => other.role === "repo" && other.repo === repo);
+    const lead = role === "lane" && lanes.find((other) => coordinates(other, repo));
     return role === "coordinator" ? undefined : lead ? lead.id : COORDINATOR;
   }
 

@@ -9,7 +9,7 @@ import { replaceFile } from "../config/edit.ts";
 import { agentDir, gsdHome, readText } from "../config/paths.ts";
 import { loadPreferences } from "../config/preferences.ts";
 import { UserError } from "../core/stops.ts";
-import { slug } from "../core/text.ts";
+import { slug, unique } from "../core/text.ts";
 import { Git } from "../git/git.ts";
 import { findRepository } from "../git/project.ts";
 import { Repository } from "../git/repository.ts";
@@ -18,7 +18,7 @@ import { AGENT_MARKERS } from "../guard/switches.ts";
 import { launcher } from "../setup/launcher.ts";
 import { hostedRemotes } from "../ship/github.ts";
 import { withLock } from "../store/lock.ts";
-import { type Board, type Lane, prompt } from "./board.ts";
+import { type Board, coordinates, type Lane, prompt } from "./board.ts";
 
 const TMUX_SESSION = "gsd-lanes";
 
@@ -50,6 +50,23 @@ export function requireUnclaimed(board: Board, issue: string | undefined): void 
   if (owner) throw new UserError(`${owner.id} works on ${issue} already. Write to it, or close it first.`);
 }
 
+/** A repository has one coordinator at most. */
+export function requireSoleCoordinator(board: Board, lane: Lane): void {
+  for (const repo of lane.role === "repo" ? [lane.repo, ...(lane.others ?? [])] : []) {
+    const rival = board.open().find((other) => other.id !== lane.id && coordinates(other, repo));
+    if (rival)
+      throw new UserError(`${rival.id} coordinates ${repo} already. Close it first: gsd lanes close ${rival.id}`);
+  }
+}
+
+/** The checkout at `folder`, and the main one of its repository. */
+async function checkoutAt(folder: string): Promise<{ repository: Repository; root: string; repo: string }> {
+  const project = existsSync(folder) && findRepository(folder);
+  if (!project) throw new UserError(`${folder} is not a git checkout. Clone the repository, and give its folder.`);
+  const repository = new Repository(project);
+  return { repository, root: project.root, repo: (await repository.checkouts())[0]?.path ?? project.root };
+}
+
 /** Checks the lane's branch out if its folder is gone, and locks the worktree against pruning and clean-ups. */
 export async function secureWorktree({ id, repo, path, branch }: Lane): Promise<void> {
   if (!repo || !branch) return;
@@ -77,14 +94,10 @@ async function addOne(board: Board, wanted: Wanted, role: Lane["role"]): Promise
     throw new UserError(`"${id}" cannot name a lane. Use letters, digits, - and _, such as L1.`);
   }
   if (board.find(id)) throw new UserError(`There is a lane ${id} already. Choose another name.`);
-  const project = existsSync(folder) && findRepository(folder);
-  if (!project)
-    throw new UserError(`${folder} is not a git checkout. Clone the repository, and give its folder with --repo.`);
-  const repository = new Repository(project);
-  const repo = (await repository.checkouts())[0]?.path ?? project.root;
+  const { repository, root, repo } = await checkoutAt(folder);
   const issue = given && (await issueOf(given, repo));
   requireUnclaimed(board, issue);
-  const path = adopt ? project.root : join(board.dir, "worktrees", id);
+  const path = adopt ? root : join(board.dir, "worktrees", id);
   const taken = board.all().find((lane) => lane.path === path);
   if (taken) throw new UserError(`${path} belongs to ${taken.id} already.`);
   const branch = adopt ? await repository.currentBranch() : `lane/${id}`;
@@ -103,15 +116,30 @@ async function addOne(board: Board, wanted: Wanted, role: Lane["role"]): Promise
   return lane;
 }
 
+const inTurn = <T>(board: Board, job: () => Promise<T>): Promise<T> =>
+  withLock(board.file("adding.lock"), 60_000, "Another lane is being added.", job);
+
 /** Gives the new lane, and its repository's coordinator if that is new too. */
 export const addLane = (board: Board, wanted: Wanted): Promise<Lane[]> =>
-  withLock(board.file("adding.lock"), 60_000, "Another lane is being added.", async () => {
+  inTurn(board, async () => {
     const lane = await addOne(board, wanted, "lane");
     const ofRepo = board.open().filter(({ repo }) => repo === lane.repo);
-    if (wanted.noOrchestrator || ofRepo.length < 2 || ofRepo.some(({ role }) => role === "repo")) return [lane];
+    const isLed = board.open().some((other) => coordinates(other, lane.repo));
+    if (wanted.noOrchestrator || ofRepo.length < 2 || isLed) return [lane];
     const name = `R-${slug(basename(lane.repo ?? ""))}`;
     const id = board.find(name) ? `${name}-${board.all().length}` : name;
     return [lane, await addOne(board, { id, folder: wanted.folder, adopt: false }, "repo")];
+  });
+
+/** Makes a lane the coordinator of its own repository, and of exactly those at `folders`. Gives them all. */
+export const promote = (board: Board, lane: Lane, folders: string[]): Promise<string[]> =>
+  inTurn(board, async () => {
+    if (!lane.repo) throw new UserError(`${lane.id} coordinates every repository already. Name a lane.`);
+    const repos = (await Promise.all(folders.map(checkoutAt))).map(({ repo }) => repo);
+    const change = { role: "repo" as const, others: unique(repos).filter((repo) => repo !== lane.repo) };
+    requireSoleCoordinator(board, { ...lane, ...change });
+    board.update(lane.id, change);
+    return [lane.repo, ...change.others];
   });
 
 /** Opens the lane's session in a tmux window, or only gives the command that starts it. */

@@ -245,6 +245,52 @@ test.runIf(existsSync("/proc"))(
   },
 );
 
+test("old images go only when that is switched on, never by force, and not while anything may need them", async () => {
+  const project = await newMachine();
+  const ago = (hours) => new Date(Date.now() - hours * 3_600_000).toISOString();
+  const image = (Id, RepoTags, fields) => ({ Id, RepoTags, RepoDigests: [], Created: ago(99), Size: 1, ...fields });
+  const images = [
+    ...[1, 2, 3, 10, 11].map((minor) => image(`app${minor}`, [`app:1.${minor}`])),
+    image("pulled", ["app:1.4"], { Metadata: { LastTagTime: ago(1) } }),
+    image("floating", ["app:1.5", "app:latest"]),
+    image("timeless", ["app:1.6"], { Created: "0001-01-01T00:00:00Z" }),
+    image("dangling", []),
+    image("young", [], { Created: ago(12) }),
+    image("digest", null, { RepoDigests: ["acme/db@sha256:abc"] }),
+  ];
+  const docker = ({ host = "unix:///stand-in", ps = "echo c" } = {}) =>
+    project.standIn(
+      "docker",
+      `case $1 in context) echo ${host};; ps) ${ps};; images) echo i;; image) echo '${JSON.stringify(images)}';;
+       container) echo '[{"Image": "app2", "State": {}}]';; esac`,
+    );
+  const cleanup = (...flags) => project.json("cleanup", "--machine", ...flags);
+  docker();
+  expect((await cleanup("--apply")).kept).toContainEqual({
+    what: "the image app:1.1",
+    why: "machine.prune_images is off",
+  });
+  project.prefer({ machine: { prune_images: true, image_pins: ["app:*.3", "docker.io/acme/db"] } });
+  expect((await cleanup()).leftovers).toHaveLength(2);
+  await cleanup("--apply", "--if-free-below", "0.000001");
+  await project.gsd(1, "cleanup", "--if-free-below", "lots");
+  await project.gsd(0, "slot", "run", "--kind", "test", "--", process.execPath, BIN, "cleanup", "--machine", "--apply");
+  for (const trouble of [{ host: "ssh://elsewhere" }, { ps: "exit 1" }]) {
+    docker(trouble);
+    await cleanup("--apply");
+  }
+  expect(project.calls(/docker rmi/)).toEqual([]);
+  docker();
+  await cleanup("--apply", "--if-free-below", "1000000");
+  expect(project.calls(/docker rmi/)).toEqual(["docker rmi app:1.1", "docker rmi dangling"]);
+});
+
+test("a command in a folder that was deleted says so", async () => {
+  const project = await newMachine();
+  const said = project.sh(`mkdir gone; cd gone; rmdir ../gone; '${process.execPath}' '${BIN}' status 2>&1 || true`);
+  expect(said).toMatch(/^gsd: The working folder was deleted/);
+});
+
 test("a scheduled job tells the desktop of low disk space once, and of a leak", async () => {
   const project = await newMachine({ preferences: { machine: { disk_floor_gb: 1e6 } } });
   for (const name of ["notify-send", "osascript"]) project.standIn(name);
@@ -330,6 +376,26 @@ test("lanes record issues, report to their repository's coordinator, and close o
   expect((await project.json("lanes", "green-prs", "--ack")).green).toMatchObject([{ url: "green", lane: "L1" }]);
   await lanes(1, "green-prs", "--new");
 }, 240_000);
+
+test("a promoted lane coordinates several repositories, and each has one coordinator at most", async () => {
+  const project = await newMachine();
+  project.sh("git clone -q . ../lib");
+  const lanes = (code, ...args) => project.gsd(code, "lanes", ...args);
+  const parents = async () => (await project.json("lanes")).lanes.slice(1).map(({ id, parent }) => `${id}<${parent}`);
+  await lanes(0, "add", "A", "--goal", "App");
+  for (const id of ["B", "C"]) await lanes(0, "add", id, "--goal", "Lib", "--repo", "../lib");
+  expect((await lanes(1, "promote", "A", "../lib")).output).toContain("R-lib coordinates");
+  await lanes(1, "promote", "A", "../nowhere");
+  await lanes(1, "promote", "L0");
+  await lanes(0, "close", "R-lib");
+  await lanes(0, "promote", "A", "../lib");
+  await lanes(0, "add", "D", "--goal", "More", "--repo", "../lib");
+  expect(await parents()).toEqual(["A<L0", "B<A", "C<A", "D<A"]);
+  expect((await lanes(0, "send", "L0", "done", "--from", "B")).stdout).toContain("Kept for A");
+  expect((await lanes(1, "resume", "R-lib", "--terminal", "print")).output).toContain("A coordinates");
+  await lanes(0, "promote", "A");
+  expect(await parents()).toEqual(["A<L0", "B<L0", "C<L0", "D<L0"]);
+});
 
 test("closing a lane lifts its own lock, and leaves one that the user made", async () => {
   const project = await newMachine();

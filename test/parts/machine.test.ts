@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { supersededTags } from "../../src/care/machine/images.ts";
 import { discover } from "../../src/checks/discover.ts";
 import { Shell } from "../../src/checks/shell.ts";
 import { Slots } from "../../src/checks/slots.ts";
@@ -56,6 +57,17 @@ async function crowding(jobs, memory = 2 ** 40) {
 test("slots are shared between projects, a rerun gets them all, and short memory leaves one", async () => {
   const seen = await crowding([false, false, false, true, false, false]);
   expect([Math.max(...seen), seen[3], await crowding([false, false, false], 0)]).toEqual([2, 1, [1, 1, 1]]);
+});
+
+test.each([
+  ["1.9 1.10 1.11 1.8", "1.9 1.8"],
+  ["20.11-alpine 20.12 20.13 20.14", "20.12"],
+  ["2.0-rc10 2.0 2.0-rc2 2.0-beta.3 2.0-alpha", "2.0-rc2 2.0-beta.3 2.0-alpha"],
+  ["1 2 3 3.1 3.2 3.3 3.3.0", ""],
+  ["v1 v2 v3 4 latest main 1-x 2-y 3-z", "v1"],
+])("of the image tags %s, those superseded are: %s", (tags, old) => {
+  const named = (text) => text.match(/\S+/g)?.map((tag) => `localhost:5000/app:${tag}`) ?? [];
+  expect(supersededTags([...named(tags), "other:98.0", "other:99.0"])).toEqual(named(old));
 });
 
 const manifest = (fields) => JSON.stringify({ scripts: { test: "x", lint: "y" }, dependencies: { a: "1" }, ...fields });

@@ -99,3 +99,24 @@ test("a chat's long wait goes to the background, only the user switches guards, 
   await project.gsd(0, "lanes", "close", "mine", "--quit");
   await terminal.shows("exit 0");
 }, 400_000);
+
+test("a chat says when its folder is gone, and moves into one that has replaced it", async () => {
+  const { project, hears } = await newScene({ "please look": [bash("cat new.txt")] });
+  await project.gsd(0, "lanes", "adopt", "mine", "--goal", "Go on");
+  project.sh("git clone -q . ../lib");
+  await project.gsd(0, "lanes", "promote", "mine", "../lib");
+  Object.assign(project.env, { GSD_LANES: join(project.home, ".gsd/lanes"), GSD_LANE: "mine" });
+  const terminal = openTerminal(project);
+  await terminal.shows("lane mine");
+  // The test's own commands need a folder that stays.
+  project.dir = project.root;
+  project.sh("cp -a repo copy && echo found-anew > copy/new.txt && rm -rf repo");
+  await terminal.type("please look");
+  await terminal.shows(/is gone[\s\S]*please look/);
+  expect(project.model.requests).toEqual([]);
+  project.sh("mv copy repo");
+  await terminal.press("Enter");
+  await terminal.shows("was replaced");
+  await hears("found-anew");
+  expect(project.model.requests.at(-1).body).toMatch(/lib report to you too.*Your own task remains: Go on/);
+}, 400_000);

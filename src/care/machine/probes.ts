@@ -61,17 +61,26 @@ export const foldersInUse = (): string[] | undefined =>
 interface Container {
   Id: string;
   Name: string;
+  Image: string;
   State: { FinishedAt: string };
   Config: { Labels: Record<string, string> | null };
 }
 
-/** Those of a Docker on this machine that exited a while ago. Any may hold data, unless a label says otherwise. */
-export function exitedContainers(labels: string[]): { id: string; name: string; isDisposable: boolean }[] {
+/** The details of what `docker <listing>` lists. Undefined where Docker is missing, fails or is on another machine. */
+export function dockerDetails<T>(kind: "container" | "image", ...listing: string[]): T[] | undefined {
   const host =
     process.env.DOCKER_HOST || outputOf("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}");
-  const ids = host?.startsWith("unix://") && outputOf("docker", "ps", "-aq", "--filter", "status=exited");
-  const all: Container[] = JSON.parse((ids && outputOf("docker", "container", "inspect", ...ids.split("\n"))) || "[]");
-  return all
+  const ids = host?.startsWith("unix://") ? outputOf("docker", ...listing) : undefined;
+  const details = ids && outputOf("docker", kind, "inspect", ...unique(ids.split("\n")));
+  return details === undefined ? undefined : JSON.parse(details || "[]");
+}
+
+export const containers = (...filter: string[]): Container[] | undefined =>
+  dockerDetails("container", "ps", "-aq", ...filter);
+
+/** Those of a Docker on this machine that exited a while ago. Any may hold data, unless a label says otherwise. */
+export function exitedContainers(labels: string[]): { id: string; name: string; isDisposable: boolean }[] {
+  return (containers("--filter", "status=exited") ?? [])
     .filter(({ State }) => Date.now() - Date.parse(State.FinishedAt) > EXITED_MS)
     .map(({ Id, Name, Config }) => ({
       id: Id,

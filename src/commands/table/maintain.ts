@@ -42,8 +42,9 @@ export const MAINTAIN: Command[] = [
       apply: { type: "flag", doc: "Delete them" },
       machine: {
         type: "flag",
-        doc: "Every project's side worktrees, orphaned processes and exited containers instead",
+        doc: "Every project's side worktrees, orphaned processes, exited containers and old images instead",
       },
+      ifFreeBelow: { type: "text", doc: "Only with fewer gigabytes free than this; config is machine.disk_warn_gb" },
     },
     load: async () => (await import("../handlers/machine/cleanup.ts")).cleanup,
   }),

@@ -1,4 +1,4 @@
-import { amount, list, setting } from "./kinds.ts";
+import { amount, flag, list, setting } from "./kinds.ts";
 
 export const MACHINE_SETTINGS = {
   chat_fallbacks: setting(list, [], "Models, as `provider/id`, that the chat goes on with at a usage limit."),
@@ -12,4 +12,6 @@ export const MACHINE_SETTINGS = {
     ["org.testcontainers=true", "gsd.disposable=true"],
     "`cleanup` may remove an exited container that has one of these. Only your own file counts.",
   ),
+  "machine.prune_images": setting(flag, false, "`cleanup --machine` may remove superseded and dangling Docker images."),
+  "machine.image_pins": setting(list, [], "Images that it keeps: names, tags, ids or digests, with `*` for any text."),
 };

@@ -84,6 +84,11 @@ async function dispatch(argv: string[], launcher: Launcher): Promise<number | un
 
 async function fail(error: unknown, launcher: Launcher): Promise<never> {
   if (isCorruption(error)) return fail(new DamagedStore(), launcher);
+  if ((error as NodeJS.ErrnoException)?.syscall === "uv_cwd")
+    return fail(
+      new UserError('The working folder was deleted or replaced. Run `cd "$PWD"`, or go to another.'),
+      launcher,
+    );
   const halt =
     error instanceof UserError || error instanceof Halt
       ? error

@@ -13,6 +13,7 @@ import { hooksExtension } from "./hooks.ts";
 import { lanesExtension } from "./lanes.ts";
 import { memoryExtension } from "./memory.ts";
 import { providersExtension } from "./providers.ts";
+import { staleFolderExtension } from "./stale-folder.ts";
 import { forgetSurroundings, surroundingsOf } from "./surroundings.ts";
 import { systemPromptExtension } from "./system-prompt.ts";
 import { toolsExtension } from "./tools.ts";
@@ -40,6 +41,7 @@ function secretsExtension(pi: ExtensionAPI): void {
 export async function chat(argv: string[]): Promise<void> {
   process.title = "gsd";
   const factories = Object.entries({
+    folder: staleFolderExtension,
     editor: editorExtension,
     engine: engineExtension,
     guards: secretsExtension,

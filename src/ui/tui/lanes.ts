@@ -80,8 +80,9 @@ export function lanesExtension(pi: ExtensionAPI): void {
   });
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
     if (!seat) return;
-    const { id, role, goal, issue, branch } = seat.board.get(seat.id, true);
-    const values = { id, goal, issue, branch, gsd: findProgram("gsd") ? "gsd" : quote(launcher()) };
+    const { id, role, goal, issue, branch, others } = seat.board.get(seat.id, true);
+    const gsd = findProgram("gsd") ? "gsd" : quote(launcher());
+    const values = { id, goal, issue, branch, gsd, others: others?.join(", ") };
     const parts = [options.appendSystemPrompt, prompt("common", values), prompt(role, values)];
     options.appendSystemPrompt = parts.join("\n\n").trim();
   });

@@ -1,9 +1,12 @@
 import { existsSync } from "node:fs";
+import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { applyCleanup, findLeftovers } from "../../../care/cleanup.ts";
+import { imageLitter } from "../../../care/machine/images.ts";
 import { type Litter, machineLitter, worktreeLitter } from "../../../care/machine/litter.ts";
 import { knownRepositories, knownStates } from "../../../care/machine/probes.ts";
 import { type Leak, sweep } from "../../../care/machine/sweep.ts";
+import { freeBytes } from "../../../checks/slots.ts";
 import { agentDir, gsdHome } from "../../../config/paths.ts";
 import { loadPreferences } from "../../../config/preferences.ts";
 import { EXIT, UserError } from "../../../core/stops.ts";
@@ -16,9 +19,24 @@ import { showing, shown } from "../../shown.ts";
 
 const INCOMPLETE = 2;
 
-export const cleanup = showing(async ({ apply = false, machine }: { apply?: boolean; machine?: boolean }, { cwd }) => {
+type Args = { apply?: boolean; machine?: boolean; ifFreeBelow?: string };
+
+function limitOf(given: string): number {
+  const limit = given === "config" ? loadPreferences(undefined).values["machine.disk_warn_gb"] : Number(given);
+  if (!(limit > 0)) throw new UserError(`--if-free-below takes a number of gigabytes, or config, not "${given}".`);
+  return limit;
+}
+
+export const cleanup = showing(async ({ apply = false, machine, ifFreeBelow }: Args, { cwd }) => {
   if (!machine && !findProject(cwd)) {
     throw new UserError(`${cwd} is in no project. \`gsd cleanup --machine\` looks at the whole machine.`);
+  }
+  const free = Math.min(...[cwd, homedir()].map(freeBytes)) / 2 ** 30;
+  if (ifFreeBelow !== undefined && free >= limitOf(ifFreeBelow)) {
+    return shown(
+      { applied: false, leftovers: [], kept: [] },
+      `${free.toFixed(1)} GB are free, so nothing was looked at.`,
+    );
   }
   const all: Litter[] = [];
   let exitCode: number = EXIT.done;
@@ -31,6 +49,8 @@ export const cleanup = showing(async ({ apply = false, machine }: { apply?: bool
     }
   };
   if (machine) {
+    // Images come first, so that a container which goes now still protects its image.
+    await take(imageLitter());
     await take(machineLitter());
     for (const commonDir of knownRepositories(cwd)) await take(await worktreeLitter(commonDir));
   } else {

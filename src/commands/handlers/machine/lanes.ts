@@ -1,13 +1,20 @@
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { EXIT, UserError } from "../../../core/stops.ts";
-import { clip, duration, indent, messageOf, oneLine, table } from "../../../core/text.ts";
+import { clip, duration, indent, listed, messageOf, oneLine, table } from "../../../core/text.ts";
 import { timeOf } from "../../../core/time.ts";
 import { Secrets } from "../../../guard/secrets.ts";
 import { isAgent } from "../../../guard/switches.ts";
 import { Board, COORDINATOR, prompt } from "../../../lanes/board.ts";
 import { greenPullRequests } from "../../../lanes/green.ts";
-import { addLane, requireUnclaimed, secureWorktree, startLane } from "../../../lanes/open.ts";
+import {
+  addLane,
+  promote,
+  requireSoleCoordinator,
+  requireUnclaimed,
+  secureWorktree,
+  startLane,
+} from "../../../lanes/open.ts";
 import { accept, close, handOff, judge, packFile, quietFor, reap } from "../../../lanes/retire.ts";
 import { findProgram } from "../../../tools/programs.ts";
 import type { ArgumentsOf, Context } from "../../command.ts";
@@ -72,23 +79,31 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
   init: (board) => said(`${board.dir} is a coordination folder. Run \`gsd lanes add\` in it, or name it with --dir.`),
   add,
   adopt: add,
+  async promote(board, { id, words = [] }, { cwd }) {
+    const [lane, folders] = [board.get(id), words.map((word) => resolve(cwd, word))];
+    const repos = await promote(board, lane, folders);
+    return shown({ id: lane.id, repos }, `${lane.id} coordinates the lanes of ${listed(repos)}.`);
+  },
   start,
   status(board, { all }) {
     const lanes = rowsOf(board, all);
-    const rows = lanes.map(({ id, depth, state, isSnoozed, quietMs, unread, issue, role, goal, handoff }) => {
-      const marks = [
-        isSnoozed && "snoozed",
-        unread && `${unread} unread`,
-        handoff && (handoff.isAccepted ? "handed off" : "handing off"),
-      ];
-      const task = goal ?? (role === "repo" ? "coordinator of its repository" : role);
-      return [
-        "  ".repeat(depth) + id,
-        state === "idle" ? `idle ${duration(quietMs)}` : state,
-        marks.filter(Boolean).join(", "),
-        `${issue ?? ""} ${clip(oneLine(task), 60)}`.trim(),
-      ];
-    });
+    const rows = lanes.map(
+      ({ id, depth, state, isSnoozed, quietMs, unread, issue, role, goal, handoff, others = [] }) => {
+        const marks = [
+          others.length > 0 && `also leads ${listed(others.map((repo) => basename(repo)))}`,
+          isSnoozed && "snoozed",
+          unread && `${unread} unread`,
+          handoff && (handoff.isAccepted ? "handed off" : "handing off"),
+        ];
+        const task = goal ?? (role === "repo" ? "coordinator of its repository" : role);
+        return [
+          "  ".repeat(depth) + id,
+          state === "idle" ? `idle ${duration(quietMs)}` : state,
+          marks.filter(Boolean).join(", "),
+          `${issue ?? ""} ${clip(oneLine(task), 60)}`.trim(),
+        ];
+      },
+    );
     return shown({ dir: board.dir, lanes }, `${board.dir}\n${table(rows)}`);
   },
   async send(board, args, context) {
@@ -182,6 +197,7 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
     const lane = board.get(args.id, true);
     if (lane.closedAt) {
       requireUnclaimed(board, lane.issue);
+      requireSoleCoordinator(board, lane);
       await secureWorktree(lane);
       board.update(lane.id, { closedAt: null, handoff: null, activeAt: Date.now() });
       board.send("gsd", lane.id, "resumed", prompt("resumed", { file: lane.handoff && packFile(board, lane) }));
@@ -192,7 +208,7 @@ const ACTIONS: Record<NonNullable<Args["action"]>, Action> = {
 
 export const lanes = showing(async (args: Args, context) => {
   const { action = "status", words } = args;
-  if (words && action !== "send" && action !== "nudge")
+  if (words && !["send", "nudge", "promote"].includes(action))
     throw new UserError(`lanes ${action} does not take "${words[0]}".`);
   const board = new Board(context.cwd, action === "init" ? (args.id ?? args.dir) : args.dir, action === "init");
   try {
