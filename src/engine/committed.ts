@@ -16,12 +16,15 @@ export async function committedMilestones(
   except: string[] = [],
   known: string[] = [],
 ): Promise<Milestone[]> {
-  const all = await repository.files(commit, VIEWS_DIR);
+  const entries = await repository.list(["ls-tree", "-r", "-z", commit, "--", VIEWS_DIR]);
+  // By its path, git would read every tree above a blob again for each one.
+  const blobIds = new Map(entries.map((entry) => [entry.slice(entry.indexOf("\t") + 1), entry.split(/\s/, 3)[2]]));
+  const all = [...blobIds.keys()];
   const ids = unique(all.flatMap((path) => milestoneIdOf(path) ?? [])).filter((id) => !except.includes(id));
   const summaries = await repository.blobs(ids.map((id) => `${commit}:${milestoneView(id, "SUMMARY")}`));
   const delivered = new Set(ids.filter((_, at) => saysDelivered(summaries[at])));
   const paths = all.filter((path) => delivered.has(milestoneIdOf(path) ?? ""));
-  const contents = await repository.blobs(paths.map((path) => `${commit}:${path}`));
+  const contents = await repository.blobs(paths.map((path) => blobIds.get(path)));
   const files = paths.map((path, at) => [path, contents[at] ?? ""] as const);
   const folders = Map.groupBy(files, ([path]) => milestoneIdOf(path));
   return [...delivered].sort(byName).flatMap((id) => {
