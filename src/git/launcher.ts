@@ -3,7 +3,6 @@
  * longer than most git calls take, and for longer the more it holds.
  */
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { tmpdir } from "node:os";
@@ -63,7 +62,7 @@ const printing = (input: string | Buffer): string =>
 function withInput(git: string, input: Launch["input"]): string {
   if (!input) return `${git} </dev/null`;
   if (input.length <= MOST_SPELLED_BYTES) return `${printing(input)} 2>/dev/null | ${git}`;
-  const file = join(tmpdir(), `gsd-${randomUUID()}`);
+  const file = join(tmpdir(), `gsd-${crypto.randomUUID()}`);
   writeFileSync(file, input, { flag: "wx", mode: 0o600 });
   return `{ rm ${shellWord(file)}; ${git}; } <${shellWord(file)}`;
 }
@@ -92,7 +91,7 @@ class Launcher {
 
   async run({ args, input, env = {} }: Launch): Promise<Ended> {
     const { stdin, stdout, stderr } = this.shell;
-    const mark = randomUUID();
+    const mark = crypto.randomUUID();
     const variables = Object.entries(env).flatMap(([name, value]) =>
       value === undefined ? [] : `${name}=${shellWord(value)}`,
     );
