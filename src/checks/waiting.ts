@@ -1,4 +1,4 @@
-/** Limits on how long work may take, and on how much of it goes on at once. */
+/** Limits on how long work may take. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { runInNewContext } from "node:vm";
 
@@ -21,13 +21,3 @@ export async function outlasts(job: unknown, ms: number): Promise<boolean> {
 
 /** Runs code that never yields, such as a pattern that may backtrack without end. Throws after `ms`. */
 export const inTime = <T>(ms: number, job: () => T): T => runInNewContext("job()", { job }, { timeout: ms });
-
-/** Gives a function that runs each job once those before it have ended, well or not. */
-export function oneAtATime(): <T>(job: () => Promise<T>) => Promise<T> {
-  let last: Promise<unknown> = Promise.resolve();
-  return (job) => {
-    const result = last.then(job);
-    last = result.catch(() => undefined);
-    return result;
-  };
-}

@@ -123,7 +123,12 @@ export class Tabs {
       .on("page", (page) => {
         this.current = page;
       })
-      .on("console", (message) => this.log(`${message.type()}: ${message.text()}`, message.type() === "error"))
+      .on("console", (message) => {
+        const isError = message.type() === "error";
+        // Chromium's own message for a request that failed does not say which.
+        const { url } = message.location();
+        this.log(`${message.type()}: ${message.text()}${isError && url ? ` (${url})` : ""}`, isError);
+      })
       .on("weberror", (error) => this.log(`uncaught: ${error.error().message}`, true))
       .on("dialog", (dialog) => {
         this.log(`${dialog.type()} accepted: ${dialog.message()}`, true);

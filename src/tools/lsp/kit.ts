@@ -14,8 +14,8 @@ import type {
 } from "vscode-languageserver-protocol/node";
 import { choiceOf, type Host, kitTool, type OpenKit } from "../../agent/toolbox.ts";
 import { refusalOf } from "../../agent/tools.ts";
-import { oneAtATime } from "../../checks/waiting.ts";
 import { readText } from "../../config/paths.ts";
+import { oneAtATime } from "../../core/serial.ts";
 import { clip, listed, messageOf, oneLine, plural, unique } from "../../core/text.ts";
 import { isWithin } from "../../guard/paths.ts";
 import { permitted } from "../files.ts";

@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { cp } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { oneAtATime } from "../../checks/waiting.ts";
+import { oneAtATime } from "../../core/serial.ts";
 import { Git } from "../../git/git.ts";
 import { REMOVAL } from "../../git/worktree.ts";
 import { isEnvFile } from "../../guard/env-files.ts";

@@ -1,5 +1,6 @@
-import { inTime, oneAtATime } from "../../checks/waiting.ts";
+import { inTime } from "../../checks/waiting.ts";
 import { newMilestone } from "../../core/model.ts";
+import { oneAtATime } from "../../core/serial.ts";
 import { Halt } from "../../core/stops.ts";
 import type { Crew } from "../../engine/crew.ts";
 import type { Run } from "../../engine/run.ts";
