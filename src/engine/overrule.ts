@@ -10,8 +10,14 @@ import { currentReview, unmetOf } from "../core/verdicts.ts";
 import type { Store } from "../store/store.ts";
 import { openMilestone, withFeedback } from "./controls.ts";
 
-const fullId = ({ id }: Milestone, reference: string): string =>
-  [id, /^[MQ]\d/.test(tidyId(reference)) ? tailOf(tidyId(reference)) : tidyId(reference)].filter(Boolean).join("/");
+/** `T02` is enough where only one slice has such a task. */
+function fullId({ id, tasks }: Milestone, reference: string): string {
+  const tidy = tidyId(reference);
+  const inner = /^[MQ]\d/.test(tidy) ? tailOf(tidy) : tidy;
+  const named = tasks.map((task) => task.id).filter((taskId) => tailOf(taskId) === inner);
+  if (named.length > 1) throw new UserError(`${inner} could be any of ${listed(named)}. Name its slice too.`);
+  return [id, named[0] ?? inner].filter(Boolean).join("/");
+}
 
 const isUnder = (unitId: string, scope: string): boolean => unitId === scope || unitId.startsWith(`${scope}/`);
 
