@@ -99,7 +99,7 @@ const inputs = await Promise.all([
   }),
 ]);
 
-cpSync("src/report/style.css", `${OUT}/web/style.css`);
+cpSync("src/report/html/style.css", `${OUT}/web/style.css`);
 const isAsset = (path: string): boolean => !/\.(map|ts)$|docs.images/.test(path);
 for (const folder of PI_ASSETS) cpSync(`${PI}/${folder}`, `${OUT}/${folder}`, { recursive: true, filter: isAsset });
 for (const folder of globSync("native/*/prebuilds", { cwd: "node_modules/@earendil-works/pi-tui" })) {

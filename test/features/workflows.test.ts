@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { openStore } from "../../src/commands/open-store.ts";
-import { boardOf, renderBoard } from "../../src/commands/report/board.ts";
+import { boardOf, renderBoard } from "../../src/report/board.ts";
 import { bash, write } from "../support/model.ts";
 import { newProject } from "../support/project.ts";
 import { artifact, finish, inProcess, stepOf } from "../support/workflows.ts";

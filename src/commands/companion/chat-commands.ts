@@ -1,10 +1,10 @@
 /** What Telegram's commands say and do. */
 import { describeSpend } from "../../core/budget.ts";
 import { dollars } from "../../core/text.ts";
+import { accountOf, renderAccount } from "../../report/account.ts";
+import { boardOf, figuresOf, renderBoard } from "../../report/board.ts";
+import { renderEntries } from "../../report/journal.ts";
 import type { Store } from "../../store/store.ts";
-import { accountOf, renderAccount } from "../report/account.ts";
-import { boardOf, figuresOf, renderBoard } from "../report/board.ts";
-import { renderEntries } from "../report/journal.ts";
 
 const HELP = `To answer a question, press a button or reply to its message.
 /status: what is running and what needs you

@@ -14,12 +14,12 @@ import { Secrets } from "../../guard/secrets.ts";
 import { connect } from "../../remote/connection.ts";
 import { cmux, followInSplit, notifyHere, usesCmux } from "../../remote/desktop.ts";
 import { isForChat, Relay } from "../../remote/relay.ts";
+import { renderStop } from "../../report/account.ts";
+import { planBehind } from "../../report/roadmap.ts";
 import type { JournalEntry } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
 import type { Context } from "../command.ts";
 import type { RunResult } from "../handlers/runs.ts";
-import { renderStop } from "../report/account.ts";
-import { planBehind } from "../report/roadmap.ts";
 import { findCommand } from "../table/all.ts";
 import { budgetOf, ChatCommands } from "./chat-commands.ts";
 

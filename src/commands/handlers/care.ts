@@ -11,13 +11,13 @@ import { indent, megabytes, table } from "../../core/text.ts";
 import { loosenings, TRUST_FACT } from "../../engine/workshop.ts";
 import { requireProject } from "../../git/project.ts";
 import { Secrets } from "../../guard/secrets.ts";
+import { renderEntries } from "../../report/journal.ts";
 import { storeFile } from "../../store/database.ts";
 import { Store } from "../../store/store.ts";
 import { trustServers } from "../../tools/mcp/servers.ts";
 import { projectAt } from "../../tools/place.ts";
 import { type Context, handler } from "../command.ts";
 import { openStore } from "../open-store.ts";
-import { renderEntries } from "../report/journal.ts";
 
 export const doctor = handler({
   run({ fix = false, machine, noModel }: { fix?: boolean; machine?: boolean; noModel?: boolean }, { cwd }: Context) {

@@ -6,10 +6,10 @@ import { listed } from "../../core/text.ts";
 import * as controls from "../../engine/controls.ts";
 import * as overrule from "../../engine/overrule.ts";
 import { Secrets } from "../../guard/secrets.ts";
+import { renderStop } from "../../report/account.ts";
 import type { Store } from "../../store/store.ts";
 import type { Handler } from "../command.ts";
 import { openStore } from "../open-store.ts";
-import { renderStop } from "../report/account.ts";
 import { type Said, said } from "../said.ts";
 
 const STOP_WAIT_MS = 15_000;

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "../../core/stops.ts";
+import { progressOf } from "../../report/progress.ts";
 import { activeIds } from "../../store/workers.ts";
 import { type Context, handler } from "../command.ts";
 import { readStore } from "../open-store.ts";
-import { progressOf } from "../report/progress.ts";
 
 export const query = handler({
   async run(_: unknown, { cwd }: Context) {

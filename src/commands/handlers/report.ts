@@ -9,11 +9,11 @@ import { plural } from "../../core/text.ts";
 import { locate } from "../../guard/paths.ts";
 import { Secrets } from "../../guard/secrets.ts";
 import { openInBrowser } from "../../remote/desktop.ts";
-import { indexPage, MARK, reportPage } from "../../report/pages.tsx";
+import { indexPage, MARK, reportPage } from "../../report/html/pages.tsx";
+import { milestoneInHand } from "../../report/outlook.ts";
+import { reportOf } from "../../report/pictures.ts";
 import { type Context, handler } from "../command.ts";
 import { type Opened, readStore } from "../open-store.ts";
-import { milestoneInHand } from "../report/outlook.ts";
-import { reportOf } from "../report/pictures.ts";
 import { said } from "../said.ts";
 
 const IGNORED = "/.gitignore\n/index*.html\n/[MQ][0-9]*.html\n";

@@ -7,13 +7,13 @@ import { openMilestone } from "../../engine/controls.ts";
 import type { Crew } from "../../engine/crew.ts";
 import { checkSpec, readSpec } from "../../engine/spec.ts";
 import type { Order } from "../../engine/start.ts";
+import { type Account, accountOf, renderAccount, renderStop } from "../../report/account.ts";
+import { paragraphs } from "../../report/layout.ts";
+import { type Roadmap, renderRoadmap, roadmapOf } from "../../report/roadmap.ts";
 import type { RunOptions } from "../../store/runs.ts";
 import { Store } from "../../store/store.ts";
 import { type Context, type Handler, handler } from "../command.ts";
 import { openStore } from "../open-store.ts";
-import { type Account, accountOf, renderAccount, renderStop } from "../report/account.ts";
-import { paragraphs } from "../report/layout.ts";
-import { type Roadmap, renderRoadmap, roadmapOf } from "../report/roadmap.ts";
 import { findCommand } from "../table/all.ts";
 import { NOT_MIGRATED } from "./reading.ts";
 

@@ -2,8 +2,8 @@ import { EXIT } from "../../core/stops.ts";
 import { clip, oneLine, table } from "../../core/text.ts";
 import { verify as rerunProof } from "../../engine/verify.ts";
 import { requireProject } from "../../git/project.ts";
+import { countByStatus, describeCounts } from "../../report/layout.ts";
 import { type Context, handler } from "../command.ts";
-import { countByStatus, describeCounts } from "../report/layout.ts";
 
 export const verify = handler({
   run: (_: unknown, { cwd, signal }: Context) => rerunProof(requireProject(cwd), signal),

@@ -1,9 +1,9 @@
 /** The events of the chat and of runs, as an editor shows them. */
 import { resolve } from "node:path";
 import type { ContentBlock, PlanEntry, SessionUpdate, ToolKind } from "@agentclientprotocol/sdk/unstable";
-import { roadmapOf } from "../../commands/report/roadmap.ts";
 import { clip, oneLine } from "../../core/text.ts";
 import { requireProject } from "../../git/project.ts";
+import { roadmapOf } from "../../report/roadmap.ts";
 import { Store } from "../../store/store.ts";
 import type { JobEvent } from "../job.ts";
 

@@ -1,6 +1,7 @@
 /** Shows a run's progress by following the journal: live on a terminal, as plain lines anywhere else. */
-import { pulseOf, renderPulse } from "../../commands/report/account.ts";
+
 import { clip, duration, oneLine, printable } from "../../core/text.ts";
+import { pulseOf, renderPulse } from "../../report/account.ts";
 import type { JournalEntry } from "../../store/database.ts";
 import type { Store } from "../../store/store.ts";
 import { printAside } from "./output.ts";

@@ -2,7 +2,6 @@
 
 import type { Context } from "../../commands/command.ts";
 import type { RunResult } from "../../commands/handlers/runs.ts";
-import { planBehind } from "../../commands/report/roadmap.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { dialogOf } from "../../core/dialog.ts";
 import type { Question } from "../../core/model.ts";
@@ -12,6 +11,7 @@ import { steer } from "../../engine/controls.ts";
 import { asHalt } from "../../engine/supervisor.ts";
 import { findProject } from "../../git/project.ts";
 import { Secrets } from "../../guard/secrets.ts";
+import { planBehind } from "../../report/roadmap.ts";
 import type { Store } from "../../store/store.ts";
 import { answerFrom, readAnswers } from "./answers.ts";
 import type { Frontend } from "./context.ts";

@@ -2,10 +2,10 @@
 import { statSync } from "node:fs";
 import { type Component, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { readTranscript } from "../../care/transcript.ts";
-import { renderStop } from "../../commands/report/account.ts";
-import { type Board, boardOf, figuresOf } from "../../commands/report/board.ts";
-import { renderSpending, spendingBy } from "../../commands/report/spending.ts";
 import { oneLine, table } from "../../core/text.ts";
+import { renderStop } from "../../report/account.ts";
+import { type Board, boardOf, figuresOf } from "../../report/board.ts";
+import { renderSpending, spendingBy } from "../../report/spending.ts";
 import type { Store } from "../../store/store.ts";
 import { transcriptFile } from "../../store/transcripts.ts";
 import { crop, type Paint, rowLine, spread, type Tone, windowOf, wrap } from "./paint.ts";

@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import { GLYPHS, type Mark, type Row } from "../../commands/report/board.ts";
 import { printable } from "../../core/text.ts";
+import { GLYPHS, type Mark, type Row } from "../../report/board.ts";
 
 export type Tone = "text" | "accent" | "dim" | "success" | "warning" | "error" | "bold";
 

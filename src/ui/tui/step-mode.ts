@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { readArguments } from "../../commands/arguments.ts";
 import type { Command } from "../../commands/command.ts";
 import { COMMON_FLAGS, flagName, RUN_FLAGS } from "../../commands/flags.ts";
-import { progressOf } from "../../commands/report/progress.ts";
-import { renderRoadmap, roadmapOf } from "../../commands/report/roadmap.ts";
 import { findCommand } from "../../commands/table/all.ts";
 import { EXIT } from "../../core/stops.ts";
+import { progressOf } from "../../report/progress.ts";
+import { renderRoadmap, roadmapOf } from "../../report/roadmap.ts";
 import type { Store } from "../../store/store.ts";
 import type { Cockpit } from "./cockpit.ts";
 

@@ -1,11 +1,11 @@
 /** Keeps the widget and the feed in step with the store, whoever is running. */
 import { existsSync } from "node:fs";
 import { readStore } from "../../commands/open-store.ts";
-import { type Board, boardOf } from "../../commands/report/board.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import type { Preferences } from "../../config/settings/table.ts";
 import { messageOf } from "../../core/text.ts";
 import { findProject, type Project } from "../../git/project.ts";
+import { type Board, boardOf } from "../../report/board.ts";
 import { amountOf } from "../../report/figures.ts";
 import { type JournalEntry, storeFile } from "../../store/database.ts";
 import type { Store } from "../../store/store.ts";

@@ -1,7 +1,8 @@
 /** The lines above the chat's editor. */
-import { type Board, figuresOf } from "../../commands/report/board.ts";
+
 import type { Preferences } from "../../config/settings/table.ts";
 import { firstLine, listed, oneLine, plural } from "../../core/text.ts";
+import { type Board, figuresOf } from "../../report/board.ts";
 import { crop, type Paint, rowLine, spread, type Tone, windowOf } from "./paint.ts";
 
 const BAR = 10;

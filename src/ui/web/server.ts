@@ -14,7 +14,7 @@ import { UserError } from "../../core/stops.ts";
 import { messageOf } from "../../core/text.ts";
 import { findProject } from "../../git/project.ts";
 import { openInBrowser } from "../../remote/desktop.ts";
-import { asset, documentOf } from "../../report/pages.tsx";
+import { asset, documentOf } from "../../report/html/pages.tsx";
 import { Desk } from "./desk.ts";
 import { readView, VIEWS, type Views } from "./views.ts";
 

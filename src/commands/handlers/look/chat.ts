@@ -6,11 +6,11 @@ import { describeSpend } from "../../../core/budget.ts";
 import { clip, indent, oneLine, plural, table, tokenCount } from "../../../core/text.ts";
 import { findProject } from "../../../git/project.ts";
 import { cached, localTime, percent } from "../../../report/figures.ts";
+import { renderEntries } from "../../../report/journal.ts";
+import { paragraphs } from "../../../report/layout.ts";
+import { renderSpending, spendingBy } from "../../../report/spending.ts";
 import { type Context, handler } from "../../command.ts";
 import { readStore } from "../../open-store.ts";
-import { renderEntries } from "../../report/journal.ts";
-import { paragraphs } from "../../report/layout.ts";
-import { renderSpending, spendingBy } from "../../report/spending.ts";
 
 const NO_CHAT = "This folder has no chat yet. Plain `gsd` starts one.";
 const BAR = 30;

@@ -5,15 +5,15 @@ import { UserError } from "../../../core/stops.ts";
 import { plural, table } from "../../../core/text.ts";
 import { proofTable } from "../../../core/verdicts.ts";
 import { Git } from "../../../git/git.ts";
+import { boardOf, renderBoard } from "../../../report/board.ts";
 import { amountOf, localTime, percent } from "../../../report/figures.ts";
+import { renderEntries } from "../../../report/journal.ts";
+import { countByStatus, describeCounts, paragraphs, section } from "../../../report/layout.ts";
+import { milestoneInHand } from "../../../report/outlook.ts";
+import { progressOf } from "../../../report/progress.ts";
+import { cellsOf, renderSpending, SPEND_COLUMNS, spendingBy } from "../../../report/spending.ts";
 import { type Context, handler } from "../../command.ts";
 import { readStore } from "../../open-store.ts";
-import { boardOf, renderBoard } from "../../report/board.ts";
-import { renderEntries } from "../../report/journal.ts";
-import { countByStatus, describeCounts, paragraphs, section } from "../../report/layout.ts";
-import { milestoneInHand } from "../../report/outlook.ts";
-import { progressOf } from "../../report/progress.ts";
-import { cellsOf, renderSpending, SPEND_COLUMNS, spendingBy } from "../../report/spending.ts";
 
 export const visualize = handler({
   async run({ milestone }: { milestone?: string }, { cwd, dashboard }: Context) {

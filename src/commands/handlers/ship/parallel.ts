@@ -3,12 +3,12 @@ import { isManifest } from "../../../core/manifests.ts";
 import { awaitedBy, isUnfinished } from "../../../core/queue.ts";
 import { EXIT, UserError } from "../../../core/stops.ts";
 import { dollars, listed, printable, table } from "../../../core/text.ts";
+import { accountOf, renderStop } from "../../../report/account.ts";
 import type { RunOptions } from "../../../store/runs.ts";
 import type { Store } from "../../../store/store.ts";
 import { control } from "../../../store/workers.ts";
 import { type Context, handler } from "../../command.ts";
 import { openStore } from "../../open-store.ts";
-import { accountOf, renderStop } from "../../report/account.ts";
 import type { RunArgs, RunResult } from "../runs.ts";
 
 type Args = RunArgs & { action?: "status" | "start" | "stop" | "pause" | "resume" | "merge"; milestones?: string[] };

@@ -9,6 +9,7 @@ import { EXIT, UserError } from "../../../core/stops.ts";
 import { indent, plural, table } from "../../../core/text.ts";
 import type { Crew } from "../../../engine/crew.ts";
 import { Secrets } from "../../../guard/secrets.ts";
+import { outlook } from "../../../report/outlook.ts";
 import { GitHub } from "../../../ship/github.ts";
 import { mappingOf, mirror } from "../../../ship/mirror/mirror.ts";
 import * as copying from "../../../ship/pr-branch.ts";
@@ -20,7 +21,6 @@ import type { Store } from "../../../store/store.ts";
 import { projectAt } from "../../../tools/place.ts";
 import type { Context } from "../../command.ts";
 import { atDesk } from "../../desk.ts";
-import { outlook } from "../../report/outlook.ts";
 import { showing, shown } from "../../shown.ts";
 import { execute, running } from "../runs.ts";
 

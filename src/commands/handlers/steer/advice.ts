@@ -9,6 +9,7 @@ import { EXIT, UserError } from "../../../core/stops.ts";
 import { clip, indent, oneLine } from "../../../core/text.ts";
 import { say } from "../../../interview/prompts.ts";
 import { converse, endTalk } from "../../../interview/talk.ts";
+import { progressOf } from "../../../report/progress.ts";
 import type { Store } from "../../../store/store.ts";
 import { readArguments } from "../../arguments.ts";
 import type { Command, Context } from "../../command.ts";
@@ -16,7 +17,6 @@ import { textOf } from "../../desk.ts";
 import { errand, type ModelArgs } from "../../errand.ts";
 import { usageOf } from "../../flags.ts";
 import { openStore } from "../../open-store.ts";
-import { progressOf } from "../../report/progress.ts";
 import { COMMANDS, findCommand } from "../../table/all.ts";
 import { type RunResult, renderRun, running } from "../runs.ts";
 

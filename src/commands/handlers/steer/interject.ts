@@ -8,13 +8,13 @@ import { checkSpec } from "../../../engine/spec.ts";
 import { type Order, placeOrder } from "../../../engine/start.ts";
 import { findProject } from "../../../git/project.ts";
 import { UNIT_MARKER } from "../../../guard/environment.ts";
+import { planningBasis } from "../../../report/outlook.ts";
+import { progressOf } from "../../../report/progress.ts";
 import { PHASES, type Phase, withPhaseDue } from "../../../steering/dispatch.ts";
 import { Store } from "../../../store/store.ts";
 import type { Context } from "../../command.ts";
 import { atDesk, held } from "../../desk.ts";
 import { errand } from "../../errand.ts";
-import { planningBasis } from "../../report/outlook.ts";
-import { progressOf } from "../../report/progress.ts";
 import { deliver, execute, optionsOf, type RunArgs, type RunResult, resultOf, running } from "../runs.ts";
 
 /** The store, if a run that has models is working on its milestones. */

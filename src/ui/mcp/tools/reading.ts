@@ -2,8 +2,6 @@
 import { say } from "../../../agent/outside/prompts.ts";
 import { standingDecisions } from "../../../agent/recall.ts";
 import { openNotes } from "../../../commands/handlers/knowledge/memory.ts";
-import { accountOf } from "../../../commands/report/account.ts";
-import { roadmapOf } from "../../../commands/report/roadmap.ts";
 import { parseMarkdown } from "../../../core/criteria.ts";
 import { headOf, isCalled, tailOf, tidyId } from "../../../core/ids.ts";
 import { type Memory, wordingOf } from "../../../core/memory.ts";
@@ -14,6 +12,8 @@ import { requireProject } from "../../../git/project.ts";
 import { Secrets } from "../../../guard/secrets.ts";
 import { RELATIONS } from "../../../memory/graph.ts";
 import { commandsIn } from "../../../memory/past-commands.ts";
+import { accountOf } from "../../../report/account.ts";
+import { roadmapOf } from "../../../report/roadmap.ts";
 import { milestoneNamed } from "../../../steering/queue.ts";
 import { isQuickTask } from "../../../store/notes.ts";
 import type { Store } from "../../../store/store.ts";

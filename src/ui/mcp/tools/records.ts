@@ -2,13 +2,13 @@
 import { join } from "node:path";
 import { say } from "../../../agent/outside/prompts.ts";
 import { openStore } from "../../../commands/open-store.ts";
-import { roadmapOf } from "../../../commands/report/roadmap.ts";
 import { writeWhole } from "../../../config/paths.ts";
 import { tidyId } from "../../../core/ids.ts";
 import { UserError } from "../../../core/stops.ts";
 import { clip, oneLine } from "../../../core/text.ts";
 import { requireProject } from "../../../git/project.ts";
 import { Secrets } from "../../../guard/secrets.ts";
+import { roadmapOf } from "../../../report/roadmap.ts";
 import { milestoneNamed } from "../../../steering/queue.ts";
 import * as p from "../params.ts";
 import { agrees } from "../reach.ts";

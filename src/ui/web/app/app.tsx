@@ -1,7 +1,7 @@
 import { render, type VNode } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../../core/text.ts";
-import { Badge, OpenUnit } from "../../../report/parts.tsx";
+import { Badge, OpenUnit } from "../../../report/html/parts.tsx";
 import type { Ending } from "../../job.ts";
 import type { Views } from "../views.ts";
 import { Ask, Blocker, Busy, Do, Modal, NewMilestone, Prompt, Question } from "./controls.tsx";

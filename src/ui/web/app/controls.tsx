@@ -3,7 +3,7 @@ import type { VNode } from "preact";
 import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { type Dialog, dialogOf } from "../../../core/dialog.ts";
 import type { Stop } from "../../../core/stops.ts";
-import { Card, type Parent, Prose, Unit } from "../../../report/parts.tsx";
+import { Card, type Parent, Prose, Unit } from "../../../report/html/parts.tsx";
 import type { Pulse } from "../desk.ts";
 import type { Views } from "../views.ts";
 import { api, go, Live } from "./link.ts";

@@ -3,12 +3,12 @@
 import type { VNode } from "preact";
 import { useContext, useEffect, useState } from "preact/hooks";
 import type { Examination } from "../../../care/doctor.ts";
-import type { Board } from "../../../commands/report/board.ts";
 import { awaitedBy, isUnfinished } from "../../../core/queue.ts";
-import { Plan, SLICES_SHOWN, Timeline } from "../../../report/charts.tsx";
+import type { Board } from "../../../report/board.ts";
 import { localTime } from "../../../report/figures.ts";
-import { Badge, Card, Empty, List, Prose, Unit } from "../../../report/parts.tsx";
-import { Cost, Lines, Memories, Proof, Totals } from "../../../report/sections.tsx";
+import { Plan, SLICES_SHOWN, Timeline } from "../../../report/html/charts.tsx";
+import { Badge, Card, Empty, List, Prose, Unit } from "../../../report/html/parts.tsx";
+import { Cost, Lines, Memories, Proof, Totals } from "../../../report/html/sections.tsx";
 import type { Ending } from "../../job.ts";
 import type { Views } from "../views.ts";
 import { Ask, Do, NewMilestone } from "./controls.tsx";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { Badge, Empty, List, Prose, usePage } from "../../../report/parts.tsx";
+import { Badge, Empty, List, Prose, usePage } from "../../../report/html/parts.tsx";
 import { Modal } from "./controls.tsx";
 import { go, useView } from "./link.ts";
 

@@ -1,9 +1,9 @@
 /** The data behind each view of the web interface and each section of a report. */
 
-import { headOf, taskUnit } from "../../core/ids.ts";
-import type { Memory } from "../../core/memory.ts";
-import { proofTable } from "../../core/verdicts.ts";
-import type { Store } from "../../store/store.ts";
+import { headOf, taskUnit } from "../core/ids.ts";
+import type { Memory } from "../core/memory.ts";
+import { proofTable } from "../core/verdicts.ts";
+import type { Store } from "../store/store.ts";
 import { accountOf, isJudged } from "./account.ts";
 import { type Board, type Mark, milestoneBoard } from "./board.ts";
 import { spendingBy, totalOf } from "./spending.ts";

@@ -1,20 +1,20 @@
 /** All that a live view shows, in one value. */
 
-import { type Spend, tokensOf } from "../../core/budget.ts";
-import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
-import { headOf, tailOf, taskUnit, unitKey } from "../../core/ids.ts";
-import type { Milestone, Question, Task } from "../../core/model.ts";
-import { isUnfinished } from "../../core/queue.ts";
-import type { Stop } from "../../core/stops.ts";
-import { duration, indent, oneLine } from "../../core/text.ts";
-import { amountOf, cached, cacheHitsOf, inAll, type Projection } from "../../report/figures.ts";
-import type { Attempt } from "../../store/attempts.ts";
-import type { Count } from "../../store/milestones.ts";
-import { CHECKS_FACT, type RunRecord } from "../../store/runs.ts";
-import type { Store } from "../../store/store.ts";
-import { activeIds } from "../../store/workers.ts";
-import { type FlowOutline, liveOutline } from "../../workflow/state.ts";
+import { type Spend, tokensOf } from "../core/budget.ts";
+import { finishedSlices, tasksBySlice } from "../core/graph.ts";
+import { headOf, tailOf, taskUnit, unitKey } from "../core/ids.ts";
+import type { Milestone, Question, Task } from "../core/model.ts";
+import { isUnfinished } from "../core/queue.ts";
+import type { Stop } from "../core/stops.ts";
+import { duration, indent, oneLine } from "../core/text.ts";
+import type { Attempt } from "../store/attempts.ts";
+import type { Count } from "../store/milestones.ts";
+import { CHECKS_FACT, type RunRecord } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { activeIds } from "../store/workers.ts";
+import { type FlowOutline, liveOutline } from "../workflow/state.ts";
 import { type Account, accountOf, renderStop } from "./account.ts";
+import { amountOf, cached, cacheHitsOf, inAll, type Projection } from "./figures.ts";
 import { estimateOf, milestoneInHand } from "./outlook.ts";
 
 export type Mark = "done" | "active" | "waiting" | "blocked" | "dropped" | "pending";

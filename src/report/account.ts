@@ -1,25 +1,25 @@
 /** Where a milestone stands: what a run shows live, ends with, and `status` repeats. */
 
-import { describeSpend, type Spend } from "../../core/budget.ts";
-import { isSettled } from "../../core/graph.ts";
-import { headOf, tailOf } from "../../core/ids.ts";
-import type { Milestone } from "../../core/model.ts";
-import { awaitsMerge } from "../../core/proposed.ts";
-import type { Action } from "../../core/schedule.ts";
-import type { Stop } from "../../core/stops.ts";
-import { clip, dollars, duration, oneLine, plural } from "../../core/text.ts";
+import { describeSpend, type Spend } from "../core/budget.ts";
+import { isSettled } from "../core/graph.ts";
+import { headOf, tailOf } from "../core/ids.ts";
+import type { Milestone } from "../core/model.ts";
+import { awaitsMerge } from "../core/proposed.ts";
+import type { Action } from "../core/schedule.ts";
+import type { Stop } from "../core/stops.ts";
+import { clip, dollars, duration, oneLine, plural } from "../core/text.ts";
 import {
   type CriterionStatus,
   currentReview,
   declaredChanges,
   proofTable,
   wasImportedFinished,
-} from "../../core/verdicts.ts";
-import { bareTokens } from "../../report/figures.ts";
-import { type Count, headOfMilestone } from "../../store/milestones.ts";
-import type { RunRecord } from "../../store/runs.ts";
-import type { Store } from "../../store/store.ts";
-import { workerOf } from "../../store/workers.ts";
+} from "../core/verdicts.ts";
+import { type Count, headOfMilestone } from "../store/milestones.ts";
+import type { RunRecord } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { workerOf } from "../store/workers.ts";
+import { bareTokens } from "./figures.ts";
 import { countByStatus, describeCounts, lines, paragraphs, section } from "./layout.ts";
 import { outlook } from "./outlook.ts";
 

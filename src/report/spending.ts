@@ -1,7 +1,7 @@
-import type { Spend } from "../../core/budget.ts";
-import { dollars, duration, table } from "../../core/text.ts";
-import { bareTokens, cached } from "../../report/figures.ts";
-import type { Attempt } from "../../store/attempts.ts";
+import type { Spend } from "../core/budget.ts";
+import { dollars, duration, table } from "../core/text.ts";
+import type { Attempt } from "../store/attempts.ts";
+import { bareTokens, cached } from "./figures.ts";
 
 export type Spending = Spend & { name: string; sessions: number; activeMs: number };
 

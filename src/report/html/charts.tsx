@@ -1,9 +1,9 @@
 /** The task graph and the timeline. */
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
-import type { Node, Pictures, Span } from "../commands/report/pictures.ts";
-import { tailOf } from "../core/ids.ts";
-import { duration } from "../core/text.ts";
+import { tailOf } from "../../core/ids.ts";
+import { duration } from "../../core/text.ts";
+import type { Node, Pictures, Span } from "../pictures.ts";
 import { Badge, Card, Empty, OpenUnit, usePage } from "./parts.tsx";
 
 /** A node has this size in the style sheet too. */

@@ -1,5 +1,5 @@
 /** How results are laid out as text. What is empty is left out. */
-import { indent } from "../../core/text.ts";
+import { indent } from "../core/text.ts";
 
 const STATUSES = ["proven", "reviewed", "unreviewed", "imported", "waived", "unmet"];
 

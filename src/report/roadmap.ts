@@ -1,9 +1,9 @@
-import type { Estimate } from "../../core/budget.ts";
-import { finishedSlices, tasksBySlice } from "../../core/graph.ts";
-import { tailOf } from "../../core/ids.ts";
-import type { Criterion, Milestone, Question, Task } from "../../core/model.ts";
-import { clip, dollars, oneLine, tokenCount } from "../../core/text.ts";
-import type { Store } from "../../store/store.ts";
+import type { Estimate } from "../core/budget.ts";
+import { finishedSlices, tasksBySlice } from "../core/graph.ts";
+import { tailOf } from "../core/ids.ts";
+import type { Criterion, Milestone, Question, Task } from "../core/model.ts";
+import { clip, dollars, oneLine, tokenCount } from "../core/text.ts";
+import type { Store } from "../store/store.ts";
 import { paragraphs, section } from "./layout.ts";
 import { estimateOf } from "./outlook.ts";
 

@@ -1,11 +1,11 @@
-import { type Estimate, estimate, type Price } from "../../core/budget.ts";
-import { withId } from "../../core/ids.ts";
-import type { Milestone } from "../../core/model.ts";
-import { runnable } from "../../core/queue.ts";
-import { type Decision, decide, type Policy } from "../../core/schedule.ts";
-import { UserError } from "../../core/stops.ts";
-import type { MilestoneHead } from "../../store/milestones.ts";
-import type { Store } from "../../store/store.ts";
+import { type Estimate, estimate, type Price } from "../core/budget.ts";
+import { withId } from "../core/ids.ts";
+import type { Milestone } from "../core/model.ts";
+import { runnable } from "../core/queue.ts";
+import { type Decision, decide, type Policy } from "../core/schedule.ts";
+import { UserError } from "../core/stops.ts";
+import type { MilestoneHead } from "../store/milestones.ts";
+import type { Store } from "../store/store.ts";
 
 /** What the last run planned with. Reading it back spares readers the preferences and the model catalogue. */
 export const planningBasis = (store: Store): { policy: Policy; price?: Price } =>

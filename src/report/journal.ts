@@ -1,5 +1,5 @@
-import { localTime } from "../../report/figures.ts";
-import type { JournalEntry } from "../../store/database.ts";
+import type { JournalEntry } from "../store/database.ts";
+import { localTime } from "./figures.ts";
 
 export const renderEntries = (entries: JournalEntry[]): string =>
   entries.map(({ at, unitId, text }) => [localTime(at), unitId, text].filter(Boolean).join("  ")).join("\n");

@@ -1,9 +1,9 @@
-import { finishedSlices, isSettled } from "../../core/graph.ts";
-import { headOf, tailOf } from "../../core/ids.ts";
-import type { Milestone, Unit } from "../../core/model.ts";
-import type { Action } from "../../core/schedule.ts";
-import type { Count, MilestoneHead } from "../../store/milestones.ts";
-import type { Store } from "../../store/store.ts";
+import { finishedSlices, isSettled } from "../core/graph.ts";
+import { headOf, tailOf } from "../core/ids.ts";
+import type { Milestone, Unit } from "../core/model.ts";
+import type { Action } from "../core/schedule.ts";
+import type { Count, MilestoneHead } from "../store/milestones.ts";
+import type { Store } from "../store/store.ts";
 import { activeHead, outlook } from "./outlook.ts";
 
 type Named = { id: string; title: string } | null;

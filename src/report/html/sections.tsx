@@ -1,11 +1,11 @@
 /** The sections that the page and the reports share. */
 
 import type { VNode } from "preact";
-import type { Pictures } from "../commands/report/pictures.ts";
-import { tokensOf } from "../core/budget.ts";
-import { wordingOf } from "../core/memory.ts";
-import { dollars, duration } from "../core/text.ts";
-import { amountOf, bareTokens, cached, inAll, percent } from "./figures.ts";
+import { tokensOf } from "../../core/budget.ts";
+import { wordingOf } from "../../core/memory.ts";
+import { dollars, duration } from "../../core/text.ts";
+import { amountOf, bareTokens, cached, inAll, percent } from "../figures.ts";
+import type { Pictures } from "../pictures.ts";
 import { Badge, Card, Empty, Figures, List, Prose, Table, Unit } from "./parts.tsx";
 
 export function Totals({ tasks, criteria, spend, elapsedMs, projected }: Pictures["summary"]): VNode {
