@@ -27,6 +27,12 @@ const kebab = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${l
 
 export const flagName = (name: string): string => `--${kebab(name)}`;
 
+/** The values of the `known` flags, as words that read back the same. */
+export const flagsOf = (values: object, known: object): string[] =>
+  Object.entries(values).flatMap(([name, value]) =>
+    name in known ? flagName(name) + (value === true ? "" : `=${value}`) : [],
+  );
+
 /** How an argument is written in help and in the reference. */
 export function usageOf(name: string, { type, positional, required, choices }: Argument): string {
   const value =

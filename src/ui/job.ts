@@ -6,12 +6,11 @@
 
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import { readArguments } from "../commands/arguments.ts";
 import type { Command } from "../commands/command.ts";
-import { COMMON_FLAGS, flagName, RUN_FLAGS } from "../commands/flags.ts";
-import { findCommand } from "../commands/table/all.ts";
+import { withTextApart } from "../commands/words.ts";
 import type { Dialog, Dialogs } from "../core/dialog.ts";
 import { EXIT, UserError } from "../core/stops.ts";
+import { parseCommandLine } from "./cli/parse.ts";
 import { gsd } from "./self.ts";
 
 const KEPT_ERROR_CHARS = 4000;
@@ -54,49 +53,12 @@ interface Line {
   reason?: string;
 }
 
-const flagTypeOf = ({ args }: Command, word = ""): string | undefined =>
-  Object.entries(args).find(([name, { positional }]) => !positional && flagName(name) === word)?.[1].type;
-
-/**
- * The words of a command line, its name first. Quotes group words only where they stand around them, so an apostrophe is
- * just that. In free text of several words they are part of the text, as its line breaks are.
- */
-export function wordsOf(line: string): string[] {
-  const tokens = [...line.matchAll(/("([^"]*)"(?=\s|$)|'([^']*)'(?=\s|$)|\S+)(\s*)/g)];
-  const command = findCommand(tokens[0]?.[1] ?? "");
-  const isLoose = ([, word]: RegExpExecArray, at: number): boolean =>
-    at > 0 && !word?.startsWith("--") && ((command && flagTypeOf(command, tokens[at - 1]?.[1])) ?? "flag") === "flag";
-  const start = Object.values(command?.args ?? {})
-    .filter(({ positional }) => positional)
-    .findIndex(({ type }) => type === "texts");
-  const text = start < 0 ? [] : tokens.filter(isLoose).slice(start);
-  return tokens.map((token) => {
-    const [, word = "", double, single, gap = ""] = token;
-    return text.length > 1 && text.includes(token) ? word + gap.replace(/[^\n]/g, "") : (double ?? single ?? word);
-  });
-}
-
-/** Once free text has begun, a word with a dash is part of it, unless it is one of the command's own flags. */
-export function withTextApart(command: Command, words: string[]): string[] {
-  const isApart = words.includes("--") && words.slice(0, words.indexOf("--")).every((word) => word.startsWith("--"));
-  if (isApart || !Object.values(command.args).some(({ type }) => type === "texts")) return words;
-  const [flags, text]: [string[], string[]] = [[], []];
-  for (const [at, word] of words.entries()) {
-    const isValue = (flagTypeOf(command, words[at - 1]) ?? "flag") !== "flag";
-    (isValue || flagTypeOf(command, word) || (text.length === 0 && /^--\w[\w-]*(=|$)/.test(word)) ? flags : text).push(
-      word,
-    );
-  }
-  return [...flags, "--", ...text];
-}
-
-function variantOf(command: Command, argv: string[]): Command {
+/** The command as these words make it. Where they are wrong, the job itself says so. */
+function variantOf(command: Command, words: string[]): Command {
   try {
-    const args = readArguments(command, { ...COMMON_FLAGS, ...RUN_FLAGS, ...command.args }, argv) as never;
-    const [other = ""] = command.forwards?.(args) ?? [];
-    return findCommand(other) ?? { ...command, ...command.variant?.(args) };
+    const invocation = parseCommandLine(words);
+    return invocation.kind === "command" ? invocation.command : command;
   } catch (error) {
-    // The job itself says what is wrong with its words.
     if (error instanceof UserError) return command;
     throw error;
   }
@@ -104,11 +66,11 @@ function variantOf(command: Command, argv: string[]): Command {
 
 export function startJob(command: Command, words: string[], host: Host): Job {
   const argv = withTextApart(command, words);
-  const variant = variantOf(command, argv);
+  const name = host.isPerson ? [command.name] : ["headless", command.name];
+  const variant = variantOf(command, [...name, ...argv]);
   const events = host.onEvent ? host.events : "none";
   const own = ["--supervised", "--response-timeout=0", ...(variant.runsAgents && events ? [`--events=${events}`] : [])];
-  const args = [...(host.isPerson ? [] : ["headless"]), command.name, ...own, ...argv];
-  const child = spawn(...gsd(...args), { cwd: host.cwd, env: host.env, detached: true });
+  const child = spawn(...gsd(...name, ...own, ...argv), { cwd: host.cwd, env: host.env, detached: true });
   const asking = new Map<string | undefined, AbortController>();
   let text: string | undefined;
   let stderr = "";

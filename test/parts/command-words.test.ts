@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { wordsOf } from "../../src/commands/words.ts";
 import { withId } from "../../src/core/ids.ts";
 import { asksForJson, parseCommandLine } from "../../src/ui/cli/parse.ts";
-import { wordsOf } from "../../src/ui/job.ts";
 
 test.each([
   [`quick rename "a b" to 'c'`, ["quick", "rename", '"a b"', "to", "'c'"]],

@@ -1,6 +1,6 @@
 import { headOf } from "../../core/ids.ts";
 import { type Argument, type ArgumentsOf, type Command, command } from "../command.ts";
-import { flagName, RUN_FLAGS } from "../flags.ts";
+import { flagsOf, RUN_FLAGS } from "../flags.ts";
 import { MODEL, RUN } from "./arguments.ts";
 import PROMPTED from "./prompted.json" with { type: "json" };
 
@@ -72,11 +72,6 @@ const forwarding = <const Spec extends Record<string, Argument>>(
     forwards,
     load: () => Promise.reject(new Error(`${name} only forwards`)),
   });
-
-const flagsOf = (given: object, known: object): string[] =>
-  Object.entries(given).flatMap(([name, value]) =>
-    name in known ? flagName(name) + (value === true ? "" : `=${value}`) : [],
-  );
 
 const unit = {
   type: "text",

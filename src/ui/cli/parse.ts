@@ -1,6 +1,6 @@
 import { type Arguments, readArguments, tokensOf } from "../../commands/arguments.ts";
 import type { Command } from "../../commands/command.ts";
-import { COMMON_FLAGS, type Flags, flagName, RUN_FLAGS } from "../../commands/flags.ts";
+import { COMMON_FLAGS, type Flags, flagName, flagsOf, RUN_FLAGS } from "../../commands/flags.ts";
 import { noSuchCommand } from "../../commands/help.ts";
 import { COMMANDS, findCommand } from "../../commands/table/all.ts";
 
@@ -91,10 +91,7 @@ export function parseCommandLine(argv: string[]): Invocation {
   const forwarded = command.forwards?.(values as never);
   if (forwarded) {
     const [name = "", ...words] = forwarded;
-    const common = Object.keys(COMMON_FLAGS).flatMap((key) =>
-      key in values ? `${flagName(key)}${values[key] === true ? "" : `=${values[key]}`}` : [],
-    );
-    return parseCommandLine([...(isHeadless ? ["headless"] : []), name, ...common, ...words]);
+    return parseCommandLine([...(isHeadless ? ["headless"] : []), name, ...flagsOf(values, COMMON_FLAGS), ...words]);
   }
   return {
     kind: "command",

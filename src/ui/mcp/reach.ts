@@ -4,10 +4,10 @@ import { say } from "../../agent/outside/prompts.ts";
 import type { Command } from "../../commands/command.ts";
 import { flagName } from "../../commands/flags.ts";
 import { findCommand } from "../../commands/table/all.ts";
+import { withTextApart } from "../../commands/words.ts";
 import type { Dialogs } from "../../core/dialog.ts";
 import { UserError } from "../../core/stops.ts";
 import { parseCommandLine } from "../cli/parse.ts";
-import { withTextApart } from "../job.ts";
 
 /** These would stand in for the user's word, or take the command out of our hands. */
 const NOT_FOR_AGENTS = ["yes", "force", "preview", "answers", "noGates", "detach", "fleet"];

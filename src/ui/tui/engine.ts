@@ -4,9 +4,9 @@ import { isKeyRelease, isKeyRepeat, matchesKey, Text } from "@earendil-works/pi-
 import { noModelHelp } from "../../agent/no-model.ts";
 import { complete } from "../../commands/complete.ts";
 import { findCommand } from "../../commands/table/all.ts";
+import { wordsOf } from "../../commands/words.ts";
 import { EXIT } from "../../core/stops.ts";
 import { messageOf } from "../../core/text.ts";
-import { wordsOf } from "../job.ts";
 import { Cockpit } from "./cockpit.ts";
 import { crop, themed } from "./paint.ts";
 import { Stage } from "./stage.ts";

@@ -4,12 +4,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "../../commands/command.ts";
 import { noSuchCommand } from "../../commands/help.ts";
 import { findCommand } from "../../commands/table/all.ts";
+import { wordsOf } from "../../commands/words.ts";
 import type { Dialog, Dialogs } from "../../core/dialog.ts";
 import { EXIT, UserError } from "../../core/stops.ts";
 import { firstLine } from "../../core/text.ts";
 import { findProject, type Project } from "../../git/project.ts";
 import { Store } from "../../store/store.ts";
-import { type Ending, type Job, startJob, wordsOf } from "../job.ts";
+import { type Ending, type Job, startJob } from "../job.ts";
 
 const POLL_MS = 250;
 const HOLD_MS = 20_000;

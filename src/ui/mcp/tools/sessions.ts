@@ -1,13 +1,13 @@
 /** The tools that start and follow runs, and that ask the user. */
 import Type from "typebox";
 import { say } from "../../../agent/outside/prompts.ts";
+import { wordsOf } from "../../../commands/words.ts";
 import { dialogOf } from "../../../core/dialog.ts";
 import { UserError } from "../../../core/stops.ts";
 import { findProject } from "../../../git/project.ts";
 import { Secrets } from "../../../guard/secrets.ts";
 import { collectSecrets, SECURE_ENV_COLLECT } from "../../../interview/env-secrets.ts";
 import { ASK_USER_QUESTIONS, questionsOf } from "../../../interview/questions.ts";
-import { wordsOf } from "../../job.ts";
 import { maybe, maybeFlag, maybeText } from "../params.ts";
 import type { Run } from "../runs.ts";
 import { type Desk, line, looking, type Tool, tool } from "../tool.ts";
