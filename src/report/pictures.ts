@@ -110,7 +110,7 @@ export function timelineOf(store: Store, id: string): { lanes: Span[][]; ms: num
   return { lanes: lanes.map(({ spans }) => spans), ms: Math.max(1, ...lanes.map(({ end }) => clock(end))) };
 }
 
-export const changesOf = (store: Store, id: string) =>
+const changesOf = (store: Store, id: string) =>
   store.milestones.get(id).tasks.flatMap((task) => {
     const { title, report, proof, status } = task;
     const done = { unitId: taskUnit({ id }, task).id, title, summary: report?.summary, files: proof?.changed ?? [] };

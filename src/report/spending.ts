@@ -5,7 +5,7 @@ import { bareTokens, cached } from "./figures.ts";
 
 export type Spending = Spend & { name: string; sessions: number; activeMs: number };
 
-export const GROUPINGS = {
+const GROUPINGS = {
   phase: ({ type }: Attempt): string => type.replace(/-[MQ]\d.*/, ""),
   model: ({ model }: Attempt): string => model || "none",
   slice: ({ unitId }: Attempt): string => /^[MQ]\d[^/]*(\/S\d+)?/.exec(unitId)?.[0] ?? "outside milestones",
