@@ -103,16 +103,12 @@ export function digest(output: string, budget: number): string {
       if (isStart(line)) for (let step = 0; step < CONTEXT_LINES; step++) yield index + step;
     }
   }
+  const namesFailure = (line: string): boolean => failureNames(line).length > 0;
+  const tellsOfTrouble = (line: string): boolean => TROUBLE.test(line) && !/^\s*(ok |✔|✓|# Subtest)/.test(line);
   take([...lines.keys()].reverse(), 0.25);
   take(lines.keys(), 0.35);
-  take(
-    after((line) => failureNames(line).length > 0),
-    0.85,
-  );
-  take(
-    after((line) => TROUBLE.test(line) && !/^\s*(ok |✔|✓|# Subtest)/.test(line)),
-    1,
-  );
+  take(after(namesFailure), 0.85);
+  take(after(tellsOfTrouble), 1);
   take(lines.keys(), 1);
   const kept = [...chosen].sort((a, b) => a - b);
   return kept

@@ -4,6 +4,7 @@ import { machineSlots } from "../checks/slots.ts";
 import { topOf } from "../config/paths.ts";
 import type { LoadedPreferences } from "../config/preferences.ts";
 import type { Preferences } from "../config/settings/table.ts";
+import type { Milestone } from "../core/model.ts";
 import { isUnfinished } from "../core/queue.ts";
 import { UserError } from "../core/stops.ts";
 import { Pool } from "../git/pool.ts";
@@ -90,15 +91,13 @@ export async function closeWorkshop({ commands, sandbox }: Workshop): Promise<vo
 /** gtd's worktree, which holds a model's edits for as long as the store has this fact. */
 export const TODO_DESK = { worktree: "gsd-todo", fact: "todo work" };
 
+export const heldWorktrees = (milestones: Milestone[]): string[] =>
+  milestones.flatMap(({ tasks }) => tasks.flatMap(({ holdsWorktree, worktree }) => (holdsWorktree && worktree) || []));
+
 export function openPool(repository: Repository, store: Store): Pool {
-  const open = (): string[] =>
-    store.milestones
-      .heads()
-      .filter(isUnfinished)
-      .map(({ id }) => id);
-  const held = (): string[] =>
-    open().flatMap((id) =>
-      store.milestones.get(id).tasks.flatMap(({ holdsWorktree, worktree }) => (holdsWorktree && worktree) || []),
-    );
-  return new Pool(repository, () => [...held(), ...(store.fact(TODO_DESK.fact) ? [TODO_DESK.worktree] : [])]);
+  return new Pool(repository, () => {
+    const unfinished = store.milestones.heads().filter(isUnfinished);
+    const held = heldWorktrees(unfinished.map(({ id }) => store.milestones.get(id)));
+    return store.fact(TODO_DESK.fact) ? [...held, TODO_DESK.worktree] : held;
+  });
 }

@@ -16,6 +16,7 @@ import type { Crew } from "../engine/crew.ts";
 import { LOCAL } from "../engine/local.ts";
 import { type Run, taskOf } from "../engine/run.ts";
 import { asHalt } from "../engine/supervisor.ts";
+import { heldWorktrees } from "../engine/workshop.ts";
 import { Pool } from "../git/pool.ts";
 import { requireProject } from "../git/project.ts";
 import { attemptRefs } from "../git/refs.ts";
@@ -90,8 +91,7 @@ class Worker {
     this.crew = crew;
     this.queue = queue;
     this.folder = join(crew.project.stateDir, "jobs");
-    const tasks = () => [...this.runs].flatMap(({ milestone }) => milestone.tasks.filter((task) => task.holdsWorktree));
-    this.pool = new Pool(crew.repository, () => tasks().flatMap(({ worktree }) => worktree ?? []));
+    this.pool = new Pool(crew.repository, () => heldWorktrees([...this.runs].map(({ milestone }) => milestone)));
   }
 
   private async openRun(job: Job, store: Store, line: Line): Promise<Run> {

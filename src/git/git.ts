@@ -131,6 +131,12 @@ export class Git {
     return this.list(["ls-tree", "-r", "-z", "--name-only", commit, "--", ...under]);
   }
 
+  /** What `git status` lists, each path with its two-letter code. */
+  async status(...flags: string[]): Promise<{ code: string; path: string }[]> {
+    const entries = await this.list(["status", "--porcelain", "-z", "--no-renames", ...flags]);
+    return entries.map((entry) => ({ code: entry.slice(0, 2), path: this.fromTop(entry.slice(3)) }));
+  }
+
   async changes(from: string, to: string): Promise<Change[]> {
     if (from === to) return [];
     const fields = await this.list(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]);

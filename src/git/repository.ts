@@ -100,12 +100,11 @@ export class Repository extends Git {
         writeFileSync(join(folder, String(position)), content);
         return `${join(folder, String(position))}\n`;
       });
-      const [ids] = await Promise.all([
-        this.run(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input: copies.join("") }).then((output) =>
-          output.split("\n"),
-        ),
+      const [hashed] = await Promise.all([
+        this.run(["hash-object", "-w", "--no-filters", "--stdin-paths"], { input: copies.join("") }),
         this.run(["read-tree", commit], { env }),
       ]);
+      const ids = hashed.split("\n");
       const entries = [...files.keys()].map((path, position) => `100644 ${ids[position]}\t${this.toTop(path)}`);
       for (const [path, graft] of grafts) {
         const input = await this.bytes(["--literal-pathspecs", "ls-files", "-z", "--", path], { env });
@@ -122,12 +121,9 @@ export class Repository extends Git {
 
   /** Each file that differs from HEAD in the user's checkout, with a stamp that changes when the file does. */
   async uncommitted(): Promise<Map<string, string>> {
-    const paths = (await this.list(["status", "--porcelain", "-z", "-uall", "--no-renames"])).map((entry) =>
-      this.fromTop(entry.slice(3)),
-    );
-    return new Map(
-      paths.map((path) => [path, String(lstatSync(join(this.cwd, path), { throwIfNoEntry: false })?.mtimeMs)]),
-    );
+    const stampOf = (path: string): string =>
+      String(lstatSync(join(this.cwd, path), { throwIfNoEntry: false })?.mtimeMs);
+    return new Map((await this.status("-uall")).map(({ path }) => [path, stampOf(path)]));
   }
 
   /** The main checkout first. */

@@ -136,9 +136,8 @@ export class Worktree extends Git {
 
   async untracked(): Promise<string[]> {
     const skipped = DEPENDENCIES.map((name) => `:(exclude,glob)**/${name}/**`);
-    const status = ["status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames"];
-    const entries = await this.top.list([...status, "--", ".", ...skipped]);
-    return entries.filter((entry) => /^(\?\?|!!) /.test(entry)).map((entry) => this.fromTop(entry.slice(3)));
+    const entries = await this.top.status("-uall", "--ignored=matching", "--", ".", ...skipped);
+    return entries.filter(({ code }) => code === "??" || code === "!!").map(({ path }) => this.fromTop(path));
   }
 
   /** Writes files, or deletes those whose content is undefined. */

@@ -2,7 +2,7 @@ import type { History, Spend } from "../core/budget.ts";
 import { headOf, unitKey } from "../core/ids.ts";
 import type { AnyUnit, Failures } from "../core/model.ts";
 import { clip, firstLine } from "../core/text.ts";
-import type { Database } from "./database.ts";
+import { Table } from "./database.ts";
 import type { RunOptions } from "./runs.ts";
 
 /** Why work came back to its session. Each reason has a cap of its own. */
@@ -33,13 +33,7 @@ const fromRow = (row: Row): Attempt => ({ ...row, returns: JSON.parse(row.return
 const SPEND = ["input", "output", "cacheRead", "cacheWrite", "cost", "charge"] as const;
 const SUMS = SPEND.map((column) => `total(${column}) AS ${column}`).join(", ");
 
-export class Attempts {
-  private readonly db: Database;
-
-  constructor(db: Database) {
-    this.db = db;
-  }
-
+export class Attempts extends Table {
   private select(where: string, ...values: (string | number)[]): Attempt[] {
     return this.db.all<Row>(`SELECT * FROM attempts WHERE ${where} ORDER BY id`, ...values).map(fromRow);
   }

@@ -150,3 +150,12 @@ export class Database {
     return statement;
   }
 }
+
+/** The queries of one kind of row. */
+export abstract class Table {
+  protected readonly db: Database;
+
+  constructor(db: Database) {
+    this.db = db;
+  }
+}

@@ -1,7 +1,7 @@
 import { finishedSlices } from "../core/graph.ts";
 import { taskUnit } from "../core/ids.ts";
 import type { Milestone, Task } from "../core/model.ts";
-import type { Database, Entry } from "./database.ts";
+import { type Entry, Table } from "./database.ts";
 
 export interface Count {
   total: number;
@@ -22,16 +22,11 @@ export function headOfMilestone(milestone: Milestone): MilestoneHead {
   return { id, title, kind, source, status, dependsOn, isRush, slices, tasks };
 }
 
-export class Milestones {
-  private readonly db: Database;
+export class Milestones extends Table {
   private readonly cache = new Map<string, Milestone>();
   private generation = -1;
   /** Milestones that were delivered to another branch than the one being looked at. `heads` leaves them out. */
   elsewhere: string[] = [];
-
-  constructor(db: Database) {
-    this.db = db;
-  }
 
   /** In the order of the queue, which is oldest first unless the user has changed it. */
   heads(): MilestoneHead[] {

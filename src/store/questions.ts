@@ -1,14 +1,8 @@
 import { headOf, taskUnit } from "../core/ids.ts";
 import type { Milestone, Question } from "../core/model.ts";
-import type { Database } from "./database.ts";
+import { Table } from "./database.ts";
 
-export class Questions {
-  private readonly db: Database;
-
-  constructor(db: Database) {
-    this.db = db;
-  }
-
+export class Questions extends Table {
   private select(where: string, milestoneId: string): Question[] {
     const query = `SELECT * FROM questions WHERE (?1 = '' OR milestone = ?1) AND ${where} ORDER BY id`;
     const rows = this.db.all<{ id: number; data: string; answer: string | null }>(query, milestoneId);

@@ -1,17 +1,11 @@
 import type { Precedent, Rating, Tier } from "../core/routing.ts";
-import type { Database } from "./database.ts";
+import { Table } from "./database.ts";
 
 /** Older precedents no longer count, so a tier that was given up is tried again in time. */
 const REMEMBERED = 50;
 
 /** The tier that each routed attempt ran on. `pattern` names the kind and size of its work. */
-export class Routings {
-  private readonly db: Database;
-
-  constructor(db: Database) {
-    this.db = db;
-  }
-
+export class Routings extends Table {
   tierOf(attemptId: number): Tier | undefined {
     return this.db.get<{ tier: Tier }>("SELECT tier FROM routings WHERE attempt = ?", attemptId)?.tier;
   }

@@ -1,6 +1,6 @@
 import type { Stop } from "../core/stops.ts";
 import { firstLine } from "../core/text.ts";
-import type { Database } from "./database.ts";
+import { Table } from "./database.ts";
 import { isLocked, runLockFile } from "./lock.ts";
 
 /** The commands that the live run is checking with now. */
@@ -54,13 +54,7 @@ export interface RunRecord {
 
 type Row = Omit<RunRecord, "options" | "outcome"> & { options: string; outcome: string | null };
 
-export class Runs {
-  private readonly db: Database;
-
-  constructor(db: Database) {
-    this.db = db;
-  }
-
+export class Runs extends Table {
   /** Newest first. */
   recent(count: number): RunRecord[] {
     return this.select("1", count);

@@ -1,4 +1,4 @@
-import type { Database } from "./database.ts";
+import { Table } from "./database.ts";
 
 /** `outcome` and `tokens` are those of the attempt that used the skill. The chat has none. */
 export interface SkillUse {
@@ -9,13 +9,7 @@ export interface SkillUse {
   tokens: number | null;
 }
 
-export class SkillUses {
-  private readonly db: Database;
-
-  constructor(db: Database) {
-    this.db = db;
-  }
-
+export class SkillUses extends Table {
   /** An attempt counts once, however often it is continued. */
   add(skill: string, attemptId: number | undefined): void {
     this.db.change({ event: "skill-used" }, () =>

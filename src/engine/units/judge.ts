@@ -33,11 +33,9 @@ export interface Judgement {
  * lock files.
  */
 async function editsIn(worktree: Worktree): Promise<string[]> {
-  const entries = await worktree.list(["status", "--porcelain", "-z", "-unormal", "--no-renames"]);
-  const isEdit = (entry: string, path: string): boolean =>
-    entry.startsWith("??") ? isCodePath(path) && !worktree.setup?.outputs.includes(path) : !relockCommand(path);
-  const pathOf = (entry: string): string => worktree.fromTop(entry.slice(3));
-  return entries.filter((entry) => isEdit(entry, pathOf(entry))).map(pathOf);
+  const isEdit = (code: string, path: string): boolean =>
+    code === "??" ? isCodePath(path) && !worktree.setup?.outputs.includes(path) : !relockCommand(path);
+  return (await worktree.status("-unormal")).flatMap(({ code, path }) => (isEdit(code, path) ? path : []));
 }
 
 export async function judge(
