@@ -72,7 +72,7 @@ export interface SpecChange {
 
 /**
  * Brings a milestone in line with its spec. `earlier` are the delivered milestones of the same spec: what they
- * built is not asked for again. A statement that has gone becomes a criterion of its own if it was built.
+ * built is not asked for again. A statement that has gone becomes a criterion of its own if it was or will be built.
  */
 export function applySpec(current: Milestone, earlier: Milestone[], wanted: Wanted[]): SpecChange {
   const milestone = withRemovalsUndone(current, earlier, wanted);
@@ -90,7 +90,10 @@ export function applySpec(current: Milestone, earlier: Milestone[], wanted: Want
     (criterion) => !kept.has(criterion) && !(delivered.has(criterion) && isRequirement(criterion)),
   );
   const goneIds = new Set(gone.map(({ id }) => id));
-  const built = new Set(milestone.tasks.filter(({ status }) => status === "landed").flatMap(({ covers }) => covers));
+  const rest = withoutWorkFor(milestone, goneIds, "its criteria left the spec");
+  // A task that stays for its other criteria is still told to build these.
+  const building = milestone.tasks.filter((_, at) => rest.tasks[at]?.status !== "dropped");
+  const built = new Set(building.flatMap(({ covers }) => covers));
   const removals = gone
     .filter((criterion) => (delivered.has(criterion) || built.has(criterion.id)) && !addedIds.has(criterion.id))
     .map(({ waived, ...criterion }): Criterion => {
@@ -101,7 +104,7 @@ export function applySpec(current: Milestone, earlier: Milestone[], wanted: Want
     .filter(({ id }) => !goneIds.has(id))
     .map((criterion) => ({ ...criterion, section: kept.get(criterion)?.section ?? criterion.section }));
   const criteria = [...staying, ...added, ...removals];
-  const next = { ...withoutWorkFor(milestone, goneIds, "its criteria left the spec"), criteria, lastCriterion };
+  const next = { ...rest, criteria, lastCriterion };
   return {
     milestone: added.length + gone.length > 0 ? withOutdatedReviews(next) : next,
     added: [...addedIds],

@@ -77,6 +77,28 @@ test("an edit that only adds background is reviewed and recorded, with no task",
   ]);
 });
 
+test("a statement that is removed under a task that goes on is planned and judged as a removal", async () => {
+  const hold = gate();
+  const plans = [
+    [task("T01", "a", ["C1", "C2"])],
+    [{ id: "T02", title: "Remove b", covers: ["C2"], depends: ["T01"], check: "test ! -e src/b.sh" }],
+  ];
+  const script = ({ type, id }, usual) => {
+    if (type === "plan-milestone") return [call("submit_plan", { slices: [{ id: "S01", tasks: plans.shift() }] })];
+    if (id.endsWith("T01")) return hold.wait().then(() => [write("src/b.sh", "echo b\n"), ...usual]);
+    if (id.endsWith("T02")) return [bash("rm src/b.sh"), done()];
+  };
+  const project = await newProject({ names: ["a", "b"], script });
+  const run = project.start(["auto", "spec.md"]);
+  await hold.reached();
+  project.write("spec.md", specOf(["a"]));
+  await until(() => run.seen.output.includes("The spec changed"));
+  hold.open();
+  await run;
+  expect(project.delivered()).toEqual(["a"]);
+  expect(project.model.of("validate-milestone")[0].brief).toContain("C2: (removed");
+});
+
 test("a statement that changes under undelivered work has its task done again, and no other", async () => {
   const project = await newProject({ names: ["a", "b"] });
   await project.auto(0, "--no-deliver");
