@@ -22,3 +22,7 @@ export const showing = <Args>(run: (args: Args, context: Context) => Shown | Pro
   render: ({ text }) => text,
   exitCode: ({ exitCode }) => exitCode,
 });
+
+/** A command whose whole result is a few words for the user. */
+export const saying = <Args>(run: (args: Args, context: Context) => string | Promise<string>): Handler<Args, Shown> =>
+  showing(async (args, context) => said(await run(args, context)));

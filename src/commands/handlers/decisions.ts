@@ -10,13 +10,13 @@ import { renderStop } from "../../report/account.ts";
 import type { Store } from "../../store/store.ts";
 import type { Handler } from "../command.ts";
 import { openStore } from "../open-store.ts";
-import { type Said, said } from "../said.ts";
+import { type Shown, saying } from "../shown.ts";
 
 const STOP_WAIT_MS = 15_000;
 
 /** A change to the store, made with the user's words redacted. It ends by saying how the work goes on. */
-const deciding = <Args extends object>(decide: (store: Store, args: Args) => string): Handler<Args, Said> =>
-  said(async (args: Args, { cwd }) => {
+const deciding = <Args extends object>(decide: (store: Store, args: Args) => string): Handler<Args, Shown> =>
+  saying(async (args: Args, { cwd }) => {
     const { project, store } = await openStore(cwd);
     const blank = Object.entries(args).find(([, value]) => value !== undefined && String(value).trim() === "");
     if (blank) throw new UserError(`The ${blank[0]} is empty. Put it into words.`);
@@ -60,7 +60,7 @@ export const verdict = deciding((store, args: VerdictArgs) =>
 );
 
 type UatArgs = { verdict?: "accept" | "reject"; rationale?: string; question?: number };
-export const uatAnswer = said(async (args: UatArgs, context) => {
+export const uatAnswer = saying(async (args: UatArgs, context) => {
   const open = (await openStore(context.cwd)).store.questions.open().filter(({ kind }) => kind === "uat");
   if (!args.verdict) {
     return (
@@ -81,11 +81,11 @@ export const uatAnswer = said(async (args: UatArgs, context) => {
     controls.answerUat(store, id, args.verdict === "accept", rationale);
     return `Question ${id} is ${args.verdict}ed.`;
   });
-  return (await record.run(args, context)).message;
+  return (await record.run(args, context)).text;
 });
 
-const controlling = (control: "pause" | "stop"): Handler<unknown, Said> =>
-  said(async (_, { cwd }) => {
+const controlling = (control: "pause" | "stop"): Handler<unknown, Shown> =>
+  saying(async (_, { cwd }) => {
     const { store } = await openStore(cwd);
     const live = store.runs.live();
     if (!live) return "Nothing is running.";

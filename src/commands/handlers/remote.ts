@@ -9,7 +9,7 @@ import { claimsOf, connect, openChannel, TRUST_FACT } from "../../remote/connect
 import * as desktop from "../../remote/desktop.ts";
 import { Store } from "../../store/store.ts";
 import type { Context } from "../command.ts";
-import { said } from "../said.ts";
+import { saying } from "../shown.ts";
 
 const GREETING = "gsd is connected. Questions and notifications will appear here.";
 
@@ -54,7 +54,7 @@ async function setUp(service: Service, { chat, users }: RemoteArgs, context: Con
   return `${outcome} Saved in ${setPreference("global", "remote_questions.channel", service)}.`;
 }
 
-export const remote = said(async (args: RemoteArgs, context) => {
+export const remote = saying(async (args: RemoteArgs, context) => {
   const { action = "status" } = args;
   if (action === "slack" || action === "discord" || action === "telegram") return setUp(action, args, context);
   if (action === "trust") {
@@ -84,7 +84,7 @@ export const remote = said(async (args: RemoteArgs, context) => {
 
 const CMUX_PARTS = ["notifications", "sidebar", "splits", "browser", "vault", "resume"] as const;
 
-export const cmux = said(async ({ part = "status", value }: { part?: string; value?: string }, { cwd }) => {
+export const cmux = saying(async ({ part = "status", value }: { part?: string; value?: string }, { cwd }) => {
   const key = CMUX_PARTS.find((known) => known === part);
   if (key && !value) throw new UserError(`Say on or off: gsd cmux ${key} on`);
   if (part !== "status") setPreference("global", `cmux.${key ?? "enabled"}`, (key ? value : part) === "on");

@@ -14,7 +14,7 @@ import { milestoneInHand } from "../../report/outlook.ts";
 import { reportOf } from "../../report/pictures.ts";
 import { type Context, handler } from "../command.ts";
 import { type Opened, readStore } from "../open-store.ts";
-import { said } from "../said.ts";
+import { saying } from "../shown.ts";
 
 const IGNORED = "/.gitignore\n/index*.html\n/[MQ][0-9]*.html\n";
 
@@ -68,7 +68,7 @@ export function folderAt(cwd: string, path: string): string {
 
 type WebArgs = { path?: string; port?: number; origin?: string; noOpen?: boolean };
 
-export const web = said(async ({ path = ".", ...options }: WebArgs, { cwd, serveWeb }) => {
+export const web = saying(async ({ path = ".", ...options }: WebArgs, { cwd, serveWeb }) => {
   if (!serveWeb) throw new UserError("Start it from a terminal: gsd --web");
   await serveWeb({ ...options, cwd: folderAt(cwd, path) });
   return "The web interface has ended. Runs that it started go on; `gsd stop` ends one.";

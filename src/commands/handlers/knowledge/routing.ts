@@ -5,8 +5,7 @@ import { UserError } from "../../../core/stops.ts";
 import { table } from "../../../core/text.ts";
 import { findProject, requireProject } from "../../../git/project.ts";
 import { openStore } from "../../open-store.ts";
-import { said } from "../../said.ts";
-import { showing, shown } from "../../shown.ts";
+import { saying, showing, shown } from "../../shown.ts";
 
 const LOG_IN = "Run `gsd` and type /login, or set that provider's API key in the environment.";
 
@@ -47,7 +46,7 @@ export const profile = showing(async ({ name = "list", project }: { name?: strin
   return shown({ active, recommended, profiles, stages, notes }, text);
 });
 
-export const rate = said(async ({ rating }: { rating: Rating | "reset" }, { cwd }) => {
+export const rate = saying(async ({ rating }: { rating: Rating | "reset" }, { cwd }) => {
   const { routings } = (await openStore(cwd)).store;
   if (rating === "reset") {
     routings.reset();

@@ -7,9 +7,9 @@ import { requireProject } from "../../../git/project.ts";
 import { Secrets } from "../../../guard/secrets.ts";
 import * as documents from "../../../interview/documents.ts";
 import { readRootFile } from "../../../views/folder.ts";
-import { said } from "../../said.ts";
+import { saying } from "../../shown.ts";
 
-export const requirement = said(
+export const requirement = saying(
   async ({ id, ...given }: documents.RequirementFields & { id?: string }, { cwd, confirm }) => {
     const { root } = requireProject(cwd);
     const secrets = new Secrets(process.env, root);

@@ -4,12 +4,12 @@ import { UserError } from "../../../core/stops.ts";
 import { milestoneNamed, taskNamed } from "../../../steering/queue.ts";
 import { openOffers, putOffer } from "../../../store/offers.ts";
 import { atDesk } from "../../desk.ts";
-import { said } from "../../said.ts";
+import { saying } from "../../shown.ts";
 import { fullUnit } from "../steer/milestones.ts";
 
 type SettleArgs = { task: string; reason: string; apply?: boolean };
 
-export const settle = said(({ task: given, reason, apply }: SettleArgs, context) =>
+export const settle = saying(({ task: given, reason, apply }: SettleArgs, context) =>
   atDesk(context, async ({ store, secrets }) => {
     const task = fullUnit(store, given, "task");
     const why = await secrets.redact(reason);

@@ -1,6 +1,6 @@
 import type { Context } from "../../command.ts";
 import { helpOn } from "../../help.ts";
-import { said } from "../../said.ts";
+import { saying } from "../../shown.ts";
 
 /** Each asks gsd for the words, and leaves the rest to the shell's own completion of files. */
 const SCRIPTS = {
@@ -15,7 +15,7 @@ compdef _gsd gsd`,
   fish: `complete -c gsd -a '(gsd completions fish --line=(commandline -cp) 2>/dev/null | string match -r ".+")'`,
 };
 
-export const completions = said(
+export const completions = saying(
   async ({ shell, line }: { shell: keyof typeof SCRIPTS; line?: string }, { cwd }: Context) => {
     if (line === undefined) return SCRIPTS[shell];
     const { complete } = await import("../../complete.ts");
@@ -24,4 +24,4 @@ export const completions = said(
   },
 );
 
-export const help = said(({ topic }: { topic?: string }) => helpOn(topic));
+export const help = saying(({ topic }: { topic?: string }) => helpOn(topic));

@@ -1,7 +1,7 @@
 import { UserError } from "../../../core/stops.ts";
 import { listed, plural } from "../../../core/text.ts";
 import { updateCopy } from "../../../setup/update.ts";
-import { said } from "../../said.ts";
+import { saying } from "../../shown.ts";
 
 async function updateModels(): Promise<string> {
   const accounts = await (await import("../../../agent/accounts.ts")).Accounts.open();
@@ -11,7 +11,7 @@ async function updateModels(): Promise<string> {
   return `The models and prices are up to date. You can call ${plural(accounts.models().length, "model")}.`;
 }
 
-export const update = said(async ({ models, from }: { models?: boolean; from?: string }, context) => {
+export const update = saying(async ({ models, from }: { models?: boolean; from?: string }, context) => {
   if (models) return updateModels();
   const commit = await updateCopy(from, context);
   return commit

@@ -16,13 +16,12 @@ import { activeIds } from "../../../store/workers.ts";
 import type { Handler } from "../../command.ts";
 import { atDesk, held, namesFile, textOf, whatNext } from "../../desk.ts";
 import { readStore } from "../../open-store.ts";
-import { type Said, said } from "../../said.ts";
-import { showing, shown } from "../../shown.ts";
+import { type Shown, saying, showing, shown } from "../../shown.ts";
 import { orderOfText } from "../runs.ts";
 
 /** The effect is worked out again once the run stands still, and shown again if it has changed since the user saw it. */
-const destructive = <Args extends object>(plan: (crew: Crew, args: Args) => Promise<Change>): Handler<Args, Said> =>
-  said((given: Args, context) =>
+const destructive = <Args extends object>(plan: (crew: Crew, args: Args) => Promise<Change>): Handler<Args, Shown> =>
+  saying((given: Args, context) =>
     atDesk(context, async (crew) => {
       const args = await crew.secrets.redactData(given);
       const confirm = "force" in args && args.force ? context.say : context.confirm;
@@ -57,20 +56,20 @@ export function fullUnit(store: Store, given: string, kind: keyof typeof FORMS):
   return `${store.runs.lastBuild()?.options.milestoneId ?? openMilestone(store).id}/${unit}`;
 }
 
-const reopening = (kind: keyof typeof FORMS): Handler<{ unit: string; note?: string }, Said> =>
+const reopening = (kind: keyof typeof FORMS): Handler<{ unit: string; note?: string }, Shown> =>
   destructive((crew, { unit, note }) => reopen(crew, fullUnit(crew.store, unit, kind), note));
 
 export const undoTask = reopening("task");
 export const resetSlice = reopening("slice");
 
-export const park = said(({ milestone, reason }: { milestone?: string; reason?: string }, context) =>
+export const park = saying(({ milestone, reason }: { milestone?: string; reason?: string }, context) =>
   atDesk(context, (crew) => {
     const { id } = milestone ? milestones.unfinished(crew.store, milestone) : openMilestone(crew.store);
     return held(crew.store, context, async () => milestones.park(crew.store, id, reason));
   }),
 );
 
-export const unpark = said(({ milestone }: { milestone?: string }, context) =>
+export const unpark = saying(({ milestone }: { milestone?: string }, context) =>
   atDesk(context, ({ store }) => {
     const [only, another] = store.milestones.heads().filter(({ status }) => status === "parked");
     const id = milestone ?? (another ? undefined : only?.id);

@@ -7,8 +7,7 @@ import type { Note } from "../../../store/notes.ts";
 import type { Context } from "../../command.ts";
 import { atDesk, textOf, whatNext } from "../../desk.ts";
 import { readStore } from "../../open-store.ts";
-import { said } from "../../said.ts";
-import { type Shown, showing, shown } from "../../shown.ts";
+import { type Shown, saying, showing, shown } from "../../shown.ts";
 import { orderOfText } from "../runs.ts";
 import { enqueue } from "./milestones.ts";
 
@@ -21,7 +20,7 @@ async function kept({ secrets }: Crew, words: string[] | undefined, missing: str
   return secrets.redact(text);
 }
 
-export const steer = said(
+export const steer = saying(
   ({ text, soft, milestone }: { text: string[]; soft?: boolean; milestone?: string }, context) =>
     atDesk(context, async (crew) => {
       const message = await kept(crew, text, "Say what to do differently.");
@@ -31,7 +30,7 @@ export const steer = said(
     }),
 );
 
-export const uatAsk = said(({ text, milestone }: { text: string[]; milestone?: string }, context) =>
+export const uatAsk = saying(({ text, milestone }: { text: string[]; milestone?: string }, context) =>
   atDesk(context, async (crew) => {
     const { store } = crew;
     const question = await kept(crew, text, "Say what a person must judge.");

@@ -149,7 +149,7 @@ async function perform(args: Args, context: Context): Promise<Result> {
       if (store.runs.live() && !liveFlowId(store))
         throw new UserError("The live run is no workflow; `gsd pause` pauses it. One beside it ends with Ctrl-C.");
       const pause = await (await import("../decisions.ts")).pause.run({} as never, context);
-      return said(pause.message);
+      return said(pause.text);
     }
     case "list":
     case "status":
