@@ -16,6 +16,7 @@ export const searchTool = (cwd: string): ExtraTool<typeof schema> => ({
   description: prompt("tool-search"),
   schema,
   async run({ pattern, glob = "." }) {
+    if (!isWithin(cwd, resolve(cwd, glob))) return prompt("outside-worktree", { path: glob, instead: false });
     const git = new Git(cwd);
     const isTracked = (await git.attempt(["rev-parse", "--git-dir"])).ok;
     const grep = isTracked ? ["grep", "--untracked"] : ["grep", "--no-index", "--exclude-standard"];

@@ -102,7 +102,7 @@ function bash({ assignment: { cwd }, project, commands, shell, defaultTimeoutMs 
       const whole = await commands.tidy(output, cwd);
       const log = whole.length > OUTPUT_CHARS && commands.log(whole);
       const text = prompt("command-ended", {
-        output: digest(whole, OUTPUT_CHARS),
+        output: digest(whole, OUTPUT_CHARS, code === 0),
         log,
         code,
         cutShort: ended !== "exited" && ended,

@@ -278,6 +278,8 @@ export interface Question {
   unitType?: string;
   question: string;
   options: string[];
+  /** A person has held the milestone back. Only a person lets it go on, and a run does not ask. */
+  isHold?: true;
   /** What each option means. */
   descriptions?: string[];
   /** Several options may be chosen. */

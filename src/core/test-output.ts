@@ -78,8 +78,11 @@ const TROUBLE = /\b(error|fail(ed|ure)?|not ok|panic(ked)?|exception|traceback|a
 const FRAME = /^\s+(at )?.*[( ]node:[\w/]+:\d+:\d+\)?$/;
 const CONTEXT_LINES = 12;
 
-/** Output cut to about `budget` characters: its head, the lines from each error on, and its tail. */
-export function digest(output: string, budget: number): string {
+/**
+ * Output cut to about `budget` characters: its head, the lines from each error on, and its tail. What a
+ * command that `hasSucceeded` printed may be source code, so there only a named test's failure counts as an error.
+ */
+export function digest(output: string, budget: number, hasSucceeded = false): string {
   const all = output
     .trimEnd()
     .split("\n")
@@ -104,7 +107,8 @@ export function digest(output: string, budget: number): string {
     }
   }
   const namesFailure = (line: string): boolean => failureNames(line).length > 0;
-  const tellsOfTrouble = (line: string): boolean => TROUBLE.test(line) && !/^\s*(ok |✔|✓|# Subtest)/.test(line);
+  const tellsOfTrouble = (line: string): boolean =>
+    !hasSucceeded && TROUBLE.test(line) && !/^\s*(ok |✔|✓|# Subtest)/.test(line);
   take([...lines.keys()].reverse(), 0.25);
   take(lines.keys(), 0.35);
   take(after(namesFailure), 0.85);

@@ -100,7 +100,8 @@ export async function drive(run: Run, supervisor: Supervisor, ask: Asker | undef
     for (const [id, withdraw] of asking) {
       if (run.isWindingDown() || !open.some((question) => question.id === id)) withdraw.abort();
     }
-    for (const question of open.filter(({ id, kind }) => kind !== "uat" && !asked.has(id) && !run.isWindingDown())) {
+    const due = open.filter(({ id, kind, isHold }) => kind !== "uat" && !isHold && !asked.has(id));
+    for (const question of run.isWindingDown() ? [] : due) {
       const withdraw = new AbortController();
       const reply = ask?.(question, withdraw.signal);
       asked.add(question.id);

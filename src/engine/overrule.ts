@@ -136,6 +136,7 @@ export function verdict(
       unitId: id,
       question: `You held this back: ${rationale} Go on?`,
       options: ["yes"],
+      isHold: true,
     });
     return `${id} is held until you answer its question.`;
   }

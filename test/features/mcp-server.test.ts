@@ -129,6 +129,7 @@ test("a client runs a milestone on gsd's model and passes on a question, and onl
     expect(await refused("gsd_execute", { command })).toContain("Only a person");
   }
   expect(await refused("gsd_milestone_reopen", M)).toContain("did not confirm");
+
   expect(await (await connect(project)).refused("gsd_execute", { command: "undo" })).toContain("did not confirm");
   expect(project.delivered()).toEqual(["a"]);
   reply = { action: "accept", content: { yes: true } };
@@ -477,4 +478,16 @@ echo "Said: $value" >&2
   expect(await collect("convex", "preview")).toContain("Nothing was asked");
   expect(typing).toHaveBeenCalledTimes(3);
   expect(project.has(".env")).toBe(false);
+});
+
+test("an agent cannot lift a person's hold on a milestone", async () => {
+  const project = await newProject();
+  await project.auto(0, "--no-deliver");
+  await project.gsd(0, "verdict", "needs-attention", "--rationale", "Wait for me.");
+  const { refused } = await connect(project);
+  expect(await refused("gsd_resolve_blocker", { response: "yes" })).toContain("did not confirm");
+  await project.auto(10);
+  await project.gsd(0, "answer", "1", "yes");
+  await project.auto();
+  expect(project.delivered()).toEqual(["a"]);
 });

@@ -9,7 +9,7 @@ afterEach(() => vi.unstubAllEnvs());
 
 async function fateOf(line) {
   const person = vi.fn(async () => undefined);
-  return admit(line.split(" "), person).then(
+  return admit(line.split(" "), person, ".").then(
     () => "runs",
     ({ message }) =>
       person.mock.calls.length > 0 ? "asks" : message.startsWith("Only a person") ? "refused" : message,

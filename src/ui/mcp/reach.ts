@@ -1,8 +1,10 @@
 /** What another agent may have gsd do. */
+
 import { quote } from "shell-quote";
 import { say } from "../../agent/outside/prompts.ts";
 import type { Command } from "../../commands/command.ts";
 import { flagName } from "../../commands/flags.ts";
+import { readStore } from "../../commands/open-store.ts";
 import { findCommand } from "../../commands/table/all.ts";
 import { withTextApart } from "../../commands/words.ts";
 import type { Dialogs } from "../../core/dialog.ts";
@@ -44,6 +46,14 @@ function needsConsent({ name, group }: Command, args: Args): boolean {
   return Boolean(NEEDS_CONSENT[name]?.(args) ?? isSetting);
 }
 
+async function liftsHold({ name }: Command, { id }: Args, cwd: string): Promise<boolean> {
+  if (name !== "answer") return false;
+  const { store } = await readStore(cwd);
+  const question = store.questions.open().find((open) => open.id === Number(id));
+  store.db.close();
+  return question?.isHold ?? false;
+}
+
 export const agrees = async (person: Dialogs, deed: string): Promise<boolean> =>
   (await person({ title: "Go on?", detail: `The agent wants to ${deed}`, isConfirmation: true })) === "yes";
 
@@ -54,7 +64,7 @@ export interface Admitted {
 }
 
 /** The command that this line runs, if an agent may. */
-export async function admit([name = "", ...words]: string[], person: Dialogs): Promise<Admitted> {
+export async function admit([name = "", ...words]: string[], person: Dialogs, cwd: string): Promise<Admitted> {
   const named = findCommand(name);
   const invocation = named && parseCommandLine(["headless", name, ...withTextApart(named, words)]);
   if (!named || invocation?.kind !== "command")
@@ -66,7 +76,10 @@ export async function admit([name = "", ...words]: string[], person: Dialogs): P
   if (flag)
     throw new UserError(`Only a person can give ${flagName(flag)}. Without it, they are asked where that is needed.`);
   const typed = quote([name, ...words]);
-  if (needsConsent(command, args) && !(await agrees(person, `run: gsd ${typed}`)))
+  if (
+    (needsConsent(command, args) || (await liftsHold(command, args, cwd))) &&
+    !(await agrees(person, `run: gsd ${typed}`))
+  )
     throw new UserError(say("unconfirmed", { command: typed }));
   return { named, words, runsAgents: command.runsAgents ?? false };
 }

@@ -88,7 +88,7 @@ export async function serveMcp(version: string): Promise<void> {
   const working = new Set<Run>();
   const deskAt = (cwd: string, signal: AbortSignal): Desk => {
     const start = async (words: string[]): Promise<Run> => {
-      const admitted = await admit(words, (asked) => person(asked, signal));
+      const admitted = await admit(words, (asked) => person(asked, signal), cwd);
       signal.throwIfAborted();
       const run = new Run(cwd, admitted, person);
       if (run.runsAgents) runs.push(run);
