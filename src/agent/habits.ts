@@ -4,14 +4,13 @@
  */
 import { contentText, type Message, type ToolCall, type ToolResultMessage } from "@earendil-works/pi-ai";
 import { onlyReads } from "../guard/shell-words.ts";
-import { prompt } from "./prompts.ts";
 
 export const READING_TURNS = 5;
 
 export const callsOf = (message: Message): ToolCall[] =>
   message.role === "assistant" ? message.content.filter((part) => part.type === "toolCall") : [];
 
-const resultsOf = (messages: Message[]): ToolResultMessage[] =>
+export const resultsOf = (messages: Message[]): ToolResultMessage[] =>
   messages.filter((message) => message.role === "toolResult");
 
 function lastTurn(messages: Message[]): Message[] {
@@ -41,12 +40,9 @@ export function readingStreak(messages: Message[]): number {
 
 /** Why going on would only waste money, if it would. */
 export function deadlock(messages: Message[], endings: string[]): string | undefined {
-  const results = resultsOf(messages);
-  const texts = (some: ToolResultMessage[]): string[] => some.map(({ content }) => contentText(content));
-  if (texts(results.slice(-3)).filter((text) => text === prompt("repeated")).length === 3) {
-    return "The model kept repeating one call.";
-  }
-  const refusals = texts(results.filter(({ toolName, isError }) => endings.includes(toolName) && isError));
+  const refusals = resultsOf(messages)
+    .filter(({ toolName, isError }) => endings.includes(toolName) && isError)
+    .map(({ content }) => contentText(content));
   const last = refusals.at(-1);
   const isHopeless = refusals.length >= 12 || refusals.filter((text) => text === last).length >= 3;
   return isHopeless ? `The model's submission was refused ${refusals.length} times. ${last}` : undefined;

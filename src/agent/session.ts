@@ -6,7 +6,7 @@ import { Halt } from "../core/stops.ts";
 import { clip, dollars, oneLine } from "../core/text.ts";
 import type { Attempt } from "../store/attempts.ts";
 import { callsOf, deadlock, hasEnded, READING_TURNS, readingStreak, unanswered } from "./habits.ts";
-import { loopRefusal } from "./loop-guard.ts";
+import { isCircling, loopRefusal } from "./loop-guard.ts";
 import type { Route } from "./models.ts";
 import { Seat } from "./outside/seat.ts";
 import type { PiRunner } from "./pi-runner.ts";
@@ -105,6 +105,7 @@ export class Session {
     if (activeMs >= minutes * MINUTE_MS) {
       return failed(`It timed out after ${minutes} minutes (auto_supervisor.hard_timeout_minutes).`, true);
     }
+    if (isCircling(preferences, this.transcript.messages)) return failed("The model kept repeating one call.");
     const stuck = deadlock(this.transcript.messages, this.endings);
     return stuck ? failed(stuck) : undefined;
   }

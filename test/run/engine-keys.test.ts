@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { loopRefusal } from "../../src/agent/loop-guard.ts";
+import { isCircling, loopRefusal } from "../../src/agent/loop-guard.ts";
 import { SETTINGS } from "../../src/config/settings/table.ts";
 import { newMilestone, newTask } from "../../src/core/model.ts";
 import { decide } from "../../src/core/schedule.ts";
@@ -55,6 +55,19 @@ test.each([
     Object.entries(guard).map(([key, value]) => [`tool_call_loop_guard.${key}`, value]),
   );
   expect(loopRefusal(preferring(values), messages, read(1)) !== undefined).toBe(isRefused);
+});
+
+test("a model circles once it has repeated a call that is rejected before it can be refused", () => {
+  const circles = (paths, { isError = true, enabled = true } = {}) =>
+    isCircling(
+      preferring({ "tool_call_loop_guard.enabled": enabled }),
+      [...paths].flatMap((path, id) => [
+        { role: "assistant", content: [{ type: "toolCall", id, name: "view", arguments: { path } }] },
+        { role: "toolResult", toolCallId: id, isError, content: [{ type: "text", text: "Tool view not found" }] },
+      ]),
+    );
+  expect(["", "aaaa", "aabaa", "baaaaa"].map((paths) => circles(paths))).toEqual([false, false, false, true]);
+  expect([circles("aaaaa", { isError: false }), circles("aaaaa", { enabled: false })]).toEqual([false, false]);
 });
 
 test("phases.skip_reassess outranks phases.reassess_after_slice", () => {
