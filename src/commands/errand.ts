@@ -12,6 +12,8 @@ export type ModelArgs = Pick<RunOptions, "model" | "thinking" | "budget" | "bare
 export interface ErrandTerms extends Terms {
   /** The command that `gsd resume`, and a restart after a crash, go on with. */
   repeat?: RunOptions["repeat"];
+  /** What a stop names in place of `gsd resume`, which continues no aside. */
+  again?: string;
 }
 
 /**
@@ -24,7 +26,7 @@ export const errand: typeof runToEnd = (context, args, terms, job) =>
 async function runToEnd(
   { cwd, signal, hooks }: Context,
   { model, thinking, budget, bare }: ModelArgs,
-  { repeat, ...terms }: ErrandTerms,
+  { repeat, again, ...terms }: ErrandTerms,
   job: (crew: Crew) => Promise<{ message?: string; stop?: Stop; data?: object }>,
 ): Promise<RunResult> {
   const options: RunOptions = { mode: "errand", model, thinking, budget, bare, repeat };
@@ -39,6 +41,7 @@ async function runToEnd(
     if (runId) store.runs.end(runId, stop);
     if (supervisor.crash) throw supervisor.crash.error;
     const exitCode = stop ? STOP_EXITS[stop.kind] : EXIT.done;
-    return { ...outcome, exitCode, stop, spend: spendSince(before, store.attempts.spend()) };
+    const told = stop && again ? { ...stop, command: stop.command.replace(/^gsd resume/, () => again) } : stop;
+    return { ...outcome, exitCode, stop: told, spend: spendSince(before, store.attempts.spend()) };
   });
 }

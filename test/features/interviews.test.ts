@@ -91,6 +91,14 @@ test("an interview scouts, waits for its answers, and writes the documents that 
   ]).toEqual(["?? .gsd/PREFERENCES.md", false]);
 });
 
+test("an interview that the provider stops names the command that goes on with it", async () => {
+  const project = await newProject({ script: () => ({ status: 400 }) });
+  expect((await project.gsd(1, "new-project", "A greeter")).output).toContain("Run: gsd new-project");
+  project.model.script = () => [submitsSpec(["a"])];
+  await project.gsd(0, "new-project");
+  expect(project.model.requests.at(-1).brief).toContain("A greeter");
+});
+
 test("a quick task can be discussed and researched first, or get a plan and a review", async () => {
   const project = await newProject({
     script({ type, id }) {

@@ -55,16 +55,21 @@ async function ideaOf(given: string[] | undefined, command: string, context: Con
 async function start(command: "new-project" | "new-milestone", args: StartArgs, context: Context): Promise<RunResult> {
   const idea = await ideaOf(args.idea, command, context);
   let milestoneId: string | undefined;
-  const result = await errand(context, args, { isAside: true, mayInit: true }, async (crew) => {
-    const isDeep = args.deep ?? crew.preferences.planning_depth === "deep";
-    const asked = { idea: await crew.secrets.redact(idea), command };
-    const { id, files } = await interview(crew, listenerOf(context), asked, isDeep);
-    const { title, criteria } = crew.store.milestones.get(id);
-    const next = crew.store.runs.live() ? "The live run takes it up in its turn." : "Next: gsd plan, or gsd auto";
-    milestoneId = id;
-    const message = `${id} ${title} has ${plural(criteria.length, "statement")} to meet.\n${indent(files.join("\n"))}\nThe first file is its spec. Edit it at any time.`;
-    return { message: args.auto ? message : `${message}\n\n${next}`, data: { sessionId: id, artifacts: files } };
-  });
+  const result = await errand(
+    context,
+    args,
+    { isAside: true, mayInit: true, again: `gsd ${command}` },
+    async (crew) => {
+      const isDeep = args.deep ?? crew.preferences.planning_depth === "deep";
+      const asked = { idea: await crew.secrets.redact(idea), command };
+      const { id, files } = await interview(crew, listenerOf(context), asked, isDeep);
+      const { title, criteria } = crew.store.milestones.get(id);
+      const next = crew.store.runs.live() ? "The live run takes it up in its turn." : "Next: gsd plan, or gsd auto";
+      milestoneId = id;
+      const message = `${id} ${title} has ${plural(criteria.length, "statement")} to meet.\n${indent(files.join("\n"))}\nThe first file is its spec. Edit it at any time.`;
+      return { message: args.auto ? message : `${message}\n\n${next}`, data: { sessionId: id, artifacts: files } };
+    },
+  );
   if (!args.auto || !milestoneId) return result;
   context.say(result.message ?? "");
   return execute(context, { ...optionsOf("auto", args), milestoneId });
@@ -94,7 +99,8 @@ export const discuss = running(({ unit = "", topic = [], milestone, slice, ...ar
   const named = tidyId(slice ?? (isUnit ? unit : (milestone ?? "")));
   const about = [...(isUnit ? [] : [unit]), ...topic].join(" ").trim();
   const [id, sliceId] = /^S/.test(named) ? [milestone, named] : [headOf(named), tailOf(named)];
-  return errand(context, args, { isAside: true }, async (crew) => {
+  const again = `gsd discuss ${[id, sliceId].filter(Boolean).join("/")}`.trim();
+  return errand(context, args, { isAside: true, again }, async (crew) => {
     const target = id ? unfinished(crew.store, id) : openMilestone(crew.store);
     if (target.status === "parked")
       throw new UserError(`${target.id} is parked. Run \`gsd unpark ${target.id}\` first.`);

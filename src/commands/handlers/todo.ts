@@ -34,14 +34,9 @@ export const todo = running(async (args: Args, context) => {
   const { isIdle, message, data } = await outlook(checkout);
   if (args.dryRun || isIdle) return { exitCode: EXIT.done, message, data };
   const shown = args.quiet ? { onOpen: undefined } : { onEvent: narrator(context, args.verbose) };
-  const terms = { overrides: overridesOf(config), repeat: { command: "todo", args } };
-  const result = await errand(
-    { ...context, cwd: checkout.repository.cwd, hooks: { ...hooks, ...shown } },
-    args,
-    terms,
-    (crew) => cycle(crew, checkout, args.quiet ? say : (text) => crew.store.note({ event: "notice", text })),
-  );
   const again = args.model ? `gtd --model ${quote([args.model])}` : "gtd";
-  const { stop } = result;
-  return { ...result, stop: stop && { ...stop, command: stop.command.replace("gsd resume", () => again) } };
+  const terms = { overrides: overridesOf(config), repeat: { command: "todo", args }, again };
+  return errand({ ...context, cwd: checkout.repository.cwd, hooks: { ...hooks, ...shown } }, args, terms, (crew) =>
+    cycle(crew, checkout, args.quiet ? say : (text) => crew.store.note({ event: "notice", text })),
+  );
 });

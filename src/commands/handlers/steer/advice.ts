@@ -119,7 +119,8 @@ async function advise(
     job === "do" ? !forPeople && name !== "do" : RESHAPING.includes(name),
   );
   let steps: Step[] = [];
-  const talked = await errand(context, args, { isAside: true, mayInit: true }, async (crew) => {
+  const again = `the same gsd ${job} command`;
+  const talked = await errand(context, args, { isAside: true, mayInit: true, again }, async (crew) => {
     const subject = text && (await crew.secrets.redact(text));
     const { commands, answer } = await converse(crew, context.hooks.ask, {
       type: job,

@@ -58,8 +58,9 @@ export const quick = running(
     if (discuss) {
       const { discussQuick } = await import("../../../interview/discuss.ts");
       const listener = { ask: context.hooks.ask, dialog: context.dialog };
-      const talked = await errand(context, args, { isAside: true, mayInit: true }, async (crew) => ({
-        message: await discussQuick(crew, listener, await crew.secrets.redact(text), "the same gsd quick command"),
+      const again = "the same gsd quick command";
+      const talked = await errand(context, args, { isAside: true, mayInit: true, again }, async (crew) => ({
+        message: await discussQuick(crew, listener, await crew.secrets.redact(text), again),
       }));
       if (talked.stop || !talked.message) return talked;
       text = talked.message;

@@ -76,7 +76,7 @@ export const triage = running(async (args: TriageArgs, context) => {
   const captures = store.notes.waiting("capture").slice(0, 50);
   if (captures.length === 0) return { exitCode: EXIT.done, message: "No capture is waiting." };
   let steps: Step[] = [];
-  const talked = await errand(context, args, { isAside: true }, async (crew) => {
+  const talked = await errand(context, args, { isAside: true, again: "gsd triage" }, async (crew) => {
     const given = await converse(crew, context.hooks.ask, {
       type: "triage",
       subject: String(captures.map(({ id }) => id)),
