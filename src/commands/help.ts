@@ -39,7 +39,8 @@ function overview(): string {
     ["gsd status", "What happened, and what needs you"],
     ["gsd help <topic>", "A command's arguments, a group's commands, or full"],
     ["gsd headless X", "Any command for scripts; --json streams events"],
-    ["gsd -p --help", "The chat's flags: -c, -w, --model, --list-models and more"],
+    ["gsd -w [name]", "Chat in a worktree of its own"],
+    ["gsd -p --help", "The chat's other flags: -c, --model, --list-models and more"],
   ]);
   const line = new RegExp(`\\S.{0,${NAMES_WIDTH}}(?= |$)`, "g");
   const names = (group: string): string[] =>

@@ -53,7 +53,7 @@ export function readSpec(path: string, name = path): string {
   const stat = statSync(path, { throwIfNoEntry: false });
   if (!stat) {
     throw new UserError(
-      `There is no file ${name}. Give the path of a spec, or describe the work with --context-text "...".`,
+      `There is no file ${name}. Give the path of a spec, or describe the work: gsd auto --context-text "..."`,
     );
   }
   if (stat.isDirectory()) throw new UserError(`${name} is a folder. Give the path of a spec file.`);

@@ -63,12 +63,12 @@ export function withPhaseDue(before: Milestone, phase: Phase, advice?: string): 
 
 /** Records whether the milestone gets a research unit, whatever the preferences say. */
 export function decideResearch(store: Store, id: string, isWanted: boolean): string {
-  const text = `${id} gets ${isWanted ? "a" : "no"} research unit.`;
-  store.milestones.update(id, { event: "research-decided", text }, (before) => {
+  const unit = `${isWanted ? "a" : "no"} research unit`;
+  store.milestones.update(id, { event: "research-decided", text: `Gets ${unit}.` }, (before) => {
     if (isWanted) return withPhaseDue(before, "research");
     if (store.attempts.current({ type: "research-milestone", id }))
       throw new UserError(`The research for ${id} has begun already. \`gsd auto\` finishes it.`);
     return { ...before, wantsResearch: false, research: before.research ?? "" };
   });
-  return text;
+  return `${id} gets ${unit}.`;
 }

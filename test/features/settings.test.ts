@@ -94,5 +94,5 @@ test("the chat's commands answer on standard output in print and JSON mode, with
   expect((await project.gsd(0, "-p", "/gsd queue add spec.md")).stdout).toContain("Queued as M001");
   expect((await project.gsd(1, "-p", "/gsd discard M001")).stdout).toMatch(/This discards M001[\s\S]*--yes/);
   const { stdout } = await project.gsd(0, "--mode", "json", "/gsd capture the --help text is wrong");
-  expect(JSON.parse(stdout.trim().split("\n").at(-1)).entry.data).toContain("Captured.");
+  expect(JSON.parse(stdout.trim().split("\n").at(-1)).entry.data).toContain("Captured as 1.");
 });

@@ -1,4 +1,4 @@
-# Each step is one agent session in a worktree of its own. See docs/workflows.md for every key.
+# Each step is one agent session in a worktree of its own. See gsd's docs/workflows.md for every key.
 version: 1
 name: new
 description: Find the TODO comments that can be settled, and settle each

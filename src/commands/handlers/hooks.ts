@@ -1,3 +1,5 @@
+import { join } from "node:path";
+import { PACKAGE_DIR } from "../../config/paths.ts";
 import { loadPreferences } from "../../config/preferences.ts";
 import { headOf, tailOf, tidyId } from "../../core/ids.ts";
 import { UserError } from "../../core/stops.ts";
@@ -52,7 +54,10 @@ export const hooks = showing(({ action }: { action?: "list" | "trust" }, { cwd }
     rows.length > 0 ? `${title}\n${indent(table(rows))}` : [],
   );
   const text = [...blocks, project && distrust(project.root, shell)].filter(Boolean).join("\n\n");
-  return shown({ preDispatch: before, postUnit: after, shell }, text || "No hooks are set. See docs/hooks.md.");
+  return shown(
+    { preDispatch: before, postUnit: after, shell },
+    text || `No hooks are set. See ${join(PACKAGE_DIR, "docs/hooks.md")}`,
+  );
 });
 
 export const runHook = handler({

@@ -53,7 +53,7 @@ export const capture = showing(({ text }: { text?: string[] }, context) => {
   if (text === undefined) return listing(context, "capture", "No capture is waiting.");
   return atDesk(context, async (crew) => {
     const id = crew.store.notes.add("capture", await kept(crew, text, "The thought is empty."));
-    const message = `Captured. ${crew.store.notes.waiting("capture").length} waiting for \`gsd triage\`.`;
+    const message = `Captured as ${id}. ${crew.store.notes.waiting("capture").length} waiting for \`gsd triage\`.`;
     return shown({ id, message }, message);
   });
 });
