@@ -27,6 +27,18 @@ function withGsd(workload: Workload, storedMilestones = 0): Promise<Measurement 
   });
 }
 
+/** A short workload is run several times by turns, and the pair with the median ratio of times counts. */
+async function besidePi(workload: Workload): Promise<[ours: Measurement, pi: Measurement]> {
+  const pairs: [Measurement, Measurement][] = [];
+  while (pairs.length < (workload.tasks < 60 ? 5 : 1)) {
+    pairs.push([
+      await withGsd(workload),
+      await measure(workload, [PI, "--list-models"], [PI, "-p", "@spec.md", "Build this."]),
+    ]);
+  }
+  return pairs.sort(([a, b], [c, d]) => a.ms / b.ms - c.ms / d.ms)[pairs.length >> 1] as [Measurement, Measurement];
+}
+
 export async function builds(): Promise<string[][]> {
   const rows = [["Against plain Pi", "Requests", "Bytes", "Tokens", ...PROVIDERS, "Time", "Peak memory"]];
   const workloads: Record<string, Omit<Workload, "latencyMs">> = {
@@ -38,8 +50,7 @@ export async function builds(): Promise<string[][]> {
   };
   for (const [name, shape] of Object.entries(workloads)) {
     const workload = { ...shape, latencyMs: 0 };
-    const ours = await withGsd(workload);
-    const pi = await measure(workload, [PI, "--list-models"], [PI, "-p", "@spec.md", "Build this."]);
+    const [ours, pi] = await besidePi(workload);
     const both = (figure: (run: Measurement) => number, shown: (value: number) => string): string =>
       `${ratio(figure(ours), figure(pi))} (${shown(figure(ours))})`;
     rows.push([

@@ -13,6 +13,7 @@ import { violationOf } from "../guard/command-policy.ts";
 import { isEnvFile } from "../guard/env-files.ts";
 import { isWithin, locate } from "../guard/paths.ts";
 import { MASK, type Secrets } from "../guard/secrets.ts";
+import { onlyReads } from "../guard/shell-words.ts";
 import { prompt } from "./prompts.ts";
 import type { ToolSpec } from "./roles.ts";
 import type { Assignment, ExtraTool } from "./runner.ts";
@@ -102,7 +103,7 @@ function bash({ assignment: { cwd }, project, commands, shell, defaultTimeoutMs 
       const whole = await commands.tidy(output, cwd);
       const log = whole.length > OUTPUT_CHARS && commands.log(whole);
       const text = prompt("command-ended", {
-        output: digest(whole, OUTPUT_CHARS, code === 0),
+        output: digest(whole, OUTPUT_CHARS, onlyReads(command)),
         log,
         code,
         cutShort: ended !== "exited" && ended,

@@ -124,6 +124,12 @@ export class Shell {
     return child;
   }
 
+  /** Sets the sandbox up ahead of the first command, which meets any trouble again. */
+  warm(): void {
+    this.child ??= this.supervise();
+    this.child.catch(() => undefined);
+  }
+
   /** Starts a command and leaves it running. The signal, a flood of output and `close` end it. */
   async start(command: string, signal: AbortSignal): Promise<Running> {
     this.child ??= this.supervise();

@@ -79,10 +79,10 @@ const FRAME = /^\s+(at )?.*[( ]node:[\w/]+:\d+:\d+\)?$/;
 const CONTEXT_LINES = 12;
 
 /**
- * Output cut to about `budget` characters: its head, the lines from each error on, and its tail. What a
- * command that `hasSucceeded` printed may be source code, so there only a named test's failure counts as an error.
+ * Output cut to about `budget` characters: its head, the lines from each error on, and its tail. Source code
+ * speaks of errors everywhere, so in what `isListing` only a named test's failure counts as one.
  */
-export function digest(output: string, budget: number, hasSucceeded = false): string {
+export function digest(output: string, budget: number, isListing = false): string {
   const all = output
     .trimEnd()
     .split("\n")
@@ -108,7 +108,7 @@ export function digest(output: string, budget: number, hasSucceeded = false): st
   }
   const namesFailure = (line: string): boolean => failureNames(line).length > 0;
   const tellsOfTrouble = (line: string): boolean =>
-    !hasSucceeded && TROUBLE.test(line) && !/^\s*(ok |✔|✓|# Subtest)/.test(line);
+    !isListing && TROUBLE.test(line) && !/^\s*(ok |✔|✓|# Subtest)/.test(line);
   take([...lines.keys()].reverse(), 0.25);
   take(lines.keys(), 0.35);
   take(after(namesFailure), 0.85);

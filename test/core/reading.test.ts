@@ -47,7 +47,7 @@ test("a digest of anything keeps its last line and about its budget", async () =
 
 test("source code that a command printed is cut in one place", () => {
   const code = Array.from({ length: 400 }, (_, at) => (at % 30 ? `step(${at});` : 'throw new Error("no");')).join("\n");
-  const cuts = (hasSucceeded) => digest(code, 2000, hasSucceeded).match(/lines …/g).length;
+  const cuts = (isListing) => digest(code, 2000, isListing).match(/lines …/g).length;
   expect([cuts(true), cuts(false) > 1]).toEqual([1, true]);
 });
 

@@ -87,7 +87,7 @@ test("five turns of reading earn a nudge, and a third identical call is refused"
 
 test("long output reaches the model as its head, errors and tail, with the rest in a file that it can read", async () => {
   const script = ({ name, turn, news }) => {
-    if (name && turn === 0) return [bash("seq 1 50000; echo 'error: the needle'; seq 1 50000; echo the end; false")];
+    if (name && turn === 0) return [bash("seq 1 50000; echo 'error: the needle'; seq 1 50000; echo the end")];
     if (name && turn === 1) return [call("read", { path: /is in (\S+\.log)/.exec(news)[1], offset: 30000, limit: 1 })];
   };
   const project = await newProject({ script });
