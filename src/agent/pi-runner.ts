@@ -128,8 +128,6 @@ export class PiRunner implements SessionRunner {
     const { project, commands, secrets, preferences, onEvent } = this.services;
     const { unitId, id } = assignment.attempt;
     const shell = commands.open(assignment.cwd, "work", assignment.attempt.type === "subagent" ? SUBAGENT_ENV : {});
-    // A worker all but always runs commands.
-    if (assignment.role.name === "worker") shell.warm();
     const defaultTimeoutMs =
       (preferences["auto_supervisor.stalled_tool_timeout_minutes"] ??
         preferences["auto_supervisor.idle_timeout_minutes"]) * 60_000;
@@ -159,6 +157,8 @@ export class PiRunner implements SessionRunner {
     const known = transcript.messages.length;
     onEvent?.({ type: "agent_start", unitId });
     try {
+      // A worker all but always runs commands.
+      if (assignment.role.name === "worker") shell.warm();
       for (const problem of await toolbox.restore(transcript.messages))
         host.store.attempts.post(assignment.attempt, problem);
       return await new Session(this, assignment, tools, transcript).run();
