@@ -122,9 +122,11 @@ test("a brief holds the files that the task changes, their tests and instruction
       if (type !== "plan-milestone") return;
       const [a, , c] = usual[0].args.slices[0].tasks;
       Object.assign(a, { do: "Write a, which takes no argument." });
-      Object.assign(c, { do: "Write c as b.main does it." });
+      Object.assign(c, { do: "Write c as b.main does it, and test it as test/b.test.sh does." });
     },
     files: {
+      // So many that they are listed once a run.
+      ...Object.fromEntries(Array.from({ length: 4001 }, (_, at) => [`data/${at}`, ""])),
       "test/a_test.sh": "# An older test\n",
       "src/a.sh": "echo unfinished\n",
       "src/AGENTS.md": "No colours.",
@@ -136,7 +138,9 @@ test("a brief holds the files that the task changes, their tests and instruction
     /Start it with bash[\s\S]*No colours[\s\S]*echo unfinished[\s\S]*An older test/,
   );
   expect(project.model.of("execute-task", "b")[0].brief).toContain("Write a, which takes no argument.");
-  expect(project.model.of("execute-task", "c")[0].brief).toContain("src/b.sh:\n```\necho b");
+  expect(project.model.of("execute-task", "c")[0].brief).toMatch(
+    /test\/b.test.sh:\n```\nassert[\s\S]*src\/b.sh:\n```\necho b/,
+  );
 });
 
 test("an empty folder gets a repository, and its first task lands before the others start", async () => {

@@ -6,10 +6,10 @@ import type { Milestone, Task } from "../../core/model.ts";
 import { isCodePath, isTestPath } from "../../core/test-files.ts";
 import { clip, fenced, oneLine, unique } from "../../core/text.ts";
 import { bullets, prompt } from "../prompts.ts";
+import { type Listing, listingOf } from "./listing.ts";
 import {
   Budget,
   criteriaLines,
-  fileTree,
   ifSmart,
   memoriesAbout,
   quoted,
@@ -51,39 +51,37 @@ const codeOf = ({ proof }: Task): string[] =>
   (proof?.changed ?? []).filter((path) => isCodePath(path) && !isTestPath(path));
 
 /** The files that a task names by their path, and those of `built` whose members it names, as in `store.list`. */
-function namedFiles({ tracked, milestone }: Sources, task: Task, built: string[]): string[] {
-  const words = new Set(task.do.match(/[\w./-]+\w/g));
+function namedFiles({ has }: Listing, task: Task, built: string[], spec: string): string[] {
+  const paths = (task.do.match(/[\w./-]+\w/g) ?? []).filter((word) => has(word) && word !== spec);
   const owners = new Set(task.do.match(/\w+(?=(\.|::)\w)/g));
-  const used = new Set(built.filter((path) => owners.has(posix.parse(path).name)));
-  return tracked.filter((path) => (words.has(path) || used.has(path)) && path !== milestone.source).slice(0, 5);
+  const used = built.filter((path) => owners.has(posix.parse(path).name));
+  return unique([...paths, ...used]).slice(0, 5);
 }
 
 /** A file's name, less what marks it as a test. */
 const stemOf = (path: string): string => posix.parse(path).name.replace(/^test_|[._](test|spec)$/, "");
 
 /** The tests that are named after these files, and which a change to them is likeliest to break. */
-function testsOf({ tracked }: Sources, paths: string[]): string[] {
+function testsOf(listing: Listing, paths: string[]): string[] {
   const stems = new Set(paths.filter(isCodePath).map(stemOf));
-  const tests = stems.size > 0 ? tracked.filter((path) => isTestPath(path) && stems.has(stemOf(path))) : [];
+  const tests = stems.size > 0 ? listing.tests.filter((path) => stems.has(stemOf(path))) : [];
   // A name such as `index` says nothing.
-  return tests.length <= 2 * stems.size ? tests.filter(isCodePath) : [];
+  return tests.length <= 2 * stems.size ? tests : [];
 }
 
 /** The `AGENTS.md` of each folder on the way to these files. The root's is in the system prompt. */
-function folderInstructions(paths: string[], tracked: Set<string>): string[] {
+function folderInstructions(paths: string[], { has }: Listing): string[] {
   const above = (path: string): string[] =>
     posix.dirname(path) === "." ? [] : [...above(posix.dirname(path)), posix.dirname(path)];
   return unique(paths.flatMap(above))
     .map((folder) => `${folder}/AGENTS.md`)
-    .filter((path) => tracked.has(path));
+    .filter(has);
 }
 
 /** The start of an existing test of the kind that the task will write. */
-function sampleTest({ cwd, tracked }: Sources, { files }: Task): string | undefined {
+function sampleTest(cwd: string, listing: Listing, { files }: Task): string | undefined {
   const own = files.find(isTestPath) ?? "";
-  const tests = tracked.filter(
-    (path) => isTestPath(path) && isCodePath(path) && posix.extname(path) === posix.extname(own),
-  );
+  const tests = listing.tests.filter((path) => path.endsWith(posix.extname(own) || "/"));
   const path = tests.find((other) => posix.dirname(other) === posix.dirname(own)) ?? tests[0];
   const text = path && readInside(cwd, path);
   return (
@@ -93,16 +91,17 @@ function sampleTest({ cwd, tracked }: Sources, { files }: Task): string | undefi
 }
 
 export function taskBrief(sources: Sources, task: Task, failure: string | undefined): string {
-  const { milestone, cwd, tracked, preferences } = sources;
+  const { milestone, cwd, preferences } = sources;
+  const listing = listingOf(sources);
   const budget = new Budget(BRIEF_CHARS);
   const isQuick = milestone.kind === "quick";
   const slice = milestone.slices.find(({ id }) => id === headOf(task.id));
   const own = milestone.criteria.filter(({ id }) => task.covers.includes(id));
   const context = milestone.criteria.filter(({ state, removed }) => state === "context" && !removed);
   const needs = dependenciesOf(milestone, task);
-  const named = namedFiles(sources, task, needs.flatMap(codeOf));
+  const named = namedFiles(listing, task, needs.flatMap(codeOf), milestone.source);
   const existing = task.files.filter((path) => existsSync(join(cwd, path)) && !relockCommand(path));
-  const tests = testsOf(sources, existing);
+  const tests = testsOf(listing, existing);
   const dependencies = needs.map((need) => {
     const unshown = codeOf(need).filter((path) => !existing.includes(path) && !named.includes(path));
     return [
@@ -120,12 +119,11 @@ export function taskBrief(sources: Sources, task: Task, failure: string | undefi
         budget.take("the spec's background", criteriaLines(context, false), SHORT_SPEC_CHARS),
     shared: sharedPart(sources, budget),
     research: budget.take(`the research`, milestone.research, 6000),
-    tree:
-      fileTree(tracked, task.files.length === 0 ? 4000 : 500, preferences["codebase.exclude_patterns"]) || "none yet",
+    tree: listing.tree(task.files.length === 0 ? 4000 : 500) || "none yet",
     sample:
       ![...existing, ...tests].some(isTestPath) &&
       task.kind === "code" &&
-      budget.take("a sample test", sampleTest(sources, task)),
+      budget.take("a sample test", sampleTest(cwd, listing, task)),
     dependencies: budget.takeSome("finished tasks", dependencies, 12_000),
     memories: memoriesAbout(sources, budget, [task.title, ...task.files, task.do].join(" ")),
     task: task.title,
@@ -140,7 +138,7 @@ export function taskBrief(sources: Sources, task: Task, failure: string | undefi
     newFiles: task.files.filter((path) => !existsSync(join(cwd, path))).join(", "),
     files: budget.files(
       cwd,
-      unique([...folderInstructions(task.files, new Set(tracked)), ...existing, ...named, ...tests]),
+      unique([...folderInstructions(task.files, listing), ...existing, ...named, ...tests]),
       24_000,
       ifSmart(preferences, `${task.title} ${task.do}`),
     ),

@@ -34,6 +34,16 @@ export async function toolVersions(run: Run, cwd: string): Promise<string> {
   return versions.get(run) ?? "";
 }
 
+/** A worker is shown only the folders of a project with more files than this, and those hardly change in a run. */
+const MANY_FILES = 4000;
+const largeListings = new WeakMap<Run, string[]>();
+
+async function trackedFor(run: Run, worktree: Worktree, role: string): Promise<string[]> {
+  const tracked = (role === "worker" && largeListings.get(run)) || (await worktree.list(["ls-files", "-z"]));
+  if (tracked.length > MANY_FILES) largeListings.set(run, tracked);
+  return tracked;
+}
+
 /** Starts or continues the unit's attempt in a prepared worktree. */
 export function runSession<Own extends Tools>(run: Run, worktree: Worktree, work: UnitWork<Own>): Promise<SessionEnd> {
   const { store, agents, commands, project, preferences, secrets } = run;
@@ -41,7 +51,7 @@ export function runSession<Own extends Tools>(run: Run, worktree: Worktree, work
   const failure = store.attempts.failuresOf(work.unit)?.last;
   const brief = async (): Promise<string> => {
     await new Notes(project.root, store, secrets).adopt();
-    const tracked = await worktree.list(["ls-files", "-z"]);
+    const tracked = await trackedFor(run, worktree, work.role.name);
     const tools = ["planner", "writer"].includes(work.role.name) ? await toolVersions(run, worktree.cwd) : "";
     const keep = (text: string): string => commands.keep(`${run.id}-spec.md`, text);
     return work.brief(
