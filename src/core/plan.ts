@@ -22,6 +22,9 @@ export function expandIds(entries: string[] = []): string[] {
   return unique(expanded.map(tidyId));
 }
 
+/** How a brief names an assumption, so that a planner can drop it. */
+export const assumptionId = (position: number): string => `A${position + 1}`;
+
 const tidyPath = (path: string): string =>
   path
     .trim()
@@ -148,7 +151,9 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
     touched.add(id);
   };
 
-  for (const id of expandIds(given.drop)) {
+  const drops = new Set(expandIds(given.drop));
+  const standing = milestone.assumptions.filter((_, at) => !drops.delete(assumptionId(at)));
+  for (const id of drops) {
     const slice = slices.get(id);
     const doomed = milestone.tasks.filter((task) => task.id === id || headOf(task.id) === id);
     if (slice) slices.set(id, { ...slice, sketch: undefined });
@@ -204,7 +209,7 @@ export function applyPlan(milestone: Milestone, given: Submission<"submit_plan">
   problems.push(...referenceProblems(merged, touched));
   const covered = withCoverage(milestone, merged, new Set(expandIds(given.context)), problems);
   if (problems.length > 0) return { ok: false, problems };
-  const assumptions = unique([...milestone.assumptions, ...(given.assumptions ?? []).map(oneLine)]);
+  const assumptions = unique([...standing, ...(given.assumptions ?? []).map(oneLine)]);
   const research = unique([milestone.research, given.research?.trim()]).filter(Boolean).join("\n\n") || undefined;
   const published = milestone.published && {
     ...milestone.published,

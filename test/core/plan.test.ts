@@ -92,3 +92,15 @@ test("a long summary leaves the subject to the title, and no summary can forge a
   ]).toEqual(["feat(S01/T01): parse input", true, ["GSD-Unit: M001/S01/T01"]]);
   expect(deliveryMessage(milestone, [{ ...long, kind: "docs" }])).toMatch(/^docs\(M001\): spec\n/);
 });
+
+test("a planner can drop an assumption that no longer holds, and no other goes", () => {
+  const before = { ...milestone, assumptions: ["Four hours at most.", "Times are UTC."] };
+  const plan = { ...oneSlice(task("T01")), assumptions: ["Two hours at most."] };
+  expect(applyPlan(before, { ...plan, drop: ["A1"] }).milestone.assumptions).toEqual([
+    "Times are UTC.",
+    "Two hours at most.",
+  ]);
+  expect(applyPlan(before, { ...plan, drop: ["A3"] }).problems).toEqual([
+    '"A3" cannot be dropped: it is not in the plan.',
+  ]);
+});

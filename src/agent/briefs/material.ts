@@ -1,4 +1,5 @@
 /** The parts from which briefs are made. */
+
 import { statSync } from "node:fs";
 import { join, posix } from "node:path";
 import { readText } from "../../config/paths.ts";
@@ -6,6 +7,7 @@ import type { Preferences } from "../../config/settings/table.ts";
 import { withoutExcluded } from "../../core/codebase.ts";
 import { excerptOf } from "../../core/excerpt.ts";
 import type { Criterion, Milestone } from "../../core/model.ts";
+import { assumptionId } from "../../core/plan.ts";
 import { clip, fenced, listed, oneLine } from "../../core/text.ts";
 import { isEnvFile } from "../../guard/env-files.ts";
 import { isWithin, locate } from "../../guard/paths.ts";
@@ -158,7 +160,7 @@ export function sharedPart(sources: Sources, budget: Budget): string {
     ),
     assumptions: budget.takeSome(
       "assumptions",
-      milestone.assumptions.map((text) => `- ${text}`),
+      milestone.assumptions.map((text, at) => `- ${assumptionId(at)} ${text}`),
       3000,
     ),
     runtime: budget.take("RUNTIME.md", runtimeOf(sources), 7000),

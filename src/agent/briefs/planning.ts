@@ -90,7 +90,7 @@ function taskLine(task: Task, doChars: number): string {
     task.depends.length > 0 && `depends ${task.depends}`,
     `check \`${task.check}\``,
   ];
-  const detail = task.status === "landed" ? clip(task.report?.summary ?? "", 600) : clip(task.do, doChars);
+  const detail = task.status === "landed" ? clip(task.report?.summary ?? "", 1000) : clip(task.do, doChars);
   return `  - ${tailOf(task.id)} (${state}) ${task.title}; ${facts.filter(Boolean).join("; ")}. ${oneLine(detail)}`;
 }
 

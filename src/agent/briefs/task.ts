@@ -55,7 +55,7 @@ function namedFiles({ has }: Listing, task: Task, built: string[], spec: string)
   const paths = (task.do.match(/[\w./-]+\w/g) ?? []).filter((word) => has(word) && word !== spec);
   const owners = new Set(task.do.match(/\w+(?=(\.|::)\w)/g));
   const used = built.filter((path) => owners.has(posix.parse(path).name));
-  return unique([...paths, ...used]).slice(0, 5);
+  return unique([...paths, ...used]).slice(0, 8);
 }
 
 /** A file's name, less what marks it as a test. */
