@@ -10,7 +10,7 @@ import { postgresFolder, startPostgres } from "./postgres.ts";
 interface Figures {
   /** From the start of the first task to the landing of the last. */
   buildMs: number;
-  /** Of the coordinator and all that it started, git included. */
+  /** Of the coordinator and the commands that it ran. Git is left out, as nobody waits for the shells that start it. */
   cpuMs: number;
   /** The median time for which the merge queue was busy with one batch. */
   roundMs: number;
