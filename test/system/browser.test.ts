@@ -198,7 +198,9 @@ test("the reviewer uses a page of its own server, in a sandbox with a network of
     preferences: { sandbox: { allowed_domains: ["example.test"] } },
     script: ({ type, turn }) => (type === "validate-milestone" ? steps[turn] : undefined),
   });
+  // Other tests have browsers of their own open.
+  project.env.TMPDIR = temporaryFolder();
   expect((await project.auto()).output).toContain("network limited");
   expect(project.model.requests.at(-1).news).toMatch(/Ready.*heading "It works"/s);
-  expect(project.sh(`grep -las -- '--user-data-[d]ir=.*/gsd-' /proc/[0-9]*/cmdline || true`)).toBe("");
+  expect(project.sh(`grep -las -- '--user-data-[d]ir=${project.env.TMPDIR}/' /proc/[0-9]*/cmdline || true`)).toBe("");
 });

@@ -243,10 +243,14 @@ test("a worker that leaves hands its edits on, and conflicts, skips, failed atte
 });
 
 test("parallel milestones share a worker, a pause lets its turn end, and a clash with the target is merged there", async () => {
-  const held = gate();
+  const [held, paused, clashing] = [gate(), gate(), gate()];
+  // Nothing may be delivered before both have written the shared file, or the other would start from it.
   const script = async ({ type, name, turn }) => {
+    if (type === "validate-milestone") await clashing.wait();
     if (type !== "execute-task") return undefined;
     if (name === "a" && turn === 0) return held.wait().then(() => files("a"));
+    if (name === "a") clashing.open();
+    if (name === "b") await paused.wait();
     return [...(name === "b" ? files(name) : []), write("shared.txt", `${name ?? "both"}\n`), done()];
   };
   const specs = { "a.md": specOf(["a"]), "b.md": specOf(["b"]) };
@@ -260,6 +264,7 @@ test("parallel milestones share a worker, a pause lets its turn end, and a clash
   await project.gsd(0, "pause");
   await until(async () => (await postgres.sql("SELECT data FROM gsd.job WHERE name LIKE '%orders'")).includes("yield"));
   held.open();
+  paused.open();
   exits(10, await run);
   await project.gsd(0, "resume");
 
